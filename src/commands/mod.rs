@@ -1,0 +1,101 @@
+//! The command line. Each command has its own file.
+
+mod demo;
+mod explain;
+mod replay;
+mod serve;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::bail;
+use chrono::TimeDelta;
+use clap::{Parser, Subcommand};
+
+use crate::core::audit::MAX_GRACE;
+use crate::core::budget::duration;
+use crate::core::words::printable;
+
+/// Audits Karpenter's disruption budgets: what they allow, and whether each node that went was
+/// allowed to. It never writes to the cluster.
+#[derive(Parser)]
+#[command(name = "karpenter-audit", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  karpenter-audit demo
+  karpenter-audit serve
+
+Exit status: 0 fine, 1 findings or violations, 2 could not do the job.";
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    Demo(demo::Demo),
+    Replay(replay::Replay),
+    Explain(explain::Explain),
+}
+
+/// The exit status of a command that did not fail outright.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Fine = 0,
+    Findings = 1,
+    Incomplete = 2,
+}
+
+pub fn run() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Serve(command) => command.run(),
+        Command::Demo(command) => command.run(),
+        Command::Replay(command) => command.run(),
+        Command::Explain(command) => command.run(),
+    };
+    let outcome = result.unwrap_or_else(|error| {
+        tell("error", format!("{error:#}"));
+        Outcome::Incomplete
+    });
+    ExitCode::from(outcome as u8)
+}
+
+/// A message for the person, on standard error.
+fn tell(level: &str, message: impl std::fmt::Display) {
+    _ = writeln!(io::stderr(), "{level}: {}", printable(&message.to_string()));
+}
+
+/// Data, on standard output. A reader such as `head` may leave early.
+fn print(text: &str) -> io::Result<()> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}
+
+fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    // Not through `print`, whose stream would strip some characters that JSON leaves bare.
+    match writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// One thread is plenty, and keeps the memory small.
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+fn parse_grace(text: &str) -> anyhow::Result<TimeDelta> {
+    let grace = duration::parse(text)?;
+    if !(TimeDelta::minutes(1)..=MAX_GRACE).contains(&grace) {
+        bail!("it must be from 1m to 1h; less than a minute would not cover clock skew and a late watch");
+    }
+    Ok(grace)
+}

@@ -1,0 +1,110 @@
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+use chrono::TimeDelta;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{Outcome, parse_grace, print, print_json, tell};
+use crate::core::audit::terminations::Termination;
+use crate::core::audit::{Audit, Mismatch, Report, Settings};
+use crate::core::time::{self, Time};
+use crate::outputs::metrics::{self, Exposition};
+use crate::outputs::terminal;
+use crate::sources::trace::{self, Reader};
+
+const EXAMPLES: &str = "\
+Examples:
+  karpenter-audit replay night.jsonl.gz
+  karpenter-audit replay night.jsonl.gz --until 2026-03-02T03:15:00Z --output metrics";
+
+/// Audit a recording made with `serve --record`
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Replay {
+    /// The recording, plain or gzipped; `-` for standard input
+    trace: PathBuf,
+    #[command(flatten)]
+    playback: Playback,
+    #[arg(short, long, value_name = "FORMAT", default_value = "table")]
+    output: Output,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Playback {
+    /// Stop the recording at this time (RFC 3339)
+    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    until: Option<Time>,
+    /// As for `serve`
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_grace)]
+    drift_grace: TimeDelta,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Output {
+    #[value(alias = "text")]
+    Table,
+    Json,
+    /// What /metrics would then serve
+    Metrics,
+}
+
+#[derive(Serialize)]
+struct Replayed {
+    terminations: Vec<Arc<Termination>>,
+    mismatches: Vec<Mismatch>,
+}
+
+impl Playback {
+    pub(super) fn play(&self, path: &Path, mut report: impl FnMut(Report)) -> anyhow::Result<Audit> {
+        let context = || format!("cannot replay {}", path.display());
+        let opened = if path == Path::new("-") {
+            Reader::open(std::io::stdin())
+        } else {
+            File::open(path).and_then(Reader::open)
+        };
+        let mut reader = opened.with_context(context)?;
+        let mut audit = Audit::new(Settings { drift_grace: self.drift_grace, ..Settings::default() });
+        trace::play(&mut reader, &mut audit, self.until, &mut report).with_context(context)?;
+        if let Some(line) = reader.cut_at {
+            tell(
+                "warning",
+                format!("{} is cut off at line {line}; it was replayed up to there", path.display()),
+            );
+        }
+        for source in audit.sources().iter().filter(|source| source.undecodable > Some(0)) {
+            tell("warning", source.error.as_deref().unwrap_or_default());
+        }
+        Ok(audit)
+    }
+}
+
+impl Replay {
+    pub(super) fn run(self) -> anyhow::Result<Outcome> {
+        let (mut listed, mut mismatches, mut violated) = (HashMap::new(), Vec::new(), false);
+        let mut audit = self.playback.play(&self.trace, |report| {
+            violated |=
+                matches!(&report, Report::Listed { termination, .. } if termination.verdict.is_violation());
+            match report {
+                _ if self.output == Output::Metrics => {}
+                Report::Listed { termination, .. } => _ = listed.insert(termination.uid.clone(), termination),
+                Report::Withdrawn { uid } => _ = listed.remove(&uid),
+                Report::MismatchEnded(mismatch) => mismatches.push(mismatch),
+                Report::Suspected { .. } => {}
+            }
+        })?;
+        mismatches.extend(audit.open_mismatches());
+        mismatches.sort_by_key(|one| (one.nodepool.clone(), one.reason, one.from));
+        let terminations =
+            listed.into_values().sorted_by_key(|one| (one.time(), one.nodeclaim.clone())).collect_vec();
+        match self.output {
+            Output::Table => print(&terminal::replay::render(&terminations, &mismatches))?,
+            Output::Json => print_json(&Replayed { terminations, mismatches })?,
+            Output::Metrics => print(&metrics::render(Arc::new(audit.snapshot()), None, Exposition::Text))?,
+        }
+        Ok(if violated { Outcome::Findings } else { Outcome::Fine })
+    }
+}

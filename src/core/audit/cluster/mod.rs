@@ -1,0 +1,278 @@
+//! What the watches have shown: pools, NodeClaims joined to their Nodes, and Events about them.
+
+pub mod census;
+pub mod claim;
+pub mod node;
+pub mod notes;
+pub mod pool;
+mod recount;
+mod watches;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use itertools::Itertools;
+
+use self::claim::{Claim, Sighting};
+use self::node::{Arrival, Node};
+use self::notes::{Note, Notes};
+use self::pool::Pool;
+use self::watches::Watches;
+use super::{Agenda, ClaimObject, Kind, LAG, Name, NodeObject, Object, Task, Unreadable};
+use crate::core::time::Time;
+
+#[derive(Debug, Default)]
+pub struct Cluster {
+    pub watches: Watches,
+    pub pools: BTreeMap<Name, Pool>,
+    /// By UID. Boxed, so that the map's spare room stays small.
+    pub claims: HashMap<Name, Box<Claim>>,
+    /// By provider ID, on which Karpenter joins them to claims; by UID until they have one.
+    pub nodes: HashMap<Name, Box<Node>>,
+    /// By UID, each with the round in which it was last listed.
+    pub unreadable: BTreeMap<Name, (Unreadable, u32)>,
+    /// Whether any claim has had the condition that Karpenter 1.2 brought.
+    pub has_seen_statement: bool,
+    claim_by_provider_id: HashMap<Name, Name>,
+    notes: Notes,
+    node_arrivals: u64,
+}
+
+impl Cluster {
+    pub fn node_of(&self, claim: &Claim) -> Option<&Node> {
+        self.nodes.get(claim.object.provider_id.as_ref()?).map(Box::as_ref)
+    }
+
+    /// What Events have said of the claim or its Node.
+    pub fn notes_on(&self, claim: &Claim) -> impl Iterator<Item = &Note> {
+        let on_node = self.node_of(claim).map(|node| self.notes.about(Kind::Node, &node.object.meta));
+        self.notes.about(Kind::NodeClaim, &claim.object.meta).iter().chain(on_node.unwrap_or_default())
+    }
+
+    /// Whether all that can bear on this pool has been seen from `time` on.
+    pub fn seen_whole_since(&self, pool: &Pool, time: Time) -> bool {
+        pool.readable_since(time)
+            && Kind::REQUIRED.iter().all(|kind| self.watches.unbroken_since(*kind, time))
+    }
+
+    pub fn pool_mut(&mut self, name: &Name) -> &mut Pool {
+        self.pools.entry(name.clone()).or_default()
+    }
+
+    /// Returns the UID of the claim that this bears on.
+    pub(super) fn apply(&mut self, object: Object, gone: bool, agenda: &mut Agenda) -> Option<Name> {
+        let now = agenda.now;
+        match object {
+            Object::Pool(object) => {
+                self.clear_unreadable(&object.meta.uid, now);
+                let (round, witnessed) = self.round_and_sight(Kind::NodePool);
+                let pool = self.pool_mut(&object.meta.name);
+                pool.round = round;
+                if gone {
+                    pool.vanish(now)
+                } else {
+                    pool.update(object, now, witnessed)
+                }
+                None
+            }
+            Object::Claim(object) => Some(self.apply_claim(object, gone, now)),
+            Object::Node(object) => self.apply_node(object, gone, agenda),
+            Object::Event(event) => {
+                if !gone {
+                    self.notes.add(event, now);
+                }
+                None
+            }
+            Object::Unreadable(object) => self.apply_unreadable(object, gone, agenda),
+        }
+    }
+
+    fn round_and_sight(&self, kind: Kind) -> (u32, bool) {
+        (self.watches.get(kind).round, self.watches.is_synced(kind))
+    }
+
+    fn apply_claim(&mut self, mut object: ClaimObject, gone: bool, now: Time) -> Name {
+        self.clear_unreadable(&object.meta.uid, now);
+        let (round, witnessed) = self.round_and_sight(Kind::NodeClaim);
+        self.has_seen_statement |= object.disruption_reason.is_some();
+        match self.claims.get(&object.meta.uid) {
+            // Keeping the first copy of each name keeps one copy in all the indexes.
+            Some(known) => {
+                object.meta.uid = known.object.meta.uid.clone();
+                object.meta.pool = known.object.meta.pool.clone();
+            }
+            None => self.pool_mut(&object.meta.pool).claims += 1,
+        }
+        let uid = object.meta.uid.clone();
+        if let Some(id) = &object.provider_id {
+            self.claim_by_provider_id.insert(id.clone(), uid.clone());
+        }
+        let steady = self.pool_mut(&object.meta.pool).census.current.steady;
+        let claim = self.claims.entry(uid.clone()).or_default();
+        claim.round = round;
+        claim.update(object, now, witnessed);
+        if gone || claim.object.meta.deleted_at.is_some() {
+            claim.begin_deletion(now, if witnessed { Sighting::Witnessed } else { Sighting::Listed }, steady);
+        }
+        if gone {
+            self.lose_claim(&uid, now);
+        }
+        uid
+    }
+
+    fn lose_claim(&mut self, uid: &Name, now: Time) {
+        if let Some(claim) = self.claims.get_mut(uid) {
+            claim.begin_deletion(now, Sighting::Missed, 0);
+            claim.released_at.get_or_insert(now);
+            claim.gone_at.get_or_insert(now);
+        }
+    }
+
+    fn apply_node(&mut self, object: NodeObject, gone: bool, agenda: &mut Agenda) -> Option<Name> {
+        self.clear_unreadable(&object.meta.uid, agenda.now);
+        if object.provider_id.is_some() {
+            self.nodes.remove(&object.meta.uid);
+        }
+        let key = object.provider_id.clone().unwrap_or_else(|| object.meta.uid.clone());
+        let mut arrival = self.node_arrival(agenda.now);
+        let node = self.nodes.entry(key.clone()).or_insert_with(|| Box::new(Node::new()));
+        if !node.object.meta.uid.is_empty() && node.object.meta.uid != object.meta.uid {
+            // The same instance registered again. News of the older Node is of no use now.
+            if gone || object.meta.created_at < node.object.meta.created_at {
+                return None;
+            }
+            **node = Node::new();
+            arrival.witnessed = false;
+        }
+        node.round = self.watches.get(Kind::Node).round;
+        node.update(object, arrival);
+        if gone { self.lose_node(&key, agenda) } else { self.claim_by_provider_id.get(&key).cloned() }
+    }
+
+    fn lose_node(&mut self, key: &Name, agenda: &mut Agenda) -> Option<Name> {
+        let arrival = self.node_arrival(agenda.now);
+        self.nodes.get_mut(key)?.vanish(arrival);
+        agenda.schedule(agenda.now + LAG, Task::ForgetNode { key: key.clone() });
+        self.claim_by_provider_id.get(key).cloned()
+    }
+
+    fn node_arrival(&mut self, at: Time) -> Arrival {
+        self.node_arrivals += 1;
+        Arrival { at, order: self.node_arrivals, witnessed: self.watches.is_synced(Kind::Node) }
+    }
+
+    /// The object keeps its last readable state, and its pool is not judged meanwhile.
+    fn apply_unreadable(&mut self, object: Unreadable, gone: bool, agenda: &mut Agenda) -> Option<Name> {
+        let (kind, meta, now) = (object.kind, object.meta.clone(), agenda.now);
+        let round = self.watches.get(kind).round;
+        let changed = match kind {
+            Kind::Event => return None,
+            Kind::NodePool => {
+                let pool = self.pool_mut(&meta.pool);
+                pool.round = round;
+                pool.vanish(now);
+                None
+            }
+            Kind::NodeClaim => {
+                if !self.claims.contains_key(&meta.uid) {
+                    let meta = super::Meta { deleted_at: None, ..meta.clone() };
+                    self.apply_claim(ClaimObject { meta, ..ClaimObject::default() }, false, now);
+                }
+                self.claims.get_mut(&meta.uid)?.round = round;
+                if gone {
+                    self.lose_claim(&meta.uid, now);
+                }
+                Some(meta.uid.clone())
+            }
+            Kind::Node => {
+                let known = self.nodes.iter_mut().find(|(_, node)| node.object.meta.uid == meta.uid);
+                let key = known.map(|(key, node)| {
+                    node.round = round;
+                    key.clone()
+                });
+                key.filter(|_| gone).and_then(|key| self.lose_node(&key, agenda))
+            }
+        };
+        self.clear_unreadable(&meta.uid, now);
+        if !gone {
+            self.pool_mut(&meta.pool).unreadable += 1;
+            self.unreadable.insert(meta.uid, (object, round));
+        }
+        changed
+    }
+
+    fn clear_unreadable(&mut self, uid: &Name, now: Time) {
+        if let Some((object, _)) = self.unreadable.remove(uid) {
+            let pool = self.pool_mut(&object.meta.pool);
+            pool.unreadable -= 1;
+            pool.unreadable_until = Some(now);
+        }
+    }
+
+    /// A list is complete: what it lacked went while we could not see. Returns the claims affected.
+    pub(super) fn synced(&mut self, kind: Kind, agenda: &mut Agenda) -> Vec<Name> {
+        let (round, now) = (self.watches.get(kind).round, agenda.now);
+        let unlisted =
+            self.unreadable.iter().filter(|(_, (object, listed))| object.kind == kind && *listed != round);
+        for uid in unlisted.map(|(uid, _)| uid.clone()).collect_vec() {
+            self.clear_unreadable(&uid, now);
+        }
+        let changed = match kind {
+            Kind::NodePool => {
+                self.pools.values_mut().filter(|pool| pool.round != round).for_each(|pool| pool.vanish(now));
+                Vec::new()
+            }
+            Kind::NodeClaim => {
+                let missing =
+                    self.claims.iter().filter(|(_, claim)| claim.round != round && claim.gone_at.is_none());
+                let uids = missing.map(|(uid, _)| uid.clone()).sorted().collect_vec();
+                uids.iter().for_each(|uid| self.lose_claim(uid, now));
+                uids
+            }
+            Kind::Node => {
+                let missing =
+                    self.nodes.iter().filter(|(_, node)| node.round != round && node.gone_at.is_none());
+                let keys = missing.map(|(key, _)| key.clone()).sorted().collect_vec();
+                keys.iter().filter_map(|key| self.lose_node(key, agenda)).collect()
+            }
+            Kind::Event => Vec::new(),
+        };
+        self.watches.synced(kind, now);
+        changed
+    }
+
+    /// A Node that is gone stays as evidence for as long as its claim does.
+    pub fn forget_node(&mut self, key: &Name) {
+        if !self.claim_by_provider_id.contains_key(key)
+            && self.nodes.get(key).is_some_and(|node| node.gone_at.is_some())
+        {
+            self.nodes.remove(key);
+        }
+    }
+
+    pub fn forget_claim(&mut self, uid: &Name) {
+        let Some(claim) = self.claims.remove(uid) else { return };
+        if let Some(id) =
+            claim.object.provider_id.as_ref().filter(|id| self.claim_by_provider_id.get(*id) == Some(uid))
+        {
+            self.claim_by_provider_id.remove(id);
+            self.forget_node(id);
+        }
+        if let Some((counted_in, _)) = &claim.share {
+            self.pool_mut(counted_in).busy.remove(uid);
+        }
+        let pool = self.pool_mut(&claim.object.meta.pool);
+        pool.claims -= 1;
+        pool.bereaved_at = pool.bereaved_at.max(claim.gone_at.unwrap_or_default());
+    }
+
+    pub fn forget_old(&mut self, now: Time) {
+        self.pools.retain(|_, pool| !pool.is_forgotten(now) || pool.census.current != Default::default());
+        self.pools.values_mut().for_each(|pool| pool.forget_old(now));
+        if self.watches.is_synced(Kind::NodeClaim) && self.watches.is_synced(Kind::Node) {
+            let claims = self.claims.values().map(|claim| (Kind::NodeClaim, &*claim.object.meta.name));
+            let nodes = self.nodes.values().map(|node| (Kind::Node, &*node.object.meta.name));
+            let existing: HashSet<(Kind, &str)> = claims.chain(nodes).collect();
+            self.notes.forget_old(now, |kind, name| existing.contains(&(kind, name)));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! What Events have said about each Node and NodeClaim. Events are lossy: only presence counts.
+
+use std::collections::HashMap;
+
+use chrono::TimeDelta;
+
+use crate::core::audit::{EventObject, Kind, Meta, Name};
+use crate::core::budget::Reason;
+use crate::core::time::Time;
+
+/// Two subjects for each of 25,000 nodes. Beyond it, Events about new subjects are dropped.
+const MAX_SUBJECTS: usize = 50_000;
+/// How long an Event waits for its subject to be listed.
+const PATIENCE: TimeDelta = TimeDelta::minutes(2);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sign {
+    /// `DisruptionTerminating`; `None` for a reason that we do not know.
+    Disrupting(Option<Reason>),
+    /// The provider deleted the claim over an interruption.
+    Interrupted,
+    /// The cloud gave notice of an interruption, which it also does for a node that is going anyway.
+    InterruptionNotice,
+    LaunchFailed,
+}
+
+impl Sign {
+    fn read(event: &EventObject) -> Option<Self> {
+        Some(match event.reason.as_str() {
+            "DisruptionTerminating" => {
+                let (_, said) = event.message.rsplit_once(": ")?;
+                Self::Disrupting(said.split('/').next()?.trim().parse().ok())
+            }
+            "TerminatingOnInterruption" => Self::Interrupted,
+            // Not `InstanceTerminating`: every deletion brings one.
+            "SpotInterrupted"
+            | "InstanceUnhealthy"
+            | "InstanceStopping"
+            | "CapacityReservationInstanceInterrupted" => Self::InterruptionNotice,
+            "InsufficientCapacityError" | "NodeClassNotReady" => Self::LaunchFailed,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub sign: Sign,
+    /// By the sender's clock.
+    pub at: Time,
+}
+
+#[derive(Debug, Default)]
+struct Subject {
+    uid: Option<Name>,
+    heard_at: Time,
+    /// The latest of each kind of sign.
+    notes: Vec<Note>,
+}
+
+#[derive(Debug, Default)]
+pub struct Notes(HashMap<(Kind, Name), Subject>);
+
+impl Notes {
+    pub fn add(&mut self, event: EventObject, now: Time) {
+        let Some(sign) = Sign::read(&event) else { return };
+        let key = (event.about, event.name);
+        if event.about == Kind::NodePool || self.0.len() >= MAX_SUBJECTS && !self.0.contains_key(&key) {
+            return;
+        }
+        let subject = self.0.entry(key).or_default();
+        let at = event.at.unwrap_or(now);
+        // Node names are used again, and a list gives Events in no order of time.
+        if subject.uid != event.uid {
+            if subject.notes.iter().any(|note| note.at > at) {
+                return;
+            }
+            *subject = Subject { uid: event.uid, ..Subject::default() };
+        }
+        subject.heard_at = now;
+        let kind = std::mem::discriminant(&sign);
+        match subject.notes.iter_mut().find(|note| std::mem::discriminant(&note.sign) == kind) {
+            Some(note) if note.at <= at => *note = Note { sign, at },
+            Some(_) => {}
+            None => {
+                subject.notes.reserve_exact(1);
+                subject.notes.push(Note { sign, at });
+            }
+        }
+    }
+
+    pub fn about(&self, kind: Kind, meta: &Meta) -> &[Note] {
+        let subject = self.0.get(&(kind, meta.name.clone()));
+        let subject = subject.filter(|subject| subject.uid.as_ref().is_none_or(|uid| *uid == meta.uid));
+        subject.map_or(&[], |subject| &subject.notes)
+    }
+
+    pub fn forget_old(&mut self, now: Time, exists: impl Fn(Kind, &str) -> bool) {
+        self.0.retain(|(kind, name), subject| now - subject.heard_at < PATIENCE || exists(*kind, name));
+    }
+}

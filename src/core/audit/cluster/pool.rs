@@ -1,0 +1,108 @@
+//! All that is kept under one NodePool name, which may outlive the NodePool and be used again.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::census::CensusHistory;
+use crate::core::audit::terminations::{Cause, Verdict};
+use crate::core::audit::{Forecast, MEMORY, Meta, Name, PoolObject};
+use crate::core::pool::{NodePool, Origin};
+use crate::core::time::Time;
+
+/// How long a deleted pool's counters outlive its last node.
+const AFTERLIFE: TimeDelta = TimeDelta::hours(1);
+
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub meta: Meta,
+    pub spec: Arc<NodePool>,
+}
+
+#[derive(Debug)]
+pub struct Version {
+    pub since: Time,
+    /// `None` while there is no such NodePool.
+    pub stored: Option<Stored>,
+}
+
+#[derive(Debug, Default)]
+pub struct Pool {
+    pub round: u32,
+    versions: VecDeque<Version>,
+    /// Set if we saw the first NodePool of this name created: nothing before that can matter.
+    pub born_at: Option<Time>,
+    /// When the current NodePool, told by its UID, was first seen.
+    pub known_since: Time,
+    pub census: CensusHistory,
+    /// The claims that use the budget, may do, or did a moment ago.
+    pub busy: BTreeSet<Name>,
+    /// How many claims name this pool.
+    pub claims: u32,
+    /// When it last lost a claim or its NodePool.
+    pub bereaved_at: Time,
+    /// How many of its objects do not decode, and when one last did not.
+    pub unreadable: u32,
+    pub unreadable_until: Option<Time>,
+    pub terminations: BTreeMap<(Cause, Verdict), u64>,
+    pub last_violations: BTreeMap<Verdict, Time>,
+    pub forecast: Option<Forecast>,
+}
+
+impl Pool {
+    pub fn stored(&self) -> Option<&Stored> {
+        self.versions.back()?.stored.as_ref()
+    }
+
+    pub fn update(&mut self, PoolObject { meta, document }: PoolObject, now: Time, witnessed: bool) {
+        if self.stored().is_some_and(|stored| stored.meta == meta && stored.spec.document == document) {
+            return;
+        }
+        if self.stored().is_none_or(|stored| stored.meta.uid != meta.uid) {
+            self.known_since = now;
+            if self.versions.is_empty() && witnessed {
+                self.born_at = Some(now);
+            }
+        }
+        let spec = Arc::new(NodePool::read(document, Origin::Stored));
+        self.versions.push_back(Version { since: now, stored: Some(Stored { meta, spec }) });
+        self.forecast = None;
+    }
+
+    pub fn vanish(&mut self, now: Time) {
+        if self.stored().is_some() {
+            self.versions.push_back(Version { since: now, stored: None });
+            self.bereaved_at = now;
+        }
+    }
+
+    /// Every form that the NodePool has had from `time` on, the latest first.
+    pub fn specs_since(&self, time: Time) -> impl Iterator<Item = &Arc<NodePool>> + Clone {
+        let first = self.versions.partition_point(|version| version.since < time).saturating_sub(1);
+        self.versions.range(first..).rev().filter_map(|version| Some(&version.stored.as_ref()?.spec))
+    }
+
+    /// The NodePool as it was at `time`, or else the nearest form that we know.
+    pub fn spec_at(&self, time: Time) -> Option<&Arc<NodePool>> {
+        self.specs_since(time + TimeDelta::nanoseconds(1)).last()
+    }
+
+    pub fn readable_since(&self, time: Time) -> bool {
+        self.unreadable == 0 && self.unreadable_until.is_none_or(|until| until < time)
+    }
+
+    pub fn is_forgotten(&self, now: Time) -> bool {
+        self.stored().is_none()
+            && self.claims == 0
+            && self.unreadable == 0
+            && now - self.bereaved_at >= AFTERLIFE
+    }
+
+    pub fn forget_old(&mut self, now: Time) {
+        while self.versions.get(1).is_some_and(|next| next.since < now - MEMORY) {
+            self.versions.pop_front();
+        }
+        self.census.forget_old(now);
+    }
+}

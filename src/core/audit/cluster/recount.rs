@@ -1,0 +1,57 @@
+//! Counts a NodeClaim as Karpenter's budgets do.
+
+use super::Cluster;
+use super::census::{Share, Standing};
+use crate::core::audit::Name;
+use crate::core::time::Time;
+
+impl Cluster {
+    /// Brings the claim's share of its pool's census up to date.
+    pub fn recount(&mut self, uid: &Name, now: Time) {
+        let Some(claim) = self.claims.get(uid) else { return };
+        let node = self.node_of(claim).filter(|node| node.gone_at.is_none() && node.object.initialized);
+        let mark = claim.case.as_ref().and_then(|case| case.mark.as_ref()).filter(|mark| mark.stands);
+        let marked = mark.is_some_and(|mark| mark.confirmed.get());
+        let staying = claim.deletion.is_none();
+        let standing = match node {
+            None => Standing::Uncounted,
+            Some(_) if claim.gone_at.is_some() => Standing::Uncounted,
+            Some(_) if claim.object.instance_terminating => Standing::Terminating,
+            Some(node) if !node.object.ready || !staying => Standing::Impaired,
+            Some(_) if marked => Standing::Marked,
+            Some(node) if node.object.tainted => Standing::Tainted,
+            Some(_) => Standing::Idle,
+        };
+        let share = Share {
+            standing,
+            steady: staying && claim.statement.is_none(),
+            drifted: staying && claim.object.drifted.is_some(),
+        };
+        // Karpenter groups by the Node's label.
+        let name = node.map(|node| &node.object.meta.pool).filter(|name| !name.is_empty());
+        let name = name.unwrap_or(&claim.object.meta.pool).clone();
+        let busy = mark.is_some() || standing == Standing::Impaired;
+
+        let Some(claim) = self.claims.get_mut(uid) else { return };
+        claim.impaired_since = (standing == Standing::Impaired).then(|| claim.impaired_since.unwrap_or(now));
+        let mut before = Share::default();
+        match claim.share.replace((name.clone(), share)) {
+            Some((old_name, old)) if old_name == name => before = old,
+            Some((old_name, old)) => {
+                let pool = self.pool_mut(&old_name);
+                pool.census.change(old, Share::default(), now);
+                pool.busy.remove(uid);
+            }
+            None => {}
+        }
+        let pool = self.pool_mut(&name);
+        if before != share {
+            pool.census.change(before, share, now);
+        }
+        if busy {
+            pool.busy.insert(uid.clone())
+        } else {
+            pool.busy.remove(uid)
+        };
+    }
+}

@@ -1,0 +1,143 @@
+//! All that the audit is ever told. Live runs, replays and tests differ only in who says it.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use super::controller::Scrape;
+use crate::core::time::Time;
+
+/// A name or a UID, cheap to share between indexes.
+pub type Name = Arc<str>;
+
+#[derive(Debug)]
+pub struct Observation {
+    pub at: Time,
+    pub fact: Fact,
+}
+
+#[derive(Debug)]
+pub enum Fact {
+    /// Listed, added or modified.
+    Seen(Object),
+    Deleted(Object),
+    /// All that exists of this kind has been listed.
+    Synced(Kind),
+    /// This kind's watch broke, and why. What is not listed again by the next `Synced` is gone.
+    Gap(Kind, Option<String>),
+    Scraped(Box<Scrape>),
+    ScrapeFailed(String),
+    TimePassed,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+pub enum Kind {
+    NodePool,
+    NodeClaim,
+    Node,
+    Event,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::NodePool, Self::NodeClaim, Self::Node, Self::Event];
+    /// The kinds without which nothing can be judged.
+    pub const REQUIRED: [Self; 3] = [Self::NodePool, Self::NodeClaim, Self::Node];
+
+    /// The name of its resource, and of its source in metrics.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::NodePool => "nodepools",
+            Self::NodeClaim => "nodeclaims",
+            Self::Node => "nodes",
+            Self::Event => "events",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Object {
+    Pool(PoolObject),
+    Claim(ClaimObject),
+    Node(NodeObject),
+    Event(EventObject),
+    Unreadable(Unreadable),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub uid: Name,
+    pub name: Name,
+    /// The `karpenter.sh/nodepool` label, or a NodePool's own name; empty without one.
+    pub pool: Name,
+    pub created_at: Option<Time>,
+    pub deleted_at: Option<Time>,
+}
+
+#[derive(Debug)]
+pub struct PoolObject {
+    pub meta: Meta,
+    /// The NodePool without its status.
+    pub document: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ClaimObject {
+    pub meta: Meta,
+    pub owner_uid: Option<Name>,
+    pub provider_id: Option<Name>,
+    pub node_name: Option<Name>,
+    pub expire_after: Option<TimeDelta>,
+    pub grace_period: Option<TimeDelta>,
+    /// The annotation that says when draining gives up.
+    pub drain_deadline: Option<Time>,
+    pub launched: bool,
+    pub registered: bool,
+    pub initialized: bool,
+    pub instance_terminating: bool,
+    pub drifted: Option<Condition>,
+    pub disruption_reason: Option<Condition>,
+}
+
+impl ClaimObject {
+    pub fn expires_at(&self) -> Option<Time> {
+        self.meta.created_at?.checked_add_signed(self.expire_after?)
+    }
+}
+
+/// A condition that is true.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Condition {
+    pub since: Option<Time>,
+    pub detail: Name,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct NodeObject {
+    pub meta: Meta,
+    pub provider_id: Option<Name>,
+    pub initialized: bool,
+    pub ready: bool,
+    /// Has `karpenter.sh/disrupted:NoSchedule`.
+    pub tainted: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct EventObject {
+    pub about: Kind,
+    pub name: Name,
+    pub uid: Option<Name>,
+    pub reason: String,
+    pub message: String,
+    pub at: Option<Time>,
+}
+
+/// An object of which only the metadata could be decoded.
+#[derive(Clone, Debug)]
+pub struct Unreadable {
+    pub kind: Kind,
+    pub meta: Meta,
+    pub error: String,
+}

@@ -1,0 +1,127 @@
+//! A mark: the moment at which Karpenter decided to disrupt a node, which is what budgets govern.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::Context;
+use super::assessment::Assessment;
+use super::cause::{self, Removal};
+use crate::core::audit::cluster::claim::Claim;
+use crate::core::audit::cluster::node::Taint;
+use crate::core::audit::{Kind, LAG, SKEW};
+use crate::core::budget::Reason;
+use crate::core::time::Time;
+
+#[derive(Debug)]
+pub struct Mark {
+    /// By our clock.
+    pub at: Time,
+    pub taint: Taint,
+    /// It dates from the taint, so the Node watch orders it against other marks.
+    pub ordered: bool,
+    pub witnessed: bool,
+    pub stands: bool,
+    /// Karpenter has owned up to the taint. Shared with later marks, which may learn this late.
+    pub confirmed: Rc<Cell<bool>>,
+    /// Karpenter's count of commands vouched for it.
+    pub counted_by_controller: bool,
+    pub assessment: Option<Assessment>,
+}
+
+/// How Karpenter owned up to a disruption.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Admission {
+    For(Reason),
+    /// Before 1.2 the reason shows only at the deletion.
+    ReasonUnsaid,
+    /// A reason from a later release than ours.
+    UnknownReason,
+}
+
+impl Mark {
+    /// The mark that the claim's taint and condition now amount to, unless that is `current`.
+    pub fn newer_than(current: Option<&Self>, claim: &Claim, taint: Taint) -> Option<Self> {
+        let added = taint.added;
+        // Karpenter may choose a node that a person has tainted. Then only the condition dates it.
+        let restated = claim.statement.as_ref().filter(|statement| {
+            statement.seen_at > added.at + LAG
+                && (statement.witnessed || statement.condition.since > Some(added.at + LAG))
+        });
+        let at = restated.map_or(added.at, |statement| statement.seen_at);
+        if current.is_some_and(|mark| mark.taint.added.order == added.order && mark.at >= at) {
+            return None;
+        }
+        Some(Self {
+            at,
+            taint,
+            ordered: restated.is_none(),
+            witnessed: restated.map_or(added.witnessed, |statement| statement.witnessed),
+            stands: true,
+            confirmed: Rc::default(),
+            counted_by_controller: false,
+            assessment: None,
+        })
+    }
+
+    /// A taint that goes ends the mark, unless the claim was already deleting.
+    pub fn follow(&mut self, claim: &Claim, taint: Option<Taint>) {
+        self.stands = taint.is_some_and(|taint| {
+            taint.removed_at.is_none_or(|removed| {
+                claim.deletion.is_some_and(|deletion| deletion.seen_at <= removed + LAG)
+            })
+        });
+    }
+
+    /// The time by Karpenter's own clock, if it stated one.
+    pub fn stated_at(&self, claim: &Claim) -> Option<Time> {
+        claim.statement.as_ref()?.condition.since
+    }
+
+    pub fn decided_at(&self, claim: &Claim) -> Time {
+        self.stated_at(claim).unwrap_or(self.at)
+    }
+
+    /// Whether we saw the decision when it was made. A taint that follows its condition by far was
+    /// put back by someone, or arrived late.
+    pub fn is_dated(&self, claim: &Claim) -> bool {
+        self.witnessed && claim.statement.as_ref().is_none_or(|statement| statement.seen_at >= self.at - LAG)
+    }
+
+    /// The earliest and the latest that the decision's own time can be, whichever clock is right.
+    pub fn bounds(&self, claim: &Claim) -> (Time, Time) {
+        let stated = self.stated_at(claim).unwrap_or(self.at).min(self.at + SKEW * 2);
+        (self.taint.added.at.min(stated), self.at.max(stated))
+    }
+
+    /// People add the taint too, so it counts for nothing until Karpenter owns up to it.
+    pub(super) fn admission(&self, context: &Context, claim: &Claim) -> Option<Admission> {
+        if !self.stands {
+            return None;
+        }
+        let told = cause::admission(context, claim);
+        // Across a gap this may no longer be the mark that the deletion speaks of.
+        let same_mark =
+            claim.statement.is_some() || context.cluster.watches.unbroken_since(Kind::Node, self.at);
+        let inferred = || Removal::of(context, claim)?.counted_reason().map(Admission::For);
+        told.or_else(inferred)
+            .filter(|_| same_mark || !self.witnessed)
+            .or(self.counted_by_controller.then_some(Admission::ReasonUnsaid))
+    }
+
+    /// Whether Karpenter's count of commands accounts for this taint. One that outlasts [`LAG`]
+    /// waits for a replacement; a drift command takes one drifted node, consolidation several.
+    pub(super) fn is_counted_by_controller(
+        &self,
+        context: &Context,
+        claim: &Claim,
+        taints_nearby: u64,
+    ) -> bool {
+        let started = |reason| context.controller.replacements_around(reason, self.at);
+        !context.release.states_reason
+            && self.witnessed
+            && self.stands
+            && claim.deletion.is_none_or(|deletion| deletion.seen_at > self.at + LAG)
+            && (started(Reason::Underutilized) > 0
+                || claim.object.drifted.is_some() && started(Reason::Drifted) >= taints_nearby)
+    }
+}

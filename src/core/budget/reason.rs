@@ -1,0 +1,74 @@
+//! The reasons for which Karpenter disrupts a node voluntarily.
+
+use std::ops::{Index, IndexMut};
+
+use serde::{Deserialize, Serialize, Serializer};
+
+/// Spelt as in a budget and on Karpenter's gauge.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[strum(ascii_case_insensitive)]
+pub enum Reason {
+    Empty,
+    Drifted,
+    Underutilized,
+}
+
+impl Reason {
+    pub const ALL: [Self; 3] = [Self::Empty, Self::Drifted, Self::Underutilized];
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// One value for each reason.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PerReason<T>([T; 3]);
+
+impl<T> PerReason<T> {
+    pub fn from_fn(value: impl FnMut(Reason) -> T) -> Self {
+        Self(Reason::ALL.map(value))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Reason, &T)> {
+        Reason::ALL.into_iter().zip(&self.0)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.iter()
+    }
+}
+
+impl<T> Index<Reason> for PerReason<T> {
+    type Output = T;
+
+    fn index(&self, reason: Reason) -> &T {
+        &self.0[reason as usize]
+    }
+}
+
+impl<T> IndexMut<Reason> for PerReason<T> {
+    fn index_mut(&mut self, reason: Reason) -> &mut T {
+        &mut self.0[reason as usize]
+    }
+}
+
+impl<T: Serialize> Serialize for PerReason<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}

@@ -1,0 +1,116 @@
+//! A NodePool, from a manifest or from the cluster, reduced to what governs disruption.
+
+use chrono::TimeDelta;
+use serde_json::{Value, json};
+
+use super::budget::{Budgets, PerReason, Reason, Unjudgeable, Window, duration};
+
+pub const ANNOTATION_PREFIX: &str = "karpenter-audit/";
+pub const WINDOW_ANNOTATION: &str = "karpenter-audit/window";
+
+/// The annotation that declares one reason's window.
+pub fn window_annotation(reason: Reason) -> String {
+    format!("{WINDOW_ANNOTATION}.{}", reason.name().to_lowercase())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// Not yet seen by the API server, so the CRD's defaults are still to come.
+    Manifest,
+    /// As Karpenter reads it: what is missing is missing.
+    Stored,
+}
+
+#[derive(Clone, Debug)]
+pub struct NodePool {
+    pub name: String,
+    pub origin: Origin,
+    pub budgets: Result<Budgets, Unjudgeable>,
+    /// A window that does not parse counts as undeclared.
+    pub windows: PerReason<Option<Window>>,
+    pub document: Value,
+}
+
+impl NodePool {
+    pub fn read(document: Value, origin: Origin) -> Self {
+        let annotations = &document["metadata"]["annotations"];
+        let windows = PerReason::from_fn(|reason| {
+            let text = annotations.get(window_annotation(reason)).filter(|text| !text.is_null());
+            Window::parse(text.unwrap_or(&annotations[WINDOW_ANNOTATION]).as_str()?).ok()
+        });
+        let disruption = &document["spec"]["disruption"];
+        let budgets = match (&disruption["budgets"], origin) {
+            _ if !disruption.is_object() && !disruption.is_null() => {
+                Err(Unjudgeable::value("disruption", disruption))
+            }
+            (Value::Null, Origin::Manifest) => Budgets::read(&json!([{"nodes": "10%"}])),
+            (Value::Null, Origin::Stored) => Ok(Budgets::default()),
+            (list, _) => Budgets::read(list),
+        };
+        let name = match &document["metadata"]["name"] {
+            Value::String(name) => name.clone(),
+            Value::Null => "(unnamed)".into(),
+            other => other.to_string(),
+        };
+        Self { name, origin, budgets, windows, document }
+    }
+
+    pub fn disruption(&self) -> &Value {
+        &self.document["spec"]["disruption"]
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.document["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn is_v1beta1(&self) -> bool {
+        self.document["apiVersion"] == "karpenter.sh/v1beta1"
+    }
+
+    /// The group and kind of its NodeClass, which tell whose controller manages it.
+    pub fn node_class(&self) -> (&str, &str) {
+        let class = &self.document["spec"]["template"]["spec"]["nodeClassRef"];
+        (class["group"].as_str().unwrap_or_default(), class["kind"].as_str().unwrap_or_default())
+    }
+
+    /// Set on a static pool.
+    pub fn replicas(&self) -> Option<u64> {
+        self.document["spec"]["replicas"].as_u64()
+    }
+
+    /// The size that the document itself states, as in `kubectl get -o yaml`.
+    pub fn stated_size(&self) -> Option<u32> {
+        let status = &self.document["status"];
+        let counted = status["resources"]["nodes"].as_str().and_then(|nodes| nodes.parse().ok());
+        status["nodes"].as_u64().or(counted).or(self.replicas())?.try_into().ok()
+    }
+
+    /// `None` for `Never`, and for what does not parse.
+    pub fn consolidate_after(&self) -> Option<TimeDelta> {
+        duration::parse(self.disruption()["consolidateAfter"].as_str().unwrap_or("0s")).ok()
+    }
+
+    /// `None` for `Never`, and for what does not parse.
+    pub fn expire_after(&self) -> Option<TimeDelta> {
+        let holder =
+            if self.is_v1beta1() { self.disruption() } else { &self.document["spec"]["template"]["spec"] };
+        duration::parse(holder["expireAfter"].as_str().unwrap_or("720h")).ok()
+    }
+
+    /// Why Karpenter never disrupts this pool's nodes for `reason`, whatever the budgets say.
+    pub fn rules_out(&self, reason: Reason) -> Option<&'static str> {
+        match reason {
+            Reason::Drifted => None,
+            _ if self.replicas().is_some() => Some("a static pool is not consolidated"),
+            _ if self.disruption()["consolidateAfter"] == "Never" => Some("consolidateAfter is Never"),
+            Reason::Underutilized if self.disruption()["consolidationPolicy"] == "WhenEmpty" => {
+                Some("consolidationPolicy is WhenEmpty")
+            }
+            _ => None,
+        }
+    }
+
+    pub fn possible_reasons(&self) -> Vec<Reason> {
+        Reason::ALL.into_iter().filter(|reason| self.rules_out(*reason).is_none()).collect()
+    }
+}

@@ -1,0 +1,43 @@
+//! Small pieces of English.
+
+use std::fmt::Display;
+
+/// `1 node`, `2 nodes`.
+pub fn count(number: impl Display, noun: &str) -> String {
+    match number.to_string().as_str() {
+        "1" => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        None => String::new(),
+        Some((only, [])) => only.clone(),
+        Some((last, rest)) => format!("{} and {last}", rest.join(", ")),
+    }
+}
+
+/// Lists `named`, which are the first of `total` items, and counts the rest.
+pub fn list_some(named: impl IntoIterator<Item = impl Display>, total: usize) -> String {
+    let mut items: Vec<String> = named.into_iter().map(|item| item.to_string()).collect();
+    if total > items.len() {
+        items.push(format!("{} more", total - items.len()));
+    }
+    list(items)
+}
+
+/// Spells out control characters, so that text from a file or a cluster cannot drive a terminal.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}

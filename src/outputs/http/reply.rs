@@ -1,0 +1,65 @@
+//! An answer, and the headers and compression that every answer gets.
+
+use std::io::Write;
+
+use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use http_body_util::Full;
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper::{Response, StatusCode};
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub content_type: &'static str,
+    pub body: String,
+}
+
+impl Reply {
+    pub fn text(status: StatusCode, line: &str) -> Self {
+        Self { status, content_type: "text/plain; charset=utf-8", body: format!("{line}\n") }
+    }
+
+    pub fn into_response(self, request: &HeaderMap) -> Response<Full<Bytes>> {
+        let compressed =
+            offers(request, header::ACCEPT_ENCODING, "gzip").then(|| gzip(&self.body).ok()).flatten();
+        let fixed = [
+            (header::CONTENT_TYPE, Some(self.content_type)),
+            (header::CONTENT_ENCODING, compressed.as_ref().map(|_| "gzip")),
+            (header::ALLOW, (self.status == StatusCode::METHOD_NOT_ALLOWED).then_some("GET, HEAD")),
+            (header::VARY, Some("Accept, Accept-Encoding")),
+            (header::CACHE_CONTROL, Some("no-store")),
+            (header::X_CONTENT_TYPE_OPTIONS, Some("nosniff")),
+            (
+                header::CONTENT_SECURITY_POLICY,
+                Some("default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'"),
+            ),
+        ];
+        let mut response = Response::new(Full::from(compressed.unwrap_or_else(|| self.body.into_bytes())));
+        *response.status_mut() = self.status;
+        response.headers_mut().extend(
+            fixed.into_iter().filter_map(|(name, value)| Some((name, HeaderValue::from_static(value?)))),
+        );
+        response
+    }
+}
+
+fn gzip(body: &str) -> std::io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(body.as_bytes())?;
+    encoder.finish()
+}
+
+/// Whether a header such as `Accept` lists `wanted` without refusing it by `q=0`.
+pub fn offers(headers: &HeaderMap, name: HeaderName, wanted: &str) -> bool {
+    let mut offers = headers
+        .get_all(name)
+        .into_iter()
+        .filter_map(|value| value.to_str().ok())
+        .flat_map(|value| value.split(','));
+    offers.any(|offer| {
+        let mut parts = offer.split(';').map(str::trim);
+        parts.next().is_some_and(|value| value.eq_ignore_ascii_case(wanted))
+            && !parts.any(|part| part.strip_prefix("q=").is_some_and(|weight| weight.parse() == Ok(0.0)))
+    })
+}

@@ -1,0 +1,146 @@
+//! The audit's own series. `docs/metrics.md` describes each.
+
+use std::fmt;
+use std::sync::Arc;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+
+use super::Families;
+use crate::core::audit::terminations::usual_pairs;
+use crate::core::audit::{MismatchKind, PoolView, ReasonView, Snapshot};
+use crate::core::budget::Allowed;
+
+#[derive(Debug)]
+pub struct AuditMetrics(pub Arc<Snapshot>);
+
+impl Collector for AuditMetrics {
+    fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
+        let mut families = Families(encoder);
+        self.allowances(&mut families)?;
+        self.terminations(&mut families)?;
+        self.sources(&mut families)
+    }
+}
+
+impl AuditMetrics {
+    fn by_pool<V>(
+        &self,
+        value: impl Fn(&PoolView) -> Option<V>,
+    ) -> impl Iterator<Item = ([(&str, &str); 1], V)> {
+        self.0.pools.iter().filter_map(move |pool| Some(([("nodepool", &*pool.name)], value(pool)?)))
+    }
+
+    fn by_reason<V>(
+        &self,
+        value: impl Fn(&ReasonView) -> Option<V>,
+    ) -> impl Iterator<Item = ([(&str, &str); 2], V)> {
+        let all = self.0.pools.iter().flat_map(|pool| pool.reasons.iter().map(move |one| (pool, one)));
+        all.filter_map(move |(pool, (reason, view))| {
+            Some(([("nodepool", &*pool.name), ("reason", reason.name())], value(view)?))
+        })
+    }
+
+    fn allowances(&self, families: &mut Families) -> fmt::Result {
+        families.gauge(
+            "expected_allowed_disruptions",
+            "Nodes that the budgets allow to be disrupted at a time; 2147483647 when unlimited.",
+            self.by_reason(|view| view.expected.map(Allowed::gauge)),
+        )?;
+        families.gauge(
+            "remaining_disruptions",
+            "How many more nodes could be disrupted now.",
+            self.by_reason(|view| view.remaining),
+        )?;
+        families.gauge(
+            "reported_allowed_disruptions",
+            "What the leading Karpenter's own gauge says.",
+            self.by_reason(|view| view.reported),
+        )?;
+        families.gauge(
+            "allowed_disruptions_mismatch",
+            "Whether Karpenter's gauge is absent, stale or wrong.",
+            self.by_reason(|view| view.mismatch).flat_map(|([pool, reason], found)| {
+                MismatchKind::ALL
+                    .map(|kind| ([pool, reason, ("kind", kind.into())], u32::from(found == Some(kind))))
+            }),
+        )?;
+        families.gauge(
+            "next_change_timestamp_seconds",
+            "When the allowance next changes by schedule.",
+            self.by_reason(|view| view.next_change.map(|time| time.timestamp())),
+        )?;
+        families.gauge(
+            "window_open",
+            "Whether the declared window is open.",
+            self.by_reason(|view| view.window_open.map(u32::from)),
+        )?;
+        families.gauge(
+            "nodes",
+            "Nodes that count towards the pool's percentages.",
+            self.by_pool(|pool| pool.size),
+        )?;
+        families.gauge(
+            "consuming_nodes",
+            "Nodes that use the budget: marked, being deleted or NotReady.",
+            self.by_pool(|pool| pool.consuming),
+        )?;
+        families.gauge(
+            "budgets_understood",
+            "0 if a budget has a field or value that this release does not know, so that the pool is not judged.",
+            self.by_pool(|pool| Some(u32::from(pool.spec.as_ref()?.budgets.is_ok()))),
+        )
+    }
+
+    fn terminations(&self, families: &mut Families) -> fmt::Result {
+        let pools = &self.0.pools;
+        families.counter(
+            "terminations",
+            "NodeClaims deleted, by cause and verdict.",
+            pools.iter().flat_map(|pool| {
+                let mut counts = pool.terminations.clone();
+                usual_pairs().for_each(|pair| _ = counts.entry(pair).or_default());
+                let labels =
+                    |cause, verdict| [("nodepool", &*pool.name), ("cause", cause), ("verdict", verdict)];
+                counts
+                    .into_iter()
+                    .map(move |((cause, verdict), count)| (labels(cause.into(), verdict.into()), count))
+            }),
+        )?;
+        families.gauge(
+            "last_violation_timestamp_seconds",
+            "When the latest violation was decided.",
+            pools.iter().flat_map(|pool| {
+                let latest = pool.last_violations.iter();
+                latest.map(|(verdict, at)| {
+                    ([("nodepool", &*pool.name), ("verdict", verdict.into())], at.timestamp())
+                })
+            }),
+        )
+    }
+
+    fn sources(&self, families: &mut Families) -> fmt::Result {
+        let sources = &self.0.sources;
+        families.gauge(
+            "source_up",
+            "Whether the source is current.",
+            sources.iter().map(|one| ([("source", one.source)], u32::from(one.up))),
+        )?;
+        families.gauge(
+            "undecodable_objects",
+            "Objects that do not decode; their pools are not judged.",
+            sources.iter().filter_map(|one| Some(([("source", one.source)], one.undecodable?))),
+        )?;
+        let karpenter = self.0.karpenter.as_ref();
+        families.single(
+            "karpenter_leader",
+            "1 if the Karpenter that is scraped leads, 0 if it is a standby.",
+            karpenter.map(|karpenter| u32::from(karpenter.leader)),
+        )?;
+        families.gauge(
+            "karpenter_info",
+            "The version of the Karpenter that is scraped.",
+            karpenter.and_then(|karpenter| Some(([("version", karpenter.version.as_deref()?)], 1))),
+        )
+    }
+}

@@ -1,0 +1,6 @@
+//! Where results go: `/metrics`, the log and the terminal.
+
+pub mod http;
+pub mod log;
+pub mod metrics;
+pub mod terminal;

@@ -1,0 +1,37 @@
+//! Text for people, made to be read without colour and at 80 columns.
+
+pub mod replay;
+
+use std::fmt::Write;
+
+use itertools::Itertools;
+
+use crate::core::words::printable;
+
+pub const WIDTH: usize = 80;
+
+/// Appends a wrapped paragraph whose first line starts with `lead` and whose others line up with it.
+pub fn paragraph(out: &mut String, lead: &str, text: &str) {
+    let indent = " ".repeat(lead.chars().count());
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(lead)
+        .subsequent_indent(&indent)
+        .break_words(false)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
+    _ = writeln!(out, "{}", textwrap::fill(&printable(text), options));
+}
+
+/// Lines whose cells are padded into columns.
+pub fn columns(rows: &[Vec<String>]) -> Vec<String> {
+    let rows = rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect_vec()).collect_vec();
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let widths = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect_vec();
+    let line = |row: &Vec<String>| {
+        row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).join("  ").trim_end().into()
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,47 @@
+//! What a source delivers: one line of a trace, less its time.
+
+use serde::{Deserialize, Serialize};
+
+use super::karpenter::exposition;
+use super::object::KubeObject;
+use crate::core::audit::{Fact, Kind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Change {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Debug)]
+pub enum Input {
+    Changed(Change, Box<KubeObject>),
+    Synced(Kind),
+    Gap(Kind, Option<String>),
+    /// The lines of Karpenter's `/metrics` that matter.
+    Scrape(String),
+    ScrapeFailed(String),
+    /// Something that this release does not know. Its time still passed.
+    Other,
+}
+
+impl Input {
+    pub fn into_fact(self) -> Fact {
+        match self {
+            Self::Changed(change, object) => match object.into_object() {
+                Some(object) if change == Change::Deleted => Fact::Deleted(object),
+                Some(object) => Fact::Seen(object),
+                None => Fact::TimePassed,
+            },
+            Self::Synced(kind) => Fact::Synced(kind),
+            Self::Gap(kind, error) => Fact::Gap(kind, error),
+            Self::Scrape(body) => match exposition::parse(&body) {
+                Ok(scrape) => Fact::Scraped(Box::new(scrape)),
+                Err(error) => Fact::ScrapeFailed(error.to_string()),
+            },
+            Self::ScrapeFailed(error) => Fact::ScrapeFailed(error),
+            Self::Other => Fact::TimePassed,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! How far one watch has got, so that a fresh read can be held against it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::core::audit::Name;
+
+#[derive(Debug, Default)]
+struct State {
+    version: u64,
+    /// The pool of each object that exists, by UID.
+    pools: HashMap<Name, Name>,
+    /// One copy of each pool's name.
+    names: HashSet<Name>,
+}
+
+#[derive(Debug, Default)]
+pub struct Delivered(Mutex<State>);
+
+/// The resource versions of one resource are decimal numbers that only rise.
+pub fn number(version: &str) -> Option<u64> {
+    version.parse().ok()
+}
+
+impl Delivered {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn clear(&self) {
+        *self.state() = State::default();
+    }
+
+    pub fn reached(&self, version: &str) {
+        self.state().version = number(version).unwrap_or(0);
+    }
+
+    /// `pool` is `None` for an object that is gone or belongs to none.
+    pub fn note(&self, uid: Option<Name>, pool: Option<Name>) {
+        let (Some(uid), state) = (uid, &mut *self.state()) else { return };
+        let Some(pool) = pool else {
+            state.pools.remove(&uid);
+            return;
+        };
+        if !state.names.contains(&pool) {
+            state.names = state.pools.values().cloned().chain([pool.clone()]).collect();
+        }
+        state.pools.insert(uid, state.names.get(&pool).cloned().unwrap_or(pool));
+    }
+
+    pub fn members_of(&self, pool: &str) -> HashSet<Name> {
+        self.state().pools.iter().filter(|(_, name)| &***name == pool).map(|(uid, _)| uid.clone()).collect()
+    }
+
+    /// Whether every change up to `version` has come, and the deletion of each of `gone`.
+    pub fn has_caught_up(&self, version: u64, pool: &str, gone: &HashSet<Name>) -> bool {
+        let state = self.state();
+        state.version >= version
+            && gone.iter().all(|uid| state.pools.get(uid).is_none_or(|name| &**name != pool))
+    }
+}

@@ -1,0 +1,106 @@
+//! Lists a kind, one small page at a time.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::api::{Api, ApiError, JSON};
+use crate::core::audit::Kind;
+use crate::sources::object::KubeObject;
+
+const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+pub fn path(kind: Kind) -> &'static str {
+    match kind {
+        Kind::NodePool => "/apis/karpenter.sh/v1/nodepools",
+        Kind::NodeClaim => "/apis/karpenter.sh/v1/nodeclaims",
+        Kind::Node => "/api/v1/nodes",
+        // Events about objects that have no namespace land in this one.
+        Kind::Event => "/api/v1/namespaces/default/events",
+    }
+}
+
+pub fn selector(kind: Kind) -> (&'static str, &'static str) {
+    ("fieldSelector", if kind == Kind::Event { "involvedObject.kind!=Pod" } else { "" })
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    metadata: PageMetadata,
+    items: Option<Vec<T>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageMetadata {
+    resource_version: String,
+    #[serde(default)]
+    r#continue: String,
+}
+
+pub struct Pages<'a> {
+    api: &'a Api,
+    kind: Kind,
+    selector: (&'a str, &'a str),
+    accept: &'static str,
+    size: &'static str,
+    /// `None` after the last page.
+    token: Option<String>,
+    /// The version of the whole list, from which a watch goes on.
+    pub version: String,
+}
+
+impl<'a> Pages<'a> {
+    /// Small pages keep the peak memory low: a Node is 10 kB of JSON.
+    pub fn all(api: &'a Api, kind: Kind) -> Self {
+        Self {
+            api,
+            kind,
+            selector: selector(kind),
+            accept: JSON,
+            size: "50",
+            token: Some(String::new()),
+            version: String::new(),
+        }
+    }
+
+    pub fn metadata_of(api: &'a Api, kind: Kind, selector: (&'a str, &'a str)) -> Self {
+        Self { selector, accept: METADATA_ONLY, size: "250", ..Self::all(api, kind) }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Vec<KubeObject>>, ApiError> {
+        let Some(token) = self.token.take() else { return Ok(None) };
+        let query = [self.selector, ("limit", self.size), ("continue", &token)];
+        let bytes = self
+            .api
+            .read(path(self.kind), &query, self.accept)
+            .await
+            .map_err(|error| explain_missing(self.kind, error))?;
+        let Page { metadata, items } =
+            decode(&bytes).map_err(|error| ApiError::Garbled(error.to_string()))?;
+        self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());
+        self.version = metadata.resource_version;
+        let mut items = items.unwrap_or_default();
+        items.iter_mut().for_each(|item| item.set_kind(self.kind));
+        Ok(Some(items))
+    }
+}
+
+/// One object that does not decode must not cost us its page.
+fn decode(bytes: &[u8]) -> serde_json::Result<Page<KubeObject>> {
+    let text = String::from_utf8_lossy(bytes);
+    serde_json::from_str(&text).or_else(|_| {
+        let Page::<&RawValue> { metadata, items } = serde_json::from_str(&text)?;
+        Ok(Page {
+            metadata,
+            items: items.map(|items| items.iter().map(|raw| KubeObject::decode(raw.get())).collect()),
+        })
+    })
+}
+
+pub fn explain_missing(kind: Kind, error: ApiError) -> ApiError {
+    match (kind, error) {
+        (Kind::NodePool | Kind::NodeClaim, ApiError::NotFound(_)) => ApiError::NoCrd(kind.plural()),
+        (_, error) => error,
+    }
+}

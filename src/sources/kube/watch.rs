@@ -1,0 +1,191 @@
+//! Lists and then watches one kind, for ever.
+//!
+//! A taint carries no time, so one that arrives late could frame Karpenter. A watch that fails or
+//! overruns is therefore never resumed: it is a gap, and everything is listed again.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::sync::mpsc::{Receiver, Sender};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::io::StreamReader;
+
+use super::api::{Api, ApiError, JSON};
+use super::delivered::Delivered;
+use super::list::{self, Pages};
+use super::{Requests, backoff};
+use crate::core::audit::Kind;
+use crate::sources::fetch::root_cause;
+use crate::sources::object::KubeObject;
+use crate::sources::{Change, Input};
+
+/// The server ends each watch after this long, which proves that the connection is alive.
+const TIMEOUT: Duration = Duration::from_secs(40);
+/// With the timeout, still less than the shortest grace.
+const OVERRUN: Duration = Duration::from_secs(10);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
+/// Several times the largest object that etcd stores.
+const MAX_EVENT: usize = 16 << 20;
+
+#[derive(Deserialize)]
+struct WatchEvent<'a, O> {
+    r#type: &'a str,
+    object: O,
+}
+
+pub struct Watch {
+    pub api: Api,
+    pub kind: Kind,
+    pub inputs: Sender<Input>,
+    pub delivered: Arc<Delivered>,
+    pub requests: Requests,
+}
+
+impl Watch {
+    /// A message on `doubts` makes it give up its watch and list again.
+    pub async fn run(self, mut doubts: Receiver<String>) {
+        let mut retries = backoff();
+        loop {
+            let listed = self.list().await;
+            self.requests.count(self.kind, "list", listed.is_ok());
+            let started = Instant::now();
+            let error = match listed {
+                Err(error) => error,
+                Ok(version) => {
+                    _ = doubts.try_recv();
+                    let Err(error) = tokio::select! {
+                        biased;
+                        Some(doubt) = doubts.recv() => Err(ApiError::Behind(doubt)),
+                        failure = self.follow(version) => failure,
+                    };
+                    self.requests.count(self.kind, "watch", false);
+                    error
+                }
+            };
+            // Only a watch that held shows that the trouble is over.
+            if started.elapsed() > OVERRUN {
+                retries = backoff();
+            }
+            let asked = if let ApiError::Throttled(Some(wait)) = error {
+                wait.min(LONGEST_RETRY_AFTER)
+            } else {
+                Duration::ZERO
+            };
+            self.send(Input::Gap(self.kind, Some(error.to_string()))).await;
+            sleep(retries.next().unwrap_or(TIMEOUT).max(asked)).await;
+        }
+    }
+
+    async fn list(&self) -> Result<String, ApiError> {
+        self.delivered.clear();
+        let mut pages = Pages::all(&self.api, self.kind);
+        while let Some(page) = pages.next().await? {
+            for object in page {
+                self.deliver(Change::Added, object).await;
+            }
+        }
+        Ok(pages.version)
+    }
+
+    async fn follow(&self, mut version: String) -> Result<Infallible, ApiError> {
+        let mut synced = false;
+        loop {
+            let started = Instant::now();
+            let overran = |_| {
+                ApiError::Behind(format!(
+                    "the watch was silent or late for over {} s, so everything is listed again",
+                    OVERRUN.as_secs()
+                ))
+            };
+            timeout(TIMEOUT + OVERRUN, self.watch_once(&mut version, &mut synced))
+                .await
+                .map_err(overran)??;
+            self.requests.count(self.kind, "watch", true);
+            // A proxy that ends every watch at once must not make us spin.
+            sleep(Duration::from_millis(500).saturating_sub(started.elapsed())).await;
+        }
+    }
+
+    async fn watch_once(&self, version: &mut String, synced: &mut bool) -> Result<(), ApiError> {
+        let (path, seconds) = (list::path(self.kind), TIMEOUT.as_secs().to_string());
+        let query = [
+            list::selector(self.kind),
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("timeoutSeconds", &seconds),
+            ("resourceVersion", version),
+        ];
+        let body = self
+            .api
+            .open(path, &query, JSON)
+            .await
+            .map_err(|error| list::explain_missing(self.kind, error))?;
+        // Not before now: with the right to list but not to watch, the list is stale at once.
+        if !std::mem::replace(synced, true) {
+            self.delivered.reached(version);
+            self.send(Input::Synced(self.kind)).await;
+        }
+        let bytes =
+            StreamReader::new(body.into_data_stream().map_err(|error| io::Error::other(root_cause(&error))));
+        let mut lines = FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_EVENT));
+        while let Some(line) = lines.next().await {
+            let (change, mut object) =
+                decode(&line.map_err(|error| ApiError::Unreachable(error.to_string()))?, path)?;
+            if let Some(newer) = &object.metadata.resource_version {
+                version.clone_from(newer);
+            }
+            if let Some(change) = change {
+                object.set_kind(self.kind);
+                self.deliver(change, object).await;
+            }
+            self.delivered.reached(version);
+        }
+        Ok(())
+    }
+
+    async fn deliver(&self, change: Change, object: KubeObject) {
+        if !object.matters() {
+            return;
+        }
+        let (uid, pool) = (object.metadata.uid.clone(), object.pool().cloned());
+        self.send(Input::Changed(change, Box::new(object))).await;
+        self.delivered.note(uid, pool.filter(|_| change != Change::Deleted));
+    }
+
+    /// The audit stops listening only when the process is about to end.
+    async fn send(&self, input: Input) {
+        _ = self.inputs.send(input).await;
+    }
+}
+
+/// A bookmark has no change.
+fn decode(line: &str, path: &str) -> Result<(Option<Change>, KubeObject), ApiError> {
+    let event = match serde_json::from_str::<WatchEvent<KubeObject>>(line) {
+        Ok(event) if event.r#type != "ERROR" => event,
+        _ => {
+            let event: WatchEvent<&RawValue> =
+                serde_json::from_str(line).map_err(|error| ApiError::Garbled(error.to_string()))?;
+            let raw = event.object.get();
+            if event.r#type == "ERROR" {
+                let status: serde_json::Value = serde_json::from_str(raw).unwrap_or_default();
+                let code = status["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
+                return Err(ApiError::from_status(code, raw.as_bytes(), path));
+            }
+            WatchEvent { r#type: event.r#type, object: KubeObject::decode(raw) }
+        }
+    };
+    let change = match event.r#type {
+        "ADDED" => Some(Change::Added),
+        "MODIFIED" => Some(Change::Modified),
+        "DELETED" => Some(Change::Deleted),
+        _ => None,
+    };
+    Ok((change, event.object))
+}

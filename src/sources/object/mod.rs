@@ -1,0 +1,171 @@
+//! Kubernetes objects, cut down to the fields that the audit reads.
+//!
+//! One shape serves all four kinds, so an object is decoded in a single pass wherever its `kind`
+//! stands, and a recording holds nothing else of the cluster.
+
+mod convert;
+mod fields;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::fields::{Annotations, Conditions, Stamp};
+use crate::core::audit::{Kind, Name};
+
+pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KubeObject {
+    api_version: Option<String>,
+    kind: Option<String>,
+    pub metadata: Metadata,
+    spec: Option<Spec>,
+    status: Option<Status>,
+    involved_object: Option<Reference>,
+    reason: Option<String>,
+    message: Option<String>,
+    last_timestamp: Option<Stamp>,
+    event_time: Option<Stamp>,
+    /// Why the rest of the object is missing.
+    pub undecodable: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: Option<Name>,
+    pub uid: Option<Name>,
+    pub resource_version: Option<String>,
+    creation_timestamp: Option<Stamp>,
+    deletion_timestamp: Option<Stamp>,
+    labels: Option<Labels>,
+    annotations: Option<Annotations>,
+    owner_references: Option<Vec<Reference>>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+struct Labels {
+    #[serde(rename = "karpenter.sh/nodepool")]
+    pool: Option<Name>,
+    #[serde(rename = "karpenter.sh/initialized")]
+    initialized: Option<String>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+struct Reference {
+    kind: Option<String>,
+    name: Option<Name>,
+    uid: Option<Name>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    // A NodePool's. `disruption` stays whole, since a field that we do not know matters there.
+    disruption: Option<Value>,
+    replicas: Option<u64>,
+    template: Option<Box<Template>>,
+    // A NodeClaim's.
+    expire_after: Option<String>,
+    termination_grace_period: Option<String>,
+    // A Node's.
+    #[serde(rename = "providerID")]
+    provider_id: Option<Name>,
+    taints: Option<Vec<Taint>>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+struct Template {
+    spec: Option<TemplateSpec>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TemplateSpec {
+    expire_after: Option<String>,
+    termination_grace_period: Option<String>,
+    node_class_ref: Option<Value>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+struct Taint {
+    key: String,
+    effect: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    conditions: Option<Conditions>,
+    node_name: Option<Name>,
+    #[serde(rename = "providerID")]
+    provider_id: Option<Name>,
+}
+
+impl KubeObject {
+    /// Never fails: an object that does not decode keeps its identity and says what is wrong.
+    pub fn decode(json: &str) -> Self {
+        serde_json::from_str(json).unwrap_or_else(|error| {
+            let whole: Value = serde_json::from_str(json).unwrap_or_default();
+            let meta = &whole["metadata"];
+            let name = |value: &Value| value.as_str().map(Name::from);
+            Self {
+                kind: whole["kind"].as_str().map(Into::into),
+                metadata: Metadata {
+                    name: name(&meta["name"]),
+                    uid: name(&meta["uid"]),
+                    resource_version: meta["resourceVersion"].as_str().map(Into::into),
+                    labels: Some(Labels { pool: name(&meta["labels"][POOL_LABEL]), initialized: None }),
+                    ..Metadata::default()
+                },
+                undecodable: Some(error.to_string().chars().take(200).collect()),
+                ..Self::default()
+            }
+        })
+    }
+
+    pub fn kind(&self) -> Option<Kind> {
+        self.kind.as_deref()?.parse().ok()
+    }
+
+    /// The items of a list of built-in objects lack their kind.
+    pub fn set_kind(&mut self, kind: Kind) {
+        self.kind.get_or_insert_with(|| kind.to_string());
+    }
+
+    /// The pool that it belongs to, or is.
+    pub fn pool(&self) -> Option<&Name> {
+        match self.kind() {
+            Some(Kind::NodePool) => self.metadata.name.as_ref(),
+            _ => self.metadata.labels.as_ref()?.pool.as_ref(),
+        }
+    }
+
+    /// False for an Event about something that the audit does not follow.
+    pub fn matters(&self) -> bool {
+        self.kind() != Some(Kind::Event) || self.subject().is_some()
+    }
+
+    fn subject(&self) -> Option<(Kind, &Reference)> {
+        let subject = self.involved_object.as_ref()?;
+        Some((subject.kind.as_deref()?.parse().ok().filter(|kind| *kind != Kind::Event)?, subject))
+    }
+
+    /// As JSON, without the fields that it lacks.
+    pub fn to_json(&self) -> Value {
+        without_nulls(serde_json::to_value(self).unwrap_or_default())
+    }
+}
+
+fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => fields
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key, without_nulls(value)))
+            .collect(),
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
+    }
+}

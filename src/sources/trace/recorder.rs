@@ -1,0 +1,103 @@
+//! Writes a trace on a thread of its own, so that a slow or full disk cannot hold up the audit.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use chrono::SecondsFormat;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::json;
+
+use crate::core::time::Time;
+use crate::sources::Input;
+
+/// Room for the first list of a large cluster.
+const QUEUE: usize = 16_384;
+const FLUSH_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Recorder {
+    /// `None` once recording has stopped. It never resumes: a hole would falsify the trace.
+    lines: Option<SyncSender<String>>,
+    writer: JoinHandle<()>,
+}
+
+impl Recorder {
+    /// An earlier recording at `path` is moved aside, never overwritten.
+    pub fn create(path: &Path) -> io::Result<Self> {
+        if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+            let aside =
+                (1..).map(|number| path.with_added_extension(number.to_string())).find(|name| !name.exists());
+            let aside = aside.unwrap_or_default();
+            fs::rename(path, &aside)?;
+            tracing::info!("moved the earlier recording to {}", aside.display());
+        }
+        let file = BufWriter::new(File::create(path)?);
+        let output: Box<dyn Write + Send> = match path.extension() {
+            Some(extension) if extension == "gz" => Box::new(GzEncoder::new(file, Compression::fast())),
+            _ => Box::new(file),
+        };
+        let (lines, queue) = mpsc::sync_channel(QUEUE);
+        let path = PathBuf::from(path);
+        let writer = thread::spawn(move || {
+            if let Err(error) = write_all(&queue, output) {
+                tracing::error!(
+                    "recording to {} stopped: {error}. The audit goes on; make room and restart to record again",
+                    path.display()
+                );
+            }
+        });
+        Ok(Self { lines: Some(lines), writer })
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.lines.is_some() && !self.writer.is_finished()
+    }
+
+    pub fn record(&mut self, at: Time, input: &Input) {
+        let Some(lines) = &self.lines else { return };
+        let at = at.to_rfc3339_opts(SecondsFormat::Millis, true);
+        let line = match input {
+            Input::Changed(change, object) => json!({"at": at, "type": change, "object": object.to_json()}),
+            Input::Synced(kind) => json!({"at": at, "type": "SYNCED", "kind": kind}),
+            Input::Gap(kind, error) => json!({"at": at, "type": "GAP", "kind": kind, "error": error}),
+            Input::Scrape(body) => json!({"at": at, "type": "SCRAPE", "body": body}),
+            Input::ScrapeFailed(error) => json!({"at": at, "type": "SCRAPE_FAILED", "error": error}),
+            Input::Other => return,
+        };
+        if let Err(error) = lines.try_send(line.to_string()) {
+            if let TrySendError::Full(_) = error {
+                tracing::error!("recording stopped: the disk does not keep up. The audit goes on");
+            }
+            self.lines = None;
+        }
+    }
+
+    /// Waits until all is written.
+    pub fn close(self) {
+        drop(self.lines);
+        _ = self.writer.join();
+    }
+}
+
+fn write_all(queue: &Receiver<String>, mut output: impl Write) -> io::Result<()> {
+    let mut flushed = Instant::now();
+    let mut unflushed = false;
+    loop {
+        match queue.recv_timeout(FLUSH_EVERY) {
+            Ok(line) => {
+                writeln!(output, "{line}")?;
+                unflushed = true;
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return output.flush(),
+        }
+        if unflushed && flushed.elapsed() >= FLUSH_EVERY {
+            output.flush()?;
+            (flushed, unflushed) = (Instant::now(), false);
+        }
+    }
+}
