@@ -178,6 +178,3 @@ impl Audit {
         }
     }
 }
-
-#[cfg(test)]
-mod tests;

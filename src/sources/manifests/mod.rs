@@ -201,7 +201,7 @@ fn template_in(text: &str) -> Option<usize> {
                 .rsplit('\n')
                 .next()
                 .unwrap_or_default();
-            !before.contains('#') && before.matches(['"', '\'']).count() % 2 == 0
+            !before.contains('#') && before.matches(['"', '\'']).count().is_multiple_of(2)
         })
         .min()
 }

@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs the programs that they need, and puts them on PATH.
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/karpenter-audit/tools
+
+# from_conda FOLDER PROGRAM PACKAGE...: PROGRAM shows whether the packages are already there.
+from_conda() {
+  local prefix=$tools/$1 program=$2
+  shift 2
+  if [[ ! -x $prefix/bin/$program ]]; then
+    command -v micromamba >/dev/null || { echo "micromamba is needed to install $*" >&2; return 1; }
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@"
+  fi
+  PATH=$prefix/bin:$PATH
+}
+
+# from_debian PROGRAM:PACKAGE...
+from_debian() {
+  local pair missing=() sudo=()
+  for pair in "$@"; do command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}"); done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}"
+}
+
+control_plane_tools() {
+  from_conda kubernetes-1.34 kube-apiserver kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd
+  from_debian openssl:openssl
+}

@@ -1,0 +1,9 @@
+//! The real binary against a real etcd and kube-apiserver. `scripts/e2e` runs these.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod audit;
+mod harness;
+mod leader;
+mod start_up;

@@ -1,0 +1,248 @@
+//! Writes a trace step by step, for what no recording holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Cursor;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use karpenter_audit::core::audit::terminations::Termination;
+use karpenter_audit::core::audit::{Audit, Report, Settings};
+use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::outputs::metrics::{self, Exposition};
+use karpenter_audit::sources::trace::{self, Reader};
+use serde_json::{Value, json};
+
+use super::objects::{self, condition, set_condition, set_taint};
+
+pub const KINDS: [&str; 4] = ["NodePool", "NodeClaim", "Node", "Event"];
+/// A Monday.
+pub const START: &str = "2026-03-02T12:00:00Z";
+
+pub struct Scene {
+    pub now: Time,
+    /// How far the cluster's clock is ahead of the watcher's.
+    pub skew: TimeDelta,
+    pub lines: Vec<Value>,
+    objects: BTreeMap<(String, String), Value>,
+    blind: BTreeSet<&'static str>,
+    uids: u64,
+}
+
+pub struct Played {
+    pub audit: Audit,
+    pub terminations: BTreeMap<String, Arc<Termination>>,
+    pub announced: Vec<Arc<Termination>>,
+    pub suspected: usize,
+}
+
+impl Played {
+    pub fn of(trace: Vec<u8>, until: Option<Time>) -> Self {
+        let mut audit = Audit::new(Settings::default());
+        let (mut listed, mut announced, mut suspected) = (BTreeMap::new(), Vec::new(), 0);
+        let reader = &mut Reader::open(Cursor::new(trace)).unwrap();
+        trace::play(reader, &mut audit, until, |report| match report {
+            Report::Listed { termination, announce } => {
+                announced.extend(announce.then(|| termination.clone()));
+                listed.insert(termination.uid.clone(), termination);
+            }
+            Report::Withdrawn { uid } => _ = listed.remove(&uid),
+            Report::Suspected { .. } => suspected += 1,
+            _ => {}
+        })
+        .unwrap();
+        let terminations = listed.into_values().map(|one| (one.nodeclaim.to_string(), one)).collect();
+        Self { audit, terminations, announced, suspected }
+    }
+
+    /// `NODECLAIM cause verdict` for each termination, sorted.
+    pub fn gists(&self) -> Vec<String> {
+        self.terminations
+            .values()
+            .map(|one| format!("{} {} {}", one.nodeclaim, one.cause, one.verdict))
+            .collect()
+    }
+
+    pub fn metrics(&mut self) -> String {
+        metrics::render(Arc::new(self.audit.snapshot()), None, Exposition::Text)
+    }
+}
+
+pub fn json_lines(lines: &[Value]) -> Vec<u8> {
+    lines.iter().flat_map(|line| format!("{line}\n").into_bytes()).collect()
+}
+
+impl Scene {
+    pub fn empty() -> Self {
+        let now = time::parse(START).unwrap();
+        let mut scene = Self {
+            now,
+            skew: TimeDelta::zero(),
+            lines: Vec::new(),
+            objects: BTreeMap::new(),
+            blind: BTreeSet::new(),
+            uids: 0,
+        };
+        scene.relist(&KINDS);
+        scene
+    }
+
+    /// The pool `p` with the NodeClaims `a` to `d`, watched for five minutes.
+    pub fn with(budgets: Value) -> Self {
+        let mut scene = Self::empty();
+        scene.add(objects::pool("p", budgets)).launch("p", &["a", "b", "c", "d"]).wait(300);
+        scene
+    }
+
+    pub fn play(&self) -> Played {
+        Played::of(json_lines(&self.lines), None)
+    }
+
+    /// As a running exporter would have it now, with nothing concluded early.
+    pub fn play_so_far(&self) -> Played {
+        let later = json!({"at": self.now + TimeDelta::days(1), "type": "TICK"});
+        Played::of(json_lines(&[&self.lines[..], &[later]].concat()), Some(self.now))
+    }
+
+    /// The time by the cluster's clock.
+    pub fn stamp(&self) -> String {
+        time::stamp(self.now + self.skew)
+    }
+
+    pub fn wait(&mut self, seconds: i64) -> &mut Self {
+        self.now += TimeDelta::seconds(seconds);
+        self
+    }
+
+    pub fn line(&mut self, mut line: Value) -> &mut Self {
+        line["at"] = json!(self.now);
+        self.lines.push(line);
+        self
+    }
+
+    fn deliver(&mut self, change: &str, object: Value) -> &mut Self {
+        if self.blind.contains(object["kind"].as_str().unwrap()) {
+            self
+        } else {
+            self.line(json!({"type": change, "object": object}))
+        }
+    }
+
+    fn key(kind: &str, name: &str) -> (String, String) {
+        (kind.into(), if kind == "Node" { format!("node-{name}") } else { name.into() })
+    }
+
+    pub fn get(&self, kind: &str, name: &str) -> &Value {
+        &self.objects[&Self::key(kind, name)]
+    }
+
+    pub fn add(&mut self, mut object: Value) -> &mut Self {
+        self.uids += 1;
+        object["metadata"]["uid"] = json!(format!("uid-{}", self.uids));
+        object["metadata"]["creationTimestamp"] = json!(self.stamp());
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        self.objects.insert((text(&object["kind"]), text(&object["metadata"]["name"])), object.clone());
+        self.deliver("ADDED", object)
+    }
+
+    pub fn edit(&mut self, kind: &str, name: &str, change: impl FnOnce(&mut Value)) -> &mut Self {
+        let object = self.objects.get_mut(&Self::key(kind, name)).unwrap();
+        change(object);
+        let object = object.clone();
+        self.deliver("MODIFIED", object)
+    }
+
+    pub fn remove(&mut self, kind: &str, name: &str) -> &mut Self {
+        let object = self.objects.remove(&Self::key(kind, name)).unwrap();
+        self.deliver("DELETED", object)
+    }
+
+    pub fn launch(&mut self, pool: &str, names: &[&str]) -> &mut Self {
+        let now = self.stamp();
+        names.iter().fold(self, |scene, name| {
+            scene.add(objects::claim(pool, name, &now)).add(objects::node(pool, name, &now))
+        })
+    }
+
+    pub fn set_budgets(&mut self, pool: &str, budgets: Value) -> &mut Self {
+        self.edit("NodePool", pool, |pool| pool["spec"]["disruption"]["budgets"] = budgets)
+    }
+
+    pub fn annotate(&mut self, pool: &str, key: &str, value: &str) -> &mut Self {
+        self.edit("NodePool", pool, |pool| {
+            pool["metadata"]["annotations"][format!("karpenter-audit/{key}")] = json!(value)
+        })
+    }
+
+    pub fn set(&mut self, kind: &str, name: &str, what: &str, status: &str, detail: &str) -> &mut Self {
+        let condition = condition(what, status, detail, &self.stamp());
+        self.edit(kind, name, |object| set_condition(object, what, Some(condition)))
+    }
+
+    pub fn not_ready(&mut self, name: &str) -> &mut Self {
+        self.set("Node", name, "Ready", "False", "KubeletNotReady")
+    }
+
+    pub fn drift(&mut self, name: &str) -> &mut Self {
+        self.set("NodeClaim", name, "Drifted", "True", "AMIDrift")
+    }
+
+    pub fn taint(&mut self, name: &str, tainted: bool) -> &mut Self {
+        self.edit("Node", name, |node| set_taint(node, tainted))
+    }
+
+    /// As Karpenter 1.2 and later does it.
+    pub fn mark(&mut self, name: &str, reason: &str) -> &mut Self {
+        self.taint(name, true).set("NodeClaim", name, "DisruptionReason", "True", reason)
+    }
+
+    pub fn unmark(&mut self, name: &str) -> &mut Self {
+        self.taint(name, false)
+            .edit("NodeClaim", name, |claim| set_condition(claim, "DisruptionReason", None))
+    }
+
+    pub fn begin_deleting(&mut self, kind: &str, name: &str) -> &mut Self {
+        let now = self.stamp();
+        self.edit(kind, name, |object| object["metadata"]["deletionTimestamp"] = json!(now))
+    }
+
+    /// The claim's deletion, which Karpenter passes on to the Node.
+    pub fn drain(&mut self, name: &str) -> &mut Self {
+        self.begin_deleting("NodeClaim", name).begin_deleting("Node", name).taint(name, true)
+    }
+
+    pub fn terminate(&mut self, name: &str) -> &mut Self {
+        self.set("NodeClaim", name, "InstanceTerminating", "True", "")
+            .remove("Node", name)
+            .remove("NodeClaim", name)
+    }
+
+    pub fn delete(&mut self, name: &str) -> &mut Self {
+        self.drain(name).wait(1).terminate(name)
+    }
+
+    pub fn event(&mut self, claim: &str, reason: &str, message: &str) -> &mut Self {
+        let name = format!("event-{}", self.uids);
+        self.add(objects::event(&name, self.get("NodeClaim", claim), reason, message, &self.stamp()))
+    }
+
+    pub fn scrape(&mut self, version: &str, series: &str) -> &mut Self {
+        let body = format!("karpenter_build_info{{version=\"{version}\"}} 1\n{series}\n");
+        self.line(json!({"type": "SCRAPE", "body": body}))
+    }
+
+    pub fn gap(&mut self, kinds: &[&'static str]) -> &mut Self {
+        self.blind.extend(kinds);
+        kinds.iter().fold(self, |scene, kind| scene.line(json!({"type": "GAP", "kind": kind})))
+    }
+
+    pub fn relist(&mut self, kinds: &[&'static str]) -> &mut Self {
+        for kind in kinds {
+            self.blind.remove(kind);
+            let listed: Vec<Value> =
+                self.objects.values().filter(|object| object["kind"] == *kind).cloned().collect();
+            listed.into_iter().for_each(|object| _ = self.deliver("ADDED", object));
+            self.line(json!({"type": "SYNCED", "kind": kind}));
+        }
+        self
+    }
+}
