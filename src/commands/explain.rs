@@ -1,47 +1,89 @@
 use std::path::PathBuf;
 
-use anyhow::bail;
+use chrono::Utc;
+use chrono_tz::Tz;
+use itertools::Itertools;
 use serde_json::json;
 
-use super::{Outcome, print_json, tell};
-use crate::core::budget::{Allowed, PerReason};
+use super::{Format, Outcome, block_on, input, print, print_json, tell};
+use crate::core::budget::window::parse_zone;
+use crate::core::explain::Allowance;
+use crate::core::lint::Place;
 use crate::core::time::{self, Time};
-use crate::sources::manifests::Loaded;
+use crate::outputs::terminal::explain::{self, Subject};
+use crate::sources::kube::{Api, ClusterFlags, once};
 
-/// What each pool allows, and until when
+const EXAMPLES: &str = "\
+Examples:
+  karpenter-audit explain                                  every pool of the cluster
+  karpenter-audit explain pools/ --timezone Europe/Berlin
+  karpenter-audit explain pool.yaml --nodes 40 --at 2026-12-24T18:00:00Z
+  helm template . | karpenter-audit explain -";
+
+/// Show what each pool's budgets allow, now and over the coming week
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Explain {
-    /// Files, folders, or `-` for standard input
-    #[arg(required = true)]
+    /// Files, folders, or `-` for standard input [default: the cluster]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The moment to explain (RFC 3339) [default: now]
     #[arg(long, value_name = "TIME", value_parser = time::parse)]
     at: Option<Time>,
-    /// The pool size that percentages apply to
+    /// The zone in which to show times, such as Europe/Berlin
+    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = parse_zone)]
+    timezone: Tz,
+    /// The pool size that percentages apply to [default: the real or stated size]
     #[arg(long, value_name = "N")]
     nodes: Option<u32>,
-    #[arg(short, long, value_name = "FORMAT", default_value = "json", value_parser = ["json"])]
-    output: String,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 impl Explain {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        let (loaded, at) = (Loaded::from_paths(&self.paths), self.at.unwrap_or_else(chrono::Utc::now));
-        loaded.problems.iter().for_each(|problem| tell("error", problem));
-        if loaded.manifests.is_empty() {
-            bail!("found no NodePool");
-        }
-        let pools = loaded.manifests.iter().map(|manifest| {
-            let (budgets, size) = (manifest.pool.budgets.as_ref().ok(), self.nodes.or(manifest.pool.stated_size()));
-            let reasons = PerReason::from_fn(|reason| {
-                let allowed = budgets.and_then(|budgets| budgets.limit_at(reason, at).sized(size).allowed());
-                let limit = allowed.map_or("unknown", |allowed| if allowed == Allowed::Unbounded { "unlimited" } else { "nodes" });
-                let next_change = budgets.and_then(|budgets| budgets.next_change(reason, size, at));
-                json!({"limit": limit, "allowed": allowed.and_then(Allowed::nodes), "next_change": next_change})
-            });
-            json!({"name": manifest.pool.name, "reasons": reasons})
+        let (loaded, outcome) = input::load_pools(&self.paths, &self.cluster)?;
+        let at = self.at.unwrap_or_else(Utc::now);
+        let live = self
+            .paths
+            .is_empty()
+            .then(|| block_on(async { Ok(once::snapshot(&Api::new(self.cluster.clone())).await?) }));
+        let live = live.and_then(|live| {
+            live.inspect_err(|error| tell("warning", format!("pool sizes are unknown: {error}"))).ok()
         });
-        print_json(&json!({"nodepools": pools.collect::<Vec<_>>()}))?;
-        Ok(if loaded.problems.is_empty() { Outcome::Fine } else { Outcome::Incomplete })
+
+        let subjects = loaded.manifests.iter().map(|manifest| {
+            let (pool, source) = (&manifest.pool, &manifest.source);
+            let view = live.iter().flat_map(|live| &live.pools).find(|view| *view.name == pool.name);
+            Subject {
+                pool,
+                place: (!self.paths.is_empty()).then(|| {
+                    (source.name.as_str(), source.line_at(manifest.locate(&Place::default()).start).0)
+                }),
+                size: self.nodes.or(view.and_then(|view| view.size)).or(pool.stated_size()),
+                using: view.and_then(|view| Some((view.consuming?, &view.using[..]))),
+            }
+        });
+        match self.output {
+            Format::Text => {
+                print(&subjects.map(|subject| explain::render(&subject, at, self.timezone)).join("\n\n"))?
+            }
+            Format::Json => {
+                let pools = subjects.map(|Subject { pool, place, size, using }| {
+                    json!({
+                        "name": pool.name,
+                        "file": place.map(|(file, _)| file),
+                        "nodes": size,
+                        "using": using.map(|(_, named)| named),
+                        "error": pool.budgets.as_ref().err().map(ToString::to_string),
+                        "reasons": Allowance::all_of(pool, size, at),
+                    })
+                });
+                print_json(&json!({"at": at, "nodepools": pools.collect_vec()}))?;
+            }
+        }
+        Ok(outcome)
     }
 }

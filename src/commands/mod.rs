@@ -1,11 +1,15 @@
 //! The command line. Each command has its own file.
 
+mod completions;
 mod demo;
 mod explain;
+mod input;
+mod lint;
+mod plan;
 mod replay;
 mod serve;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::bail;
@@ -15,6 +19,7 @@ use clap::{Parser, Subcommand};
 use crate::core::audit::MAX_GRACE;
 use crate::core::budget::duration;
 use crate::core::words::printable;
+use crate::outputs::terminal;
 
 /// Audits Karpenter's disruption budgets: what they allow, and whether each node that went was
 /// allowed to. It never writes to the cluster.
@@ -27,17 +32,30 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
-  karpenter-audit demo
-  karpenter-audit serve
+  karpenter-audit explain pools.yaml    what the budgets allow, hour by hour
+  karpenter-audit lint pools.yaml       budgets that do not do what they seem to
+  karpenter-audit plan --window 'mon-fri 08:00-16:00 Europe/Berlin'
+  karpenter-audit demo                  the exporter, on a recording
+  karpenter-audit serve                 the exporter, on your cluster
 
 Exit status: 0 fine, 1 findings or violations, 2 could not do the job.";
 
 #[derive(Subcommand)]
 enum Command {
+    Explain(explain::Explain),
+    Lint(lint::Lint),
+    Plan(plan::Plan),
     Serve(serve::Serve),
     Demo(demo::Demo),
     Replay(replay::Replay),
-    Explain(explain::Explain),
+    Completions(completions::Completions),
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    #[value(alias = "table")]
+    Text,
+    Json,
 }
 
 /// The exit status of a command that did not fail outright.
@@ -54,6 +72,9 @@ pub fn run() -> ExitCode {
         Command::Demo(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Explain(command) => command.run(),
+        Command::Lint(command) => command.run(),
+        Command::Plan(command) => command.run(),
+        Command::Completions(command) => command.run(),
     };
     let outcome = result.unwrap_or_else(|error| {
         tell("error", format!("{error:#}"));
@@ -64,7 +85,14 @@ pub fn run() -> ExitCode {
 
 /// A message for the person, on standard error.
 fn tell(level: &str, message: impl std::fmt::Display) {
-    _ = writeln!(io::stderr(), "{level}: {}", printable(&message.to_string()));
+    let (mut stderr, message) = (io::stderr(), message.to_string());
+    // One line suits a log; a person gets it wrapped.
+    let mut text = format!("{level}: {}\n", printable(&message));
+    if stderr.is_terminal() {
+        text.clear();
+        terminal::paragraph(&mut text, &format!("{level}: "), &message);
+    }
+    _ = stderr.write_all(text.as_bytes());
 }
 
 /// Data, on standard output. A reader such as `head` may leave early.

@@ -2,6 +2,9 @@
 
 pub mod audit;
 pub mod budget;
+pub mod explain;
+pub mod lint;
+pub mod plan;
 pub mod pool;
 pub mod time;
 pub mod words;

@@ -3,10 +3,19 @@
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::budget::{Budgets, PerReason, Reason, Unjudgeable, Window, duration};
+use super::budget::{Budgets, Limit, PerReason, Reason, Unjudgeable, Window, duration};
 
 pub const ANNOTATION_PREFIX: &str = "karpenter-audit/";
 pub const WINDOW_ANNOTATION: &str = "karpenter-audit/window";
+pub const REPAIR_THRESHOLD_ANNOTATION: &str = "karpenter-audit/repair-threshold";
+
+/// Reads `50%` or `2`.
+pub fn parse_repair_threshold(text: &str) -> Option<Limit> {
+    match text.trim().strip_suffix('%') {
+        Some(percent) => percent.trim().parse().ok().filter(|percent| *percent <= 100).map(Limit::percent),
+        None => text.trim().parse().ok().filter(|nodes| *nodes >= 0).map(Limit::count),
+    }
+}
 
 /// The annotation that declares one reason's window.
 pub fn window_annotation(reason: Reason) -> String {

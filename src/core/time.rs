@@ -1,6 +1,7 @@
 //! Instants, and how times and lengths of time are written for people.
 
 use chrono::{DateTime, Datelike, SecondsFormat, TimeDelta, Utc};
+use chrono_tz::Tz;
 
 pub type Time = DateTime<Utc>;
 
@@ -42,6 +43,29 @@ pub fn rough(length: TimeDelta) -> String {
         0 => format!("{}{}", major.0, major.1),
         _ => format!("{}{} {}{}", major.0, major.1, minor.0, minor.1),
     }
+}
+
+/// A number of hours, with decimals only where it has them: `128`, `1.5`, `0.17`.
+pub fn hours(length: TimeDelta) -> String {
+    let text = format!("{:.2}", length.num_minutes() as f64 / 60.0);
+    text.trim_end_matches('0').trim_end_matches('.').into()
+}
+
+/// `Mon 2 Mar 2026 09:00 CET`.
+pub fn long(time: Time, zone: Tz) -> String {
+    time.with_timezone(&zone).format("%a %-d %b %Y %H:%M %Z").to_string()
+}
+
+/// As short as is clear from `now`: `17:00`, `Sat 04:00`, `Thu 24 Dec 00:00`, or with the year.
+pub fn near(time: Time, now: Time, zone: Tz) -> String {
+    let [time, now] = [time, now].map(|time| time.with_timezone(&zone));
+    let format = match (time.date_naive() - now.date_naive()).num_days() {
+        0 => "%H:%M",
+        1..7 => "%a %H:%M",
+        -300..300 => "%a %-d %b %H:%M",
+        _ => "%a %-d %b %Y %H:%M",
+    };
+    time.format(format).to_string()
 }
 
 #[cfg(test)]

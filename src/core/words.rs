@@ -41,3 +41,8 @@ pub fn printable(text: &str) -> String {
     }
     safe
 }
+
+pub fn capitalized(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}

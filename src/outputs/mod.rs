@@ -1,5 +1,6 @@
 //! Where results go: `/metrics`, the log and the terminal.
 
+pub mod findings;
 pub mod http;
 pub mod log;
 pub mod metrics;

@@ -4,8 +4,12 @@
 mod support;
 
 mod causes;
+mod docs;
+mod explain;
 mod gauge;
+mod lint;
 mod manifests;
+mod plan;
 mod recordings;
 mod replay;
 mod server;

@@ -35,6 +35,9 @@ pub const MAX_GRACE: TimeDelta = TimeDelta::hours(1);
 /// How much of a pool's past is kept: the longest grace, from the start of the longest command.
 const MEMORY: TimeDelta = TimeDelta::minutes(75);
 
+/// How many nodes are named where many could be.
+const NAMED: usize = 10;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     /// How long Karpenter may take from checking the Drifted budget to marking a node.

@@ -7,9 +7,10 @@ use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::cluster::pool::Pool;
-use super::terminations::{Cause, Verdict};
-use super::{Audit, Kind, MismatchKind, Name};
+use super::terminations::{Cause, Consumer, Verdict};
+use super::{Audit, Kind, MismatchKind, NAMED, Name};
 use crate::core::budget::{Allowed, Limit, PerReason, Reason};
+use crate::core::lint::{Finding, lint};
 use crate::core::pool::NodePool;
 use crate::core::time::Time;
 
@@ -42,6 +43,9 @@ pub struct PoolView {
     pub spec: Option<Arc<NodePool>>,
     pub size: Option<u32>,
     pub consuming: Option<u32>,
+    /// The first of the nodes that use the budget.
+    pub using: Vec<Consumer>,
+    pub findings: Arc<[Finding]>,
     pub reasons: PerReason<ReasonView>,
     pub terminations: BTreeMap<(Cause, Verdict), u64>,
     pub last_violations: BTreeMap<Verdict, Time>,
@@ -87,6 +91,10 @@ impl Audit {
         let (now, current) = (self.now(), self.is_current());
         for pool in self.cluster.pools.values_mut() {
             let size = (current && pool.unreadable == 0).then_some(pool.census.current.size);
+            if pool.findings.as_ref().is_none_or(|(day, _)| *day != now.date_naive()) {
+                pool.findings =
+                    pool.stored().map(|stored| (now.date_naive(), lint(&stored.spec, now).into()));
+            }
             if !pool
                 .forecast
                 .as_ref()
@@ -171,6 +179,11 @@ impl Audit {
             spec: stored.map(|stored| stored.spec.clone()),
             size: census.map(|census| census.size),
             consuming: census.map(|census| census.consuming()),
+            using: self.cluster.consumers(pool).take(if census.is_some() { NAMED } else { 0 }).collect(),
+            findings: stored
+                .and(pool.findings.as_ref())
+                .map(|(_, findings)| findings.clone())
+                .unwrap_or_default(),
             reasons: PerReason::from_fn(|reason| reason_view(reason).unwrap_or_default()),
             terminations: pool.terminations.clone(),
             last_violations: pool.last_violations.clone(),

@@ -59,7 +59,7 @@ impl Active {
 
     /// The schedule, unless it leaves the budget active at all times. Karpenter's cron library
     /// answers "never" with year 1, which is in the past, so 30 February is always active.
-    fn scheduled(&self) -> Option<(&Schedule, TimeDelta)> {
+    pub fn scheduled(&self) -> Option<(&Schedule, TimeDelta)> {
         match self {
             Self::During { schedule, duration }
                 if duration.num_days() < LONGEST_WAIT_DAYS && schedule.ever_fires() =>

@@ -68,6 +68,16 @@ impl Limit {
         self.count.is_some_and(|nodes| nodes <= 0)
     }
 
+    /// Never higher than `other` at any pool size, and lower at some.
+    pub fn is_below(self, other: Self) -> bool {
+        self != other && !other.is_frozen() && self.and(other) == self
+    }
+
+    /// Whether one budget's limit is this one's count or its percentage.
+    pub fn is_set_by(self, one: Self) -> bool {
+        one.count.is_some() && one.count == self.count || one.percent.is_some() && one.percent == self.percent
+    }
+
     /// The limit when both apply.
     pub fn and(self, other: Self) -> Self {
         let count = self.count.into_iter().chain(other.count).min();

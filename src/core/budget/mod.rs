@@ -1,6 +1,8 @@
 //! Karpenter's budget arithmetic, oddities included, and the windows that operators declare.
 
 mod budgets;
+pub mod describe;
+mod draft;
 pub mod duration;
 mod limit;
 mod reason;
@@ -9,6 +11,7 @@ pub mod timetable;
 pub mod window;
 
 pub use budgets::{Active, Budget, Budgets, Unjudgeable};
+pub use draft::Draft;
 pub use limit::{Allowed, Limit};
 pub use reason::{PerReason, Reason};
 pub use schedule::Schedule;

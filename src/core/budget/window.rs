@@ -82,6 +82,14 @@ impl Window {
         }
     }
 
+    /// The zone in which its author thinks.
+    pub fn zone(&self) -> Tz {
+        match self {
+            Self::During(openings) => openings.first().map_or(Tz::UTC, |opening| opening.zone),
+            _ => Tz::UTC,
+        }
+    }
+
     pub fn is_open(&self, now: Time) -> bool {
         self.timetable(Span::covering(now, now)).is_always()
     }

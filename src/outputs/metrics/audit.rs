@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 
@@ -19,6 +20,7 @@ impl Collector for AuditMetrics {
         let mut families = Families(encoder);
         self.allowances(&mut families)?;
         self.terminations(&mut families)?;
+        self.diagnoses(&mut families)?;
         self.sources(&mut families)
     }
 }
@@ -114,6 +116,24 @@ impl AuditMetrics {
                 let latest = pool.last_violations.iter();
                 latest.map(|(verdict, at)| {
                     ([("nodepool", &*pool.name), ("verdict", verdict.into())], at.timestamp())
+                })
+            }),
+        )
+    }
+
+    fn diagnoses(&self, families: &mut Families) -> fmt::Result {
+        families.gauge(
+            "lint_findings",
+            "Lint findings on the stored pool.",
+            self.0.pools.iter().flat_map(|pool| {
+                let kinds = pool
+                    .findings
+                    .iter()
+                    .map(|finding| (finding.rule, finding.severity))
+                    .sorted()
+                    .dedup_with_count();
+                kinds.map(|(count, (rule, severity))| {
+                    ([("nodepool", &*pool.name), ("rule", rule.into()), ("severity", severity.into())], count)
                 })
             }),
         )

@@ -1,17 +1,28 @@
 //! Text for people, made to be read without colour and at 80 columns.
 
+pub mod explain;
+pub mod lint;
+pub mod plan;
 pub mod replay;
 
 use std::fmt::Write;
 
+use anstyle::Style;
 use itertools::Itertools;
 
 use crate::core::words::printable;
 
 pub const WIDTH: usize = 80;
+/// A no-break space.
+const GLUE: &str = "\u{a0}";
+const BOLD: Style = Style::new().bold();
 
 /// Appends a wrapped paragraph whose first line starts with `lead` and whose others line up with it.
 pub fn paragraph(out: &mut String, lead: &str, text: &str) {
+    styled_paragraph(out, Style::new(), lead, text);
+}
+
+fn styled_paragraph(out: &mut String, style: Style, lead: &str, text: &str) {
     let indent = " ".repeat(lead.chars().count());
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(lead)
@@ -20,7 +31,14 @@ pub fn paragraph(out: &mut String, lead: &str, text: &str) {
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
-    _ = writeln!(out, "{}", textwrap::fill(&printable(text), options));
+    // What stands in backticks is to be copied, so it is never broken.
+    let text = printable(text)
+        .split('`')
+        .enumerate()
+        .map(|(index, part)| if index % 2 == 1 { part.replace(' ', GLUE) } else { part.into() })
+        .join("`");
+    let filled = textwrap::fill(&text, options).replace(GLUE, " ");
+    _ = writeln!(out, "{style}{filled}{style:#}");
 }
 
 /// Lines whose cells are padded into columns.

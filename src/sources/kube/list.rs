@@ -41,6 +41,7 @@ struct PageMetadata {
 pub struct Pages<'a> {
     api: &'a Api,
     kind: Kind,
+    path: &'static str,
     selector: (&'a str, &'a str),
     accept: &'static str,
     size: &'static str,
@@ -56,12 +57,18 @@ impl<'a> Pages<'a> {
         Self {
             api,
             kind,
+            path: path(kind),
             selector: selector(kind),
             accept: JSON,
             size: "50",
             token: Some(String::new()),
             version: String::new(),
         }
+    }
+
+    /// What Karpenter before 1.0 serves.
+    pub fn old_pools(api: &'a Api) -> Self {
+        Self { path: "/apis/karpenter.sh/v1beta1/nodepools", ..Self::all(api, Kind::NodePool) }
     }
 
     pub fn metadata_of(api: &'a Api, kind: Kind, selector: (&'a str, &'a str)) -> Self {
@@ -73,7 +80,7 @@ impl<'a> Pages<'a> {
         let query = [self.selector, ("limit", self.size), ("continue", &token)];
         let bytes = self
             .api
-            .read(path(self.kind), &query, self.accept)
+            .read(self.path, &query, self.accept)
             .await
             .map_err(|error| explain_missing(self.kind, error))?;
         let Page { metadata, items } =

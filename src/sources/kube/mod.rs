@@ -3,6 +3,7 @@
 mod api;
 mod delivered;
 mod list;
+pub mod once;
 mod verify;
 mod watch;
 

@@ -2,7 +2,7 @@
 
 mod documents;
 mod pools;
-pub mod tree;
+mod tree;
 
 use std::fmt;
 use std::fs::File;
@@ -16,11 +16,12 @@ use walkdir::{DirEntry, WalkDir};
 
 use self::documents::{Failure, MAX_ALIASED, MAX_DEPTH, MAX_VALUES};
 use self::tree::Tree;
+use crate::core::lint::Place;
+use crate::core::lint::rules::unrendered_template::MARKS;
 use crate::core::pool::{NodePool, Origin};
 
 const MAX_FILE_MIB: u64 = 32;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-pub const TEMPLATE_MARKS: [&str; 3] = ["{{", "${", "%{"];
 
 #[derive(Debug)]
 pub struct Source {
@@ -48,12 +49,21 @@ pub struct Manifest {
     pub pool: NodePool,
     pub source: Rc<Source>,
     /// Where its document starts in the source; the tree's spans count from there.
-    pub offset: usize,
-    pub tree: Tree,
+    offset: usize,
+    tree: Tree,
+}
+
+impl Manifest {
+    /// The bytes of the source that stand for this place in the pool.
+    pub fn locate(&self, place: &Place) -> Range<usize> {
+        let span = self.tree.locate(&place.path, place.on_key);
+        let within = |offset| self.source.text.floor_char_boundary(self.offset + offset);
+        within(span.start)..within(span.end)
+    }
 }
 
 /// Something that could not be read.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize)]
 pub struct Problem {
     pub file: String,
     pub line: Option<usize>,
@@ -176,12 +186,11 @@ impl Loaded {
                     ),
                     None,
                 ) => {
-                    let written = &source.text[source.line_at(offset + within).1];
-                    self.fail(
-                        &source.name,
-                        line(within),
-                        format!("not valid YAML: {message}{}", hint(written)),
-                    );
+                    // The parser may stumble some lines after the cause.
+                    let lines =
+                        [&source.text[source.line_at(offset + within).1]].into_iter().chain(text.lines());
+                    let hint = lines.map(hint).find(|hint| !hint.is_empty()).unwrap_or_default();
+                    self.fail(&source.name, line(within), format!("not valid YAML: {message}{hint}"));
                 }
             }
         }
@@ -194,7 +203,7 @@ impl Loaded {
 
 /// The first template mark that is neither in a comment nor inside quotes.
 fn template_in(text: &str) -> Option<usize> {
-    let marks = TEMPLATE_MARKS.iter().flat_map(|mark| text.match_indices(mark)).map(|(at, _)| at);
+    let marks = MARKS.iter().flat_map(|mark| text.match_indices(mark)).map(|(at, _)| at);
     marks
         .filter(|at| {
             let before = text[text.floor_char_boundary(at.saturating_sub(200))..*at]
@@ -210,10 +219,14 @@ fn template_in(text: &str) -> Option<usize> {
 fn hint(line: &str) -> &'static str {
     if line.split_once("schedule:").is_some_and(|(_, value)| value.trim_start().starts_with(['*', '@'])) {
         ". Put quotes around a schedule that starts with * or @"
+    } else if line.starts_with("```") {
+        ". Remove the Markdown fence around it"
+    } else if line.trim_start().starts_with("//") {
+        ". Neither JSON nor YAML has // comments"
     } else if line.starts_with('\t') || line.trim_start_matches(' ').starts_with('\t') {
         ". Indent with spaces, not tabs"
     } else if line.contains('\u{a0}') {
-        ". The line has a no-break space, as text copied from a web page often does"
+        ". It has a no-break space, as text copied from a web page often does"
     } else {
         ""
     }

@@ -23,9 +23,14 @@ pub fn find(tree: Tree) -> Vec<Tree> {
 }
 
 fn as_pool(tree: Tree) -> Option<Tree> {
-    let karpenters = tree.text("apiVersion").is_none_or(|version| version.starts_with("karpenter.sh/"));
+    // A slip in either name must come out as a finding, not as one pool fewer.
+    let karpenters = tree
+        .text("apiVersion")
+        .is_none_or(|version| version.trim().to_lowercase().starts_with("karpenter.sh"));
     if tree.get("kind").is_some() || !karpenters {
-        return (karpenters && tree.text("kind") == Some("NodePool")).then_some(tree);
+        let named = tree.text("kind").is_some_and(|kind| kind.trim().eq_ignore_ascii_case("NodePool"));
+        let shaped = tree.get("spec").is_some_and(|spec| spec.get("disruption").is_some());
+        return (karpenters && named || shaped && (karpenters || named)).then_some(tree);
     }
     let has_settings = |tree: &Tree| DISRUPTION_KEYS.iter().any(|key| tree.get(key).is_some());
     let is_spec = |spec: &Tree| {

@@ -57,6 +57,22 @@ impl Tree {
         }
     }
 
+    /// Follows the path as far as it exists. A list or a map is shown by its key.
+    pub fn locate(&self, path: &[String], on_key: bool) -> Range<usize> {
+        let (mut tree, mut key) = (self, None);
+        for step in path {
+            match (&tree.shape, tree.entry(step), step.parse::<usize>()) {
+                (_, Some(entry), _) => (tree, key) = (&entry.value, Some(&entry.key_span)),
+                (Shape::List(items), _, Ok(index)) if index < items.len() => {
+                    (tree, key) = (&items[index], None)
+                }
+                _ => break,
+            }
+        }
+        let has_text = matches!(&tree.shape, Shape::Scalar(value) if !value.is_null());
+        key.filter(|_| on_key || !has_text).unwrap_or(&tree.span).clone()
+    }
+
     pub fn size(&self) -> usize {
         1 + match &self.shape {
             Shape::Scalar(_) => 0,

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use chrono::TimeDelta;
+use crate::core::lint::Finding;
+use chrono::{NaiveDate, TimeDelta};
 
 use super::census::CensusHistory;
 use crate::core::audit::terminations::{Cause, Verdict};
@@ -48,6 +49,8 @@ pub struct Pool {
     pub terminations: BTreeMap<(Cause, Verdict), u64>,
     pub last_violations: BTreeMap<Verdict, Time>,
     pub forecast: Option<Forecast>,
+    /// Lint looks a year ahead, so its findings are kept for the day on which they were made.
+    pub findings: Option<(NaiveDate, Arc<[Finding]>)>,
 }
 
 impl Pool {
@@ -67,7 +70,7 @@ impl Pool {
         }
         let spec = Arc::new(NodePool::read(document, Origin::Stored));
         self.versions.push_back(Version { since: now, stored: Some(Stored { meta, spec }) });
-        self.forecast = None;
+        (self.forecast, self.findings) = (None, None);
     }
 
     pub fn vanish(&mut self, now: Time) {

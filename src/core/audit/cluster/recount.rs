@@ -2,10 +2,26 @@
 
 use super::Cluster;
 use super::census::{Share, Standing};
+use super::pool::Pool;
 use crate::core::audit::Name;
+use crate::core::audit::terminations::{Consumer, Usage};
 use crate::core::time::Time;
 
 impl Cluster {
+    /// The nodes that use the pool's budget now.
+    pub fn consumers(&self, pool: &Pool) -> impl Iterator<Item = Consumer> {
+        pool.busy.iter().filter_map(|uid| {
+            let claim = self.claims.get(uid)?;
+            let state = match claim.share.as_ref()?.1.standing {
+                Standing::Marked => Usage::Marked,
+                Standing::Impaired if claim.deletion.is_some() => Usage::Deleting,
+                Standing::Impaired => Usage::NotReady,
+                _ => return None,
+            };
+            Some(Consumer { node: claim.label().clone(), state })
+        })
+    }
+
     /// Brings the claim's share of its pool's census up to date.
     pub fn recount(&mut self, uid: &Name, now: Time) {
         let Some(claim) = self.claims.get(uid) else { return };

@@ -15,7 +15,7 @@ use super::record::{Consumer, Usage};
 use crate::core::audit::cluster::census::Standing;
 use crate::core::audit::cluster::claim::Claim;
 use crate::core::audit::cluster::pool::Pool;
-use crate::core::audit::{Kind, LAG, MAX_GRACE, MEMORY, SKEW};
+use crate::core::audit::{Kind, LAG, MAX_GRACE, MEMORY, NAMED, SKEW};
 use crate::core::budget::{Allowed, PerReason, Reason, Span, Unjudgeable};
 use crate::core::pool::NodePool;
 use crate::core::time::Time;
@@ -24,8 +24,6 @@ use crate::core::time::Time;
 const CONSOLIDATION_GRACE: TimeDelta = TimeDelta::seconds(60);
 /// It checks drift once, and may then simulate every drifted node in the cluster.
 const SIMULATION: TimeDelta = TimeDelta::seconds(2);
-/// How many of the nodes that used the budget are named.
-const NAMED: usize = 10;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Doubt {

@@ -1,0 +1,63 @@
+//! Times whole runs of `explain` and `lint`: `cargo bench --bench commands`.
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+use support::command::run;
+use support::objects;
+
+fn median(arguments: &[&str], input: &str) -> Duration {
+    let once = |_| {
+        let started = Instant::now();
+        let ran = run(arguments, input);
+        assert!(ran.status < 2 && !ran.out.is_empty(), "{ran:?}");
+        started.elapsed()
+    };
+    (0..9).map(once).sorted().nth(4).unwrap()
+}
+
+fn yaml(pools: impl IntoIterator<Item = Value>) -> String {
+    pools.into_iter().map(|pool| serde_saphyr::to_string(&pool).unwrap()).join("---\n")
+}
+
+/// Every one has a yearly freeze, and every fourth a window that its budgets do not enforce.
+fn typical(index: usize) -> Value {
+    let mut pool = objects::pool(
+        &format!("pool-{index}"),
+        json!([
+            {"nodes": "10%"},
+            {"nodes": "0", "schedule": format!("{} 0,16 * * mon-fri", index % 60), "duration": "8h", "reasons": ["Underutilized"]},
+            {"nodes": "0", "schedule": "0 0 * * sat,sun", "duration": "24h", "reasons": ["Drifted"]},
+            {"nodes": "0", "schedule": "0 0 24 dec *", "duration": "72h"},
+        ]),
+    );
+    pool["spec"]["template"]["spec"]["expireAfter"] = json!("720h");
+    if index.is_multiple_of(4) {
+        pool["metadata"]["annotations"] =
+            json!({"karpenter-audit/window": "mon-fri 08:00-16:00 Europe/Berlin"});
+    }
+    pool
+}
+
+fn main() {
+    let fifty = |schedule: &str, duration: &str| {
+        let budgets = (0..50)
+            .map(|nodes| json!({"nodes": nodes.to_string(), "schedule": schedule, "duration": duration}));
+        yaml([objects::pool("p", budgets.collect())])
+    };
+    for (case, command, input, target) in [
+        ("one pool", "explain", yaml([typical(0)]), 20),
+        ("1,000 pools", "lint", yaml((0..1_000).map(typical)), 1_000),
+        ("50 every-minute budgets of a year", "explain", fifty("* * * * *", "8760h"), 1_000),
+        ("50 every-minute budgets of a year", "lint", fifty("* * * * *", "8760h"), 1_000),
+        ("50 budgets that flip every minute", "explain", fifty("*/2 * * 1-11 *", "1m"), 1_000),
+    ] {
+        let took = median(&[command, "-"], &input);
+        let result = if took < Duration::from_millis(target) { "met" } else { "MISSED" };
+        println!("{command:8} {case:36} {:7.1} ms   target {target} ms: {result}", took.as_secs_f64() * 1e3);
+    }
+}

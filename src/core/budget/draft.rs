@@ -1,0 +1,82 @@
+//! A budget that we write, for `plan` and for lint's fixes.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{Budget, Budgets, Reason, Unjudgeable};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Draft {
+    pub nodes: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasons: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration: Option<String>,
+    #[serde(skip)]
+    pub comment: Option<String>,
+}
+
+impl Draft {
+    pub fn standing(nodes: &str, reasons: &[Reason]) -> Self {
+        let named = reasons.iter().sorted().dedup().map(ToString::to_string).collect_vec();
+        Self {
+            nodes: nodes.into(),
+            reasons: (named.len() < Reason::ALL.len()).then_some(named),
+            ..Self::default()
+        }
+    }
+
+    pub fn commented(self, comment: impl Into<String>) -> Self {
+        Self { comment: Some(comment.into()), ..self }
+    }
+
+    /// The same budget for its other reasons, if it has any.
+    pub fn without(self, reasons: &[Reason]) -> Option<Self> {
+        let mut named = self.reasons.unwrap_or_else(|| Reason::ALL.map(|reason| reason.to_string()).into());
+        named.retain(|name| !reasons.iter().any(|reason| reason.name() == name));
+        (!named.is_empty()).then_some(Self { reasons: Some(named), ..self })
+    }
+
+    /// As Karpenter would read them.
+    pub fn read_back(drafts: &[Self]) -> Result<Budgets, Unjudgeable> {
+        Budgets::read(&serde_json::json!(drafts))
+    }
+
+    /// A YAML list. A JSON string is also a YAML one, whatever it holds.
+    pub fn yaml(drafts: &[Self]) -> Vec<String> {
+        let quoted = |text: &String| serde_json::Value::from(text.as_str()).to_string();
+        let name = |text: &String| if text.parse::<Reason>().is_ok() { text.clone() } else { quoted(text) };
+        let mut lines = Vec::new();
+        for draft in drafts {
+            let comment = draft.comment.as_deref().map(crate::core::words::printable).unwrap_or_default();
+            lines.extend(
+                textwrap::wrap(&comment, 72)
+                    .iter()
+                    .filter(|line| !line.is_empty())
+                    .map(|line| format!("# {line}")),
+            );
+            lines.push(format!("- nodes: {}", quoted(&draft.nodes)));
+            lines.extend(
+                draft
+                    .reasons
+                    .iter()
+                    .map(|reasons| format!("  reasons: [{}]", reasons.iter().map(name).join(", "))),
+            );
+            lines.extend(draft.schedule.iter().map(|schedule| format!("  schedule: {}", quoted(schedule))));
+            let plain = |text: &String| {
+                if super::duration::parse(text).is_ok() { text.clone() } else { quoted(text) }
+            };
+            lines.extend(draft.duration.iter().map(|duration| format!("  duration: {}", plain(duration))));
+        }
+        lines
+    }
+}
+
+impl From<&Budget> for Draft {
+    fn from(budget: &Budget) -> Self {
+        let Budget { nodes, reasons, schedule, duration, .. } = budget.clone();
+        Self { nodes, reasons, schedule, duration, comment: None }
+    }
+}

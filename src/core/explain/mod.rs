@@ -1,0 +1,139 @@
+//! What a pool's budgets allow: now, in the coming week, and later in the year.
+
+mod week;
+
+use chrono::TimeDelta;
+use chrono_tz::Tz;
+use itertools::Itertools;
+use serde::Serialize;
+
+pub use self::week::{CELLS_PER_DAY, Cell, Day, State, Week};
+use super::budget::{Allowed, Budget, Budgets, Limit, PerReason, Reason, Span, describe};
+use super::lint::{Finding, Rule, Severity};
+use super::pool::NodePool;
+use super::time::{Time, hours};
+
+/// One reason's allowance at one moment. Its JSON is part of the contract.
+#[derive(Clone, Debug, Serialize)]
+pub struct Allowance {
+    /// `nodes`, `unlimited` or `unknown`.
+    pub limit: &'static str,
+    pub allowed: Option<u32>,
+    pub next_change: Option<Time>,
+    /// The indices of the active budgets that set it.
+    pub budgets: Vec<usize>,
+    /// False if the pool's other settings rule this reason out.
+    pub occurs: bool,
+    #[serde(skip)]
+    pub now: Option<Limit>,
+    #[serde(skip)]
+    pub then: Option<Limit>,
+}
+
+impl Allowance {
+    pub fn of(pool: &NodePool, reason: Reason, size: Option<u32>, at: Time) -> Self {
+        let budgets = pool.budgets.as_ref().ok();
+        let limit_at = |time| budgets.map(|budgets| budgets.limit_at(reason, time).sized(size));
+        let (now, next_change) =
+            (limit_at(at), budgets.and_then(|budgets| budgets.next_change(reason, size, at)));
+        let allowed = now.and_then(Limit::allowed);
+        let binding = |budget: &&Budget| now.is_some_and(|now| now.is_set_by(budget.limit.sized(size)));
+        Self {
+            limit: match allowed {
+                Some(Allowed::Nodes(_)) => "nodes",
+                Some(Allowed::Unbounded) => "unlimited",
+                None => "unknown",
+            },
+            allowed: allowed.and_then(Allowed::nodes),
+            next_change,
+            budgets: budgets
+                .into_iter()
+                .flat_map(|budgets| budgets.active_at(reason, at))
+                .filter(binding)
+                .map(|budget| budget.index)
+                .collect(),
+            occurs: pool.rules_out(reason).is_none(),
+            now,
+            then: next_change.and_then(limit_at),
+        }
+    }
+
+    pub fn all_of(pool: &NodePool, size: Option<u32>, at: Time) -> PerReason<Self> {
+        PerReason::from_fn(|reason| Self::of(pool, reason, size, at))
+    }
+}
+
+/// The first thing to tell about a pool, and whether it is likely to come as a surprise.
+pub fn headlines(
+    pool: &NodePool,
+    weeks: &[Week],
+    findings: &[Finding],
+    size: Option<u32>,
+    at: Time,
+) -> Vec<(bool, String)> {
+    let first_of =
+        |rule| findings.iter().find(|finding| finding.rule == rule && finding.severity == Severity::Error);
+    let errors = [
+        Rule::UnrenderedTemplate,
+        Rule::RejectedByApi,
+        Rule::UnknownField,
+        Rule::InvalidSchedule,
+        Rule::ScheduleNeverFires,
+        Rule::WindowNotEnforced,
+    ];
+    let sentence =
+        |finding: &Finding| format!("{}. {}", super::words::capitalized(&finding.title), finding.effect);
+    let error = errors.into_iter().find_map(first_of).map(sentence);
+    let unjudged = pool.budgets.as_ref().err().map(|why| format!("What this pool allows is unknown: {why}."));
+
+    let unlimited = weeks.iter().filter(|week| !week.unlimited.is_zero()).map(|week| {
+        let why = if week.unlimited == TimeDelta::weeks(1) {
+            "No budget applies."
+        } else {
+            "A budget only restricts: outside its schedule it allows everything."
+        };
+        format!(
+            "No limit for {} of 168 hours this week, for {}. {why}",
+            hours(week.unlimited),
+            describe::reasons(&week.reasons)
+        )
+    });
+    let surprises = unlimited.chain(error).chain(unjudged).map(|text| (true, text)).collect_vec();
+    if !surprises.is_empty() {
+        return surprises;
+    }
+    let calm = |week: &Week| {
+        let named = describe::reasons(&week.reasons);
+        let limit = pool.budgets.as_ref().ok()?.limit_at(week.reasons[0], at).sized(size);
+        Some(match week.states()[..] {
+            _ if week.frozen == TimeDelta::weeks(1) => format!("Frozen all week, for {named}."),
+            _ if !week.frozen.is_zero() => {
+                format!("Frozen for {} of 168 hours this week, for {named}.", hours(week.frozen))
+            }
+            [State::Limited(_)] => format!("At most {limit} at a time, at any hour, for {named}."),
+            _ => format!("Limited at every hour and never frozen this week, for {named}."),
+        })
+    };
+    weeks.iter().sorted_by_key(|week| -week.frozen).filter_map(calm).map(|text| (false, text)).collect()
+}
+
+/// The freezes that the coming week does not show: each such budget, with its times within a year.
+pub fn later_freezes(budgets: &Budgets, at: Time, zone: Tz) -> Vec<(usize, Vec<Span>)> {
+    let shown_until = at.with_timezone(&zone).date_naive() + TimeDelta::days(7);
+    let rare = budgets.all().iter().filter(|budget| {
+        budget.limit.is_frozen()
+            && Reason::ALL.iter().any(|reason| budget.covers(*reason))
+            && budget.active.scheduled().is_some_and(|(schedule, _)| !schedule.repeats_weekly())
+    });
+    let later = |budget: &Budget| {
+        let table = budget.active.timetable(Span::days(at, 2 * 366));
+        let within_year = table.spans().take_while(|span| span.start < at + TimeDelta::days(366));
+        (
+            budget.index,
+            within_year
+                .filter(|span| span.end.with_timezone(&zone).date_naive() >= shown_until)
+                .collect_vec(),
+        )
+    };
+    rare.map(later).filter(|(_, spans)| !spans.is_empty()).collect()
+}

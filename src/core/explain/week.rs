@@ -1,0 +1,120 @@
+//! The coming week as a grid of days and half hours, on some zone's wall clock.
+
+use std::collections::BTreeMap;
+
+use chrono::{NaiveDate, NaiveTime, TimeDelta, TimeZone};
+use chrono_tz::Tz;
+use itertools::Itertools;
+
+use crate::core::budget::{Limit, Reason, Span, Timetable, Window};
+use crate::core::pool::NodePool;
+use crate::core::time::Time;
+
+pub const CELLS_PER_DAY: usize = 48;
+const CELL: TimeDelta = TimeDelta::minutes(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum State {
+    Frozen,
+    PartlyFrozen,
+    Limited(Limit),
+    Unlimited,
+    /// The clocks go forward over it.
+    Skipped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cell {
+    pub state: State,
+    pub in_window: bool,
+    pub is_now: bool,
+}
+
+#[derive(Debug)]
+pub struct Day {
+    pub date: NaiveDate,
+    pub cells: Vec<Cell>,
+}
+
+/// One timetable, and the reasons that share it.
+#[derive(Debug)]
+pub struct Week {
+    pub reasons: Vec<Reason>,
+    pub window: Option<Window>,
+    pub days: Vec<Day>,
+    /// Of the 168 hours from now.
+    pub unlimited: TimeDelta,
+    pub frozen: TimeDelta,
+}
+
+impl Week {
+    /// None for a pool that cannot be judged, and none for reasons that cannot occur.
+    pub fn all_of(pool: &NodePool, size: Option<u32>, now: Time, zone: Tz) -> Vec<Self> {
+        let Ok(budgets) = &pool.budgets else { return Vec::new() };
+        // Today began up to a day ago, and the 168 hours end within the eighth day.
+        let period = Span::days(now - TimeDelta::days(2), 10);
+        let timetable = |reason| (reason, (budgets.levels(reason, size, period), &pool.windows[reason]));
+        let mut left = pool.possible_reasons().into_iter().map(timetable).collect_vec();
+        let mut weeks = Vec::new();
+        while !left.is_empty() {
+            let (first, shared) = left.remove(0);
+            let others = left.extract_if(.., |(_, other)| *other == shared).map(|(reason, _)| reason);
+            let (levels, window) = &shared;
+            let open = window.as_ref().map(|window| window.timetable(period));
+            let total = |wanted: fn(Limit) -> bool| {
+                levels
+                    .iter()
+                    .filter(|(limit, _)| wanted(**limit))
+                    .map(|(_, table)| table.length_within(Span::days(now, 7)))
+                    .sum()
+            };
+            let dates = now.with_timezone(&zone).date_naive().iter_days().take(7);
+            weeks.push(Self {
+                reasons: [first].into_iter().chain(others).collect(),
+                window: (*window).clone(),
+                days: dates
+                    .map(|date| Day { date, cells: cells(date, zone, now, levels, open.as_ref()) })
+                    .collect(),
+                unlimited: total(|limit| limit == Limit::NONE),
+                frozen: total(Limit::is_frozen),
+            });
+        }
+        weeks
+    }
+
+    /// Those that the grid shows, the strictest first.
+    pub fn states(&self) -> Vec<State> {
+        self.days.iter().flat_map(|day| &day.cells).map(|cell| cell.state).sorted().dedup().collect()
+    }
+}
+
+fn cells(
+    date: NaiveDate,
+    zone: Tz,
+    now: Time,
+    levels: &BTreeMap<Limit, Timetable>,
+    window: Option<&Timetable>,
+) -> Vec<Cell> {
+    let cell = |index: i32| {
+        // When the clocks go back, one cell stands for two half hours.
+        let local = zone.from_local_datetime(&(date.and_time(NaiveTime::MIN) + CELL * index));
+        let spans = [local.earliest(), local.latest()]
+            .map(|start| start.map(|start| Span { start: start.to_utc(), end: start.to_utc() + CELL }));
+        let touches =
+            |table: &Timetable| spans.iter().flatten().any(|span| !table.length_within(*span).is_zero());
+        let limits = levels.iter().filter(|(_, table)| touches(table)).map(|(limit, _)| *limit).collect_vec();
+        let state = match limits[..] {
+            [] => State::Skipped,
+            _ if limits.iter().all(|limit| limit.is_frozen()) => State::Frozen,
+            _ if limits.iter().any(|limit| limit.is_frozen()) => State::PartlyFrozen,
+            _ if limits.contains(&Limit::NONE) => State::Unlimited,
+            [limit, ..] => State::Limited(limit),
+        };
+        Cell {
+            state,
+            in_window: window.is_some_and(touches),
+            is_now: spans.iter().flatten().any(|span| (span.start..span.end).contains(&now)),
+        }
+    };
+    (0..CELLS_PER_DAY as i32).map(cell).collect()
+}

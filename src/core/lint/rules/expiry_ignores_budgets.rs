@@ -1,0 +1,61 @@
+//! In v1, nodes expire in the middle of a freeze.
+
+use super::{Finding, Place, Rule, Severity, Timetables};
+use crate::core::budget::{Reason, Span, duration};
+
+pub fn check(pool: &Timetables) -> Vec<Finding> {
+    let Some(expiry) = pool.pool.expire_after().filter(|_| !pool.pool.is_v1beta1()) else {
+        return Vec::new();
+    };
+    // Two years hold a yearly freeze whole, wherever they begin.
+    let period = if pool.budgets.repeat_weekly() { pool.period } else { Span::days(pool.now, 732) };
+    let frozen = pool.budgets.frozen(Reason::Drifted, period);
+    let Some(longest) = frozen.spans().map(Span::length).max().filter(|_| !frozen.is_always()) else {
+        return Vec::new();
+    };
+
+    let written = pool.pool.document["spec"]["template"]["spec"]["expireAfter"].is_string();
+    let freeze =
+        pool.budgets.covering(Reason::Drifted).find(|budget| budget.limit.is_frozen()).filter(|_| !written);
+    let place = freeze.map_or_else(
+        || Place::at(&["spec", "template", "spec", "expireAfter"]),
+        |budget| Place::budget(budget.index, "schedule"),
+    );
+    let after = format!("{}{}", duration::format(expiry), if written { "" } else { ", the default" });
+    let finding = if expiry <= longest {
+        Rule::ExpiryIgnoresBudgets
+            .finding(Severity::Warning, place, format!("nodes will expire in the middle of a {} freeze", duration::format(longest)))
+            .effect(format!(
+                "Expiry ignores budgets. A node launched before the freeze reaches its expireAfter ({after}) within it, and goes together with all that were launched beside it."
+            ))
+    } else {
+        Rule::ExpiryIgnoresBudgets.finding(Severity::Note, place, "nodes may expire during a freeze").effect(
+            format!(
+                "Expiry ignores budgets: a node goes when it reaches its expireAfter ({after}), at any hour."
+            ),
+        )
+    };
+    vec![finding.advice("To replace nodes only when the budgets allow, set `expireAfter: Never` and let drift do it. Changing it drifts every node once.")]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    #[test]
+    fn it_is_a_warning_when_a_freeze_outlasts_a_node() {
+        let weekly = pool("{nodes: '1'}, {nodes: '0', schedule: 0 8 * * sat, duration: 164h}");
+        let expiring =
+            |after: &str| with(weekly.clone(), &["spec", "template", "spec", "expireAfter"], after);
+        assert_only(&expiring("164h"), "warning expiry-ignores-budgets", &["164h freeze"]);
+        assert_only(&expiring("164h1m"), "note expiry-ignores-budgets", &["(164h1m)"]);
+        assert_clean(&expiring("Never"));
+    }
+
+    #[test]
+    fn a_freeze_that_spares_drift_does_not_count() {
+        let budgets =
+            pool("{nodes: '1'}, {nodes: '0', reasons: [Empty], schedule: 0 8 * * sat, duration: 164h}");
+        assert_clean(&with(budgets, &["spec", "template", "spec", "expireAfter"], "1h"));
+    }
+}

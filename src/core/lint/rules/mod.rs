@@ -1,0 +1,91 @@
+//! One file for each rule, with its tests.
+
+pub(super) mod always_closed;
+pub(super) mod day_fields_or;
+pub(super) mod empty_reasons;
+pub(super) mod expiry_ignores_budgets;
+pub(super) mod instant_consolidation;
+pub(super) mod invalid_annotation;
+pub(super) mod invalid_schedule;
+pub(super) mod never_opens;
+pub(super) mod not_a_rate_limit;
+pub(super) mod old_api_version;
+pub(super) mod open_outside_window;
+pub(super) mod reason_unbounded;
+pub(super) mod rejected_by_api;
+pub(super) mod schedule_never_fires;
+pub(super) mod shadowed_budget;
+pub(super) mod unknown_field;
+pub mod unrendered_template;
+pub(super) mod window_not_enforced;
+pub(super) mod window_stretched;
+
+use super::{Finding, Place, Rule, Severity, Subject, Timetables};
+
+/// The known word that `written` is most likely a slip for.
+fn closest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let written = written.chars().take(100).collect::<String>().to_lowercase();
+    let distances =
+        known.into_iter().map(|word| (strsim::osa_distance(&written, &word.to_lowercase()), word));
+    distances.min().filter(|(distance, _)| *distance <= 2).map(|(_, word)| word)
+}
+
+#[cfg(test)]
+mod testing {
+    use serde_json::Value;
+
+    use crate::core::budget::Draft;
+    use crate::core::lint::{Finding, Severity, lint};
+    use crate::core::pool::{NodePool, Origin};
+    use crate::core::time::at;
+
+    pub const NOW: &str = "2026-03-02T12:00:00Z";
+
+    /// A whole pool with nothing to remark on, and these budgets in YAML's flow style.
+    pub fn pool(budgets: &str) -> Value {
+        let text = format!(
+            "{{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {{name: p}}, \
+             spec: {{disruption: {{consolidateAfter: 1m, budgets: [{budgets}]}}, template: {{spec: {{expireAfter: Never}}}}}}}}"
+        );
+        serde_saphyr::from_str(&text).unwrap()
+    }
+
+    pub fn with(mut pool: Value, path: &[&str], value: impl Into<Value>) -> Value {
+        *path.iter().fold(&mut pool, |part, key| &mut part[key]) = value.into();
+        pool
+    }
+
+    pub fn findings(pool: &Value) -> Vec<Finding> {
+        lint(&NodePool::read(pool.clone(), Origin::Manifest), at(NOW))
+    }
+
+    pub fn ids(pool: &Value) -> Vec<String> {
+        findings(pool).iter().map(|finding| format!("{} {}", finding.severity, finding.rule)).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_clean(pool: &Value) {
+        assert_eq!(ids(pool), [""; 0], "{pool}");
+    }
+
+    /// The pool has just this finding, it says these things, and its fix leaves no warning.
+    #[track_caller]
+    pub fn assert_only(pool: &Value, id: &str, says: &[&str]) {
+        assert_eq!(ids(pool), [id], "{pool}");
+        let finding = findings(pool).remove(0);
+        let text = format!(
+            "{} {}",
+            finding.message(),
+            Draft::yaml(finding.fix.as_deref().unwrap_or_default()).join("\n")
+        );
+        says.iter().for_each(|words| assert!(text.contains(words), "{words:?} is not in: {text}"));
+        if let Some(fix) = finding.fix {
+            let fixed = with(pool.clone(), &["spec", "disruption", "budgets"], serde_json::json!(fix));
+            assert!(
+                findings(&fixed).iter().all(|left| left.severity == Severity::Note),
+                "{:?} after {text}",
+                ids(&fixed)
+            );
+        }
+    }
+}

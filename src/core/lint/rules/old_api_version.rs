@@ -1,0 +1,41 @@
+//! The pool is written in v1beta1.
+
+use super::{Finding, Place, Rule, Severity, Subject};
+
+pub fn check(pool: &Subject) -> Vec<Finding> {
+    let finding = Rule::OldApiVersion
+        .finding(Severity::Note, Place::at(&["apiVersion"]), "v1beta1 is not served from Karpenter 1.1")
+        .effect("It has no `reasons`, so each budget covers everything. Before 1.0 expiry obeys the budgets; from 1.0 it ignores them.")
+        .advice("Move to karpenter.sh/v1, and check `expireAfter` as you do.");
+    Vec::from_iter(pool.pool.is_v1beta1().then_some(finding))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::testing::*;
+
+    #[test]
+    fn its_expiry_obeys_budgets_and_its_default_policy_is_instant() {
+        let old = with(
+            pool("{nodes: '1'}, {nodes: '0', schedule: 0 8 * * sat, duration: 164h}"),
+            &["apiVersion"],
+            "karpenter.sh/v1beta1",
+        );
+        let old = with(
+            with(old, &["spec", "template", "spec"], json!({})),
+            &["spec", "disruption", "expireAfter"],
+            "1h",
+        );
+        assert_only(
+            &with(old.clone(), &["spec", "disruption", "consolidationPolicy"], "WhenEmpty"),
+            "note old-api-version",
+            &["1.1"],
+        );
+        assert_eq!(
+            ids(&with(old, &["spec", "disruption", "consolidateAfter"], ())),
+            ["note instant-consolidation", "note old-api-version"]
+        );
+    }
+}

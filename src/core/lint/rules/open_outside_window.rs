@@ -1,0 +1,83 @@
+//! A reason is limited at some hours and by no budget at others.
+
+use itertools::Itertools;
+
+use super::{Finding, Place, Rule, Severity, Timetables};
+use crate::core::budget::{Draft, describe};
+use crate::core::plan;
+
+pub fn check(pool: &Timetables) -> Vec<Finding> {
+    let mut open = pool
+        .reasons_where(|reason| !pool.unlimited[reason].is_never() && !pool.unlimited[reason].is_always());
+    let mut findings = Vec::new();
+    while let Some(&first) = open.first() {
+        let reasons =
+            open.extract_if(.., |reason| pool.unlimited[*reason] == pool.unlimited[first]).collect_vec();
+        let (named, fixed) = (describe::reasons(&reasons), pool.for_fix(&reasons));
+        let title = format!("no limit for {}", pool.share(&pool.unlimited[first]));
+        let Some(budget) = pool.budgets.covering(first).min_by_key(|budget| budget.limit.is_frozen()) else {
+            continue;
+        };
+        let finding = Rule::OpenOutsideWindow.finding(
+            Severity::Warning,
+            Place::budget(budget.index, "schedule"),
+            title,
+        );
+        findings.push(if budget.limit.is_frozen() {
+            finding
+                .effect(format!(
+                    "Writing any budget removes the default 10%. Outside this freeze, Karpenter may disrupt every node at once for {named}."
+                ))
+                .advice("Add a budget with no schedule for the other hours.")
+                .fix(pool.plus([Draft::standing("10%", &fixed)]))
+        } else {
+            let limited = pool.budgets.unlimited(first, plan::any_week()).complement();
+            finding
+                .effect(format!(
+                    "A budget restricts; it does not grant a window. Outside this schedule, Karpenter may disrupt every node at once for {named}."
+                ))
+                .advice("To disrupt only then, freeze the other hours; `karpenter-audit plan` does that for local time too.")
+                .fix(pool.budgets.repeat_weekly().then(|| pool.plus(plan::shut_outside(limited, &fixed))))
+        });
+    }
+    findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const ID: &str = "warning open-outside-window";
+
+    #[test]
+    fn a_window_read_as_permission_gets_the_freezes_around_it() {
+        let office = pool("{nodes: 10%, schedule: 0 8 * * mon-fri, duration: 8h}");
+        assert_only(
+            &office,
+            ID,
+            &[
+                "128 of 168 hours",
+                "does not grant",
+                "\"0 16 * * mon-thu\"\n  duration: 16h",
+                "\"0 16 * * fri\"\n  duration: 64h",
+            ],
+        );
+    }
+
+    #[test]
+    fn a_lone_freeze_has_lost_the_default() {
+        assert_only(
+            &pool("{nodes: '0', schedule: '@daily', duration: 30m}"),
+            ID,
+            &["164.5 of 168", "removes the default 10%", "- nodes: \"10%\""],
+        );
+    }
+
+    #[test]
+    fn a_reason_that_cannot_occur_does_not_count() {
+        let budgets =
+            pool("{nodes: '1', reasons: [Empty, Drifted]}, {nodes: '1', schedule: '@daily', duration: 1h}");
+        assert_only(&budgets, ID, &["for Underutilized"]);
+        assert_clean(&with(budgets, &["spec", "disruption", "consolidationPolicy"], "WhenEmpty"));
+    }
+}

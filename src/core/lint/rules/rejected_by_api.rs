@@ -1,0 +1,316 @@
+//! The API server would refuse the pool. The patterns are those of Karpenter 1.14's CRD, and of
+//! 1.0's for v1beta1.
+
+use std::sync::LazyLock;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use regex_lite::Regex;
+use serde_json::Value;
+
+use super::unrendered_template::is_templated;
+use super::{Finding, Place, Rule, Severity, Subject, closest};
+use crate::core::budget::{Budgets, Draft, Reason, duration};
+use crate::core::plan::MAX_BUDGETS;
+use crate::core::words::list;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+static NODES: LazyLock<Regex> = LazyLock::new(|| pattern("^((100|[0-9]{1,2})%|[0-9]+)$"));
+static DURATION: LazyLock<Regex> = LazyLock::new(|| pattern("^((([0-9]+(h|m))|([0-9]+h[0-9]+m))(0s)?)$"));
+static SCHEDULE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(@(annually|yearly|monthly|weekly|daily|midnight|hourly))|((.+)\s(.+)\s(.+)\s(.+)\s(.+))$")
+});
+static WAIT: LazyLock<Regex> = LazyLock::new(|| pattern("^(([0-9]+(s|m|h))+|Never)$"));
+static OLD_WAIT: LazyLock<Regex> = LazyLock::new(|| pattern("^(([0-9]+(s|m|h))+)|(Never)$"));
+static GRACE: LazyLock<Regex> = LazyLock::new(|| pattern("^([0-9]+(s|m|h))+$"));
+static LOOSE_TERM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)([0-9]+(?:\.[0-9]+)?) *([wdhms])(?:eeks?|ays?|ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)? *")
+});
+
+pub fn accepts_schedule(text: &str) -> bool {
+    SCHEDULE.is_match(text)
+}
+
+fn refused(place: Place, title: impl Into<String>, advice: impl Into<String>) -> Finding {
+    let effect =
+        "The API server refuses the whole NodePool, so whatever the cluster had before stays in force.";
+    Rule::RejectedByApi.finding(Severity::Error, place, title).effect(effect).advice(advice)
+}
+
+/// Null counts as left out, and a template has its own rule.
+fn breaks(value: &Value, accepts: impl Fn(&str) -> bool) -> bool {
+    !value.is_null() && !value.as_str().is_some_and(|text| accepts(text) || is_templated(text))
+}
+
+pub fn check(subject: &Subject) -> Vec<Finding> {
+    let (disruption, version) = (subject.pool.disruption(), &subject.pool.document["apiVersion"]);
+    let mut findings = Vec::new();
+    if breaks(version, |version| ["karpenter.sh/v1", "karpenter.sh/v1beta1"].contains(&version)) {
+        findings.push(refused(
+            Place::at(&["apiVersion"]),
+            format!("there is no NodePool in {version}"),
+            "Write karpenter.sh/v1.",
+        ));
+    }
+    let kind = &subject.pool.document["kind"];
+    if breaks(kind, |kind| kind == "NodePool") {
+        findings.push(refused(Place::at(&["kind"]), format!("there is no kind {kind}"), "Write NodePool."));
+    }
+    if !disruption.is_object() && breaks(disruption, |_| false) {
+        findings.push(refused(
+            Place::at(&["spec", "disruption"]).key(),
+            "`disruption` must be a map",
+            "Put the list under `budgets:`.",
+        ));
+    }
+    match &disruption["budgets"] {
+        Value::Array(budgets) if budgets.len() > MAX_BUDGETS => {
+            let title = format!("there are {} budgets, and the limit is {MAX_BUDGETS}", budgets.len());
+            findings.push(refused(
+                Place::disruption("budgets").key(),
+                title,
+                "Join schedules with lists and ranges, such as `0 0,16 * * mon-fri`.",
+            ));
+        }
+        Value::Array(_) => {}
+        other if breaks(other, |_| false) => {
+            findings.push(refused(
+                Place::disruption("budgets").key(),
+                "`budgets` must be a list",
+                "Start each budget with `- `.",
+            ));
+        }
+        _ => {}
+    }
+    findings.extend(settings(subject));
+
+    let mut corrected = disruption["budgets"].clone();
+    let in_budgets = subject
+        .raw_budgets()
+        .flat_map(|(index, budget)| check_budget(subject, index, budget, &mut corrected[index]));
+    let mut in_budgets = in_budgets.collect_vec();
+    if let (Some(first), Ok(budgets)) = (in_budgets.first_mut(), Budgets::read(&corrected)) {
+        let passes = |(index, budget)| check_budget(subject, index, budget, &mut Value::Null).is_empty();
+        let whole = corrected.as_array().into_iter().flatten().enumerate().all(passes);
+        *first = first.clone().fix(whole.then(|| budgets.all().iter().map(Draft::from).collect()));
+    }
+    findings.into_iter().chain(in_budgets).collect()
+}
+
+fn settings(subject: &Subject) -> Vec<Finding> {
+    let (disruption, old) = (subject.pool.disruption(), subject.pool.is_v1beta1());
+    let (policy, after) = (&disruption["consolidationPolicy"], &disruption["consolidateAfter"]);
+    let mut findings = Vec::new();
+
+    let policies: &[&str] = if old {
+        &["WhenEmpty", "WhenUnderutilized"]
+    } else {
+        &["WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"]
+    };
+    if breaks(policy, |policy| policies.contains(&policy)) {
+        let advice = format!("The policies of this API version are {}.", list(policies));
+        findings.push(refused(
+            Place::disruption("consolidationPolicy"),
+            format!("there is no policy {policy}"),
+            advice,
+        ));
+    }
+
+    let wait = if old { &OLD_WAIT } else { &WAIT };
+    let expiry: &[&str] = if old {
+        &["spec", "disruption", "expireAfter"]
+    } else {
+        &["spec", "template", "spec", "expireAfter"]
+    };
+    let grace = ["spec", "template", "spec", "terminationGracePeriod"];
+    for (path, pattern) in
+        [(&["spec", "disruption", "consolidateAfter"][..], wait), (expiry, wait), (&grace, &GRACE)]
+    {
+        let value = path.iter().fold(&subject.pool.document, |value, key| &value[key]);
+        if breaks(value, |text| pattern.is_match(text)) {
+            let meant = loose_duration(value)
+                .map(duration::format)
+                .or_else(|| closest(value.as_str()?, ["Never"]).map(Into::into));
+            let advice = meant
+                .map_or("Use whole h, m and s, such as 1h30m.".into(), |meant| format!("Write `{meant}`."));
+            findings.push(refused(
+                Place::at(path),
+                format!("{value} is not a duration that the CRD accepts"),
+                advice,
+            ));
+        }
+    }
+
+    let needs_wait = if old { policy == "WhenEmpty" } else { disruption.is_object() && subject.is_whole() };
+    if needs_wait && after.is_null() {
+        findings.push(refused(
+            Place::at(&["spec", "disruption"]).key(),
+            "`consolidateAfter` is required here",
+            "Add it, such as `consolidateAfter: 1m`.",
+        ));
+    }
+    if old && (policy.is_null() || policy == "WhenUnderutilized") && breaks(after, |after| after == "Never") {
+        let advice = "Use `consolidationPolicy: WhenEmpty`, or v1, where either policy takes one.";
+        findings.push(refused(
+            Place::disruption("consolidateAfter"),
+            "WhenUnderutilized takes no `consolidateAfter`",
+            advice,
+        ));
+    }
+    findings
+}
+
+/// Writes what can be corrected into `corrected`.
+fn check_budget(subject: &Subject, index: usize, budget: &Value, corrected: &mut Value) -> Vec<Finding> {
+    let at = |field| Place::budget(index, field);
+    if !budget.is_object() {
+        let plain = budget.is_null() || breaks(budget, |_| false);
+        return Vec::from_iter(
+            plain.then(|| refused(at("nodes"), "a budget must be a map", "Write it as `- nodes: \"10%\"`.")),
+        );
+    }
+    let (nodes, schedule, length, reasons) =
+        (&budget["nodes"], &budget["schedule"], &budget["duration"], &budget["reasons"]);
+    let mut findings = Vec::new();
+
+    if let Some(number) = nodes.as_u64() {
+        findings.push(refused(
+            at("nodes"),
+            "`nodes` must be a string, not a number",
+            format!("Quote it: \"{number}\"."),
+        ));
+        corrected["nodes"] = number.to_string().into();
+    } else if breaks(nodes, |nodes| NODES.is_match(nodes)) {
+        findings.push(refused(
+            at("nodes"),
+            format!("{nodes} is not a number of nodes"),
+            "Write a whole number in quotes, or a whole percentage up to 100%.",
+        ));
+    }
+
+    if breaks(schedule, accepts_schedule) {
+        let advice =
+            "Write five fields (minute, hour, day of month, month, weekday), or one such as \"@daily\".";
+        findings.push(refused(at("schedule"), format!("{schedule} is not a schedule"), advice));
+    }
+    if breaks(length, |length| DURATION.is_match(length)) {
+        let meant = loose_duration(length)
+            .filter(|length| length.num_seconds() % 60 == 0 && !length.is_zero())
+            .map(duration::format);
+        let advice =
+            meant.as_ref().map_or("Write it like 8h or 1h30m.".into(), |meant| format!("Write `{meant}`."));
+        findings.push(refused(
+            at("duration"),
+            format!("a duration takes only whole hours and minutes, not {length}"),
+            advice,
+        ));
+        corrected["duration"] = meant.map_or_else(|| length.clone(), Value::from);
+    }
+    // A misspelt partner is `unknown-field`'s to report.
+    let misspelt = |field| {
+        budget
+            .as_object()
+            .into_iter()
+            .flatten()
+            .any(|(key, _)| key != field && closest(key, [field]).is_some())
+    };
+    for (has, lacks) in [("schedule", "duration"), ("duration", "schedule")] {
+        if !budget[has].is_null() && budget[lacks].is_null() && !misspelt(lacks) {
+            findings.push(refused(
+                at(has).key(),
+                format!("a `{has}` needs a `{lacks}`"),
+                "The schedule says when the budget starts, and the duration how long it lasts.",
+            ));
+        }
+    }
+
+    match reasons {
+        _ if subject.pool.is_v1beta1() => {}
+        Value::Array(names) => findings.extend(check_reasons(at("reasons"), names, corrected)),
+        other if breaks(other, |_| false) => {
+            findings.push(refused(
+                at("reasons"),
+                "`reasons` must be a list",
+                "Write it like `reasons: [Drifted]`.",
+            ));
+            corrected["reasons"] = vec![other.clone()].into();
+        }
+        _ => {}
+    }
+    findings
+}
+
+fn check_reasons(place: Place, names: &[Value], corrected: &mut Value) -> Vec<Finding> {
+    let known = Reason::ALL.map(Reason::name);
+    let meant = |name: &Value| closest(name.as_str()?, known);
+    let findings = names.iter().enumerate().filter_map(|(index, name)| {
+        let place = Place { path: [&place.path[..], &[index.to_string()]].concat(), on_key: false };
+        if !breaks(name, |name| known.contains(&name)) && !name.is_null() {
+            return names[..index]
+                .contains(name)
+                .then(|| refused(place, format!("{name} is listed twice"), "Name each reason once."));
+        }
+        let advice = match meant(name) {
+            Some(meant) => format!("Write `{meant}`."),
+            None => format!(
+                "The reasons are {}. Expiry has no budget, and neither have interruption and repair.",
+                list(known)
+            ),
+        };
+        Some(refused(place, format!("there is no reason {name}"), advice))
+    });
+    let findings = findings.collect_vec();
+    // With none left, an empty list would silently mean no reason at all.
+    if let valid @ [_, ..] = &names.iter().filter_map(meant).unique().collect_vec()[..] {
+        corrected["reasons"] = valid.into();
+    }
+    findings
+}
+
+/// `1d`, `1.5h`, `2 hours`, `1h 30m`.
+fn loose_duration(value: &Value) -> Option<TimeDelta> {
+    let text = value.as_str()?.trim();
+    let terms = LOOSE_TERM.captures_iter(text).map(|term| {
+        let unit = [604_800.0, 86_400.0, 3_600.0, 60.0, 1.0]["wdhms".find(&term[2].to_lowercase())?];
+        Some(term[1].parse::<f64>().ok()? * unit)
+    });
+    let seconds = terms.sum::<Option<f64>>().filter(|seconds| *seconds < 1e9)?;
+    (!text.is_empty() && LOOSE_TERM.replace_all(text, "").is_empty())
+        .then(|| TimeDelta::seconds(seconds.round() as i64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::*;
+
+    const ID: &str = "error rejected-by-api";
+
+    #[test]
+    fn each_refusal_has_its_fix() {
+        for (budget, says) in [
+            ("nodes: 0, schedule: '@daily', duration: 1h", "- nodes: \"0\""),
+            ("nodes: 150%", "up to 100%"),
+            ("nodes: '0', schedule: '@weekly', duration: 1d", "duration: 24h"),
+            ("nodes: '0', schedule: '@daily', duration: 1.5 hours", "duration: 1h30m"),
+            ("nodes: '0', schedule: 0 9 * *, duration: 1h", "five fields"),
+            ("nodes: '0', schedule: '@daily'", "needs a `duration`"),
+            ("nodes: '0', duration: 1h", "needs a `schedule`"),
+            ("nodes: '1', reasons: [Drifted, Expired]", "Expiry has no budget"),
+            ("nodes: '1', reasons: [drifted]", "reasons: [Drifted]"),
+            ("nodes: '1', reasons: Drifted", "reasons: [Drifted]"),
+        ] {
+            assert_only(&pool(&format!("{{nodes: 10%}}, {{{budget}}}")), ID, &[says]);
+        }
+        assert_only(&pool(&["{nodes: '1'}"; 51].join(",")), ID, &["51 budgets"]);
+    }
+
+    #[test]
+    fn only_a_whole_pool_needs_its_consolidate_after() {
+        let without = with(pool("{nodes: '1'}"), &["spec", "disruption", "consolidateAfter"], ());
+        assert_only(&without, ID, &["is required"]);
+        assert_clean(&with(without, &["spec", "template"], ()));
+    }
+}

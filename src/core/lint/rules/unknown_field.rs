@@ -1,0 +1,161 @@
+//! A key that this API version lacks, or disruption settings in the wrong place.
+
+use serde_json::Value;
+
+use super::{Finding, Place, Rule, Severity, Subject, closest};
+use crate::core::budget::{Budget, Draft};
+use crate::core::words::list;
+
+const DISRUPTION_FIELDS: [&str; 3] = ["budgets", "consolidateAfter", "consolidationPolicy"];
+const WRONG_PLACES: [&[&str]; 4] = [&[], &["spec"], &["spec", "template"], &["spec", "template", "spec"]];
+
+fn keys(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_object().into_iter().flat_map(|fields| fields.keys()).map(String::as_str)
+}
+
+fn unknown(place: Place, title: String, without: &str) -> Finding {
+    let effect = format!("kubectl refuses it; a lenient client has it dropped, and then {without}.");
+    Rule::UnknownField.finding(Severity::Error, place.key(), title).effect(effect)
+}
+
+pub fn check(subject: &Subject) -> Vec<Finding> {
+    let (pool, old) = (subject.pool, subject.pool.is_v1beta1());
+    let mut findings = Vec::new();
+    for path in WRONG_PLACES {
+        let holder = path.iter().fold(&pool.document, |value, key| &value[key]);
+        let stray = |key: &&str| {
+            DISRUPTION_FIELDS.contains(key)
+                || closest(key, ["disruption"]).is_some() && (path, *key) != (&["spec"], "disruption")
+        };
+        findings.extend(keys(holder).filter(stray).map(|key| {
+            let without = if pool.disruption()["budgets"].is_null() {
+                "the pool has the default budget of 10%"
+            } else {
+                "only spec.disruption counts"
+            };
+            let home = if DISRUPTION_FIELDS.contains(&key) {
+                format!("spec.disruption.{key}")
+            } else {
+                "spec.disruption".into()
+            };
+            unknown(Place::at(&[path, &[key]].concat()), format!("`{key}` does not belong here"), without)
+                .advice(format!("Write it as `{home}`."))
+        }));
+    }
+
+    let in_disruption = |key: &&str| DISRUPTION_FIELDS.contains(key) || old && *key == "expireAfter";
+    for key in keys(pool.disruption()).filter(|key| !in_disruption(key)) {
+        let (without, advice) = about_disruption(key);
+        findings.push(
+            unknown(Place::disruption(key), format!("`disruption` has no field `{key}`"), without)
+                .advice(advice),
+        );
+    }
+
+    for (index, budget) in subject.raw_budgets() {
+        for key in keys(budget).filter(|key| !Budget::FIELDS.contains(key) || old && *key == "reasons") {
+            let (without, advice) = about_budget(key);
+            let finding =
+                unknown(Place::budget(index, key), format!("a budget has no field `{key}`"), &without)
+                    .advice(advice);
+            findings.push(
+                finding.fix(
+                    closest(key, Budget::FIELDS)
+                        .filter(|_| !old)
+                        .and_then(|meant| renamed(subject, index, key, meant)),
+                ),
+            );
+        }
+    }
+    findings
+}
+
+fn about_disruption(key: &str) -> (&'static str, String) {
+    match key {
+        "drift" | "driftInterval" => (
+            "drifted nodes are replaced at any hour that the budgets allow",
+            "There is no drift.interval, but a scheduled budget of 0 for Drifted has that effect: \
+             `karpenter-audit plan --window 'daily 02:00-06:00 UTC' --reasons Drifted` writes it.".into(),
+        ),
+        "nodeRepairUnhealthyThreshold" => (
+            "repair stops when more than 20% of the pool is unhealthy",
+            "No release lets you change that. The annotation `karpenter-audit/repair-threshold` has the exporter tell you when repair is blocked within your own threshold.".into(),
+        ),
+        "expireAfter" => ("nodes expire after the default 720h", "In v1 it is `spec.template.spec.expireAfter`.".into()),
+        "terminationGracePeriod" => ("draining has no time limit", "It is `spec.template.spec.terminationGracePeriod`.".into()),
+        _ if Budget::FIELDS.contains(&key) => ("it has no effect", "It belongs inside an item of `budgets`; check the indentation.".into()),
+        _ => ("it has no effect", suggestion(key, &DISRUPTION_FIELDS)),
+    }
+}
+
+fn about_budget(key: &str) -> (String, String) {
+    let zoned = ["timezone", "tz", "zone"].contains(&key.to_lowercase().as_str());
+    match (key, closest(key, Budget::FIELDS)) {
+        _ if zoned => (
+            "the schedule is read in UTC".into(),
+            "Schedules are UTC only. `karpenter-audit plan --window` translates local time, clock changes included.".into(),
+        ),
+        ("reasons", _) => ("the budget covers every reason".into(), "`reasons` needs karpenter.sh/v1.".into()),
+        (_, Some("reasons")) => ("the budget covers every reason".into(), suggestion(key, &Budget::FIELDS)),
+        (_, Some("nodes")) => ("the budget is the default 10%".into(), suggestion(key, &Budget::FIELDS)),
+        _ => ("the budget applies without it".into(), suggestion(key, &Budget::FIELDS)),
+    }
+}
+
+fn suggestion(key: &str, known: &[&str]) -> String {
+    closest(key, known.iter().copied()).map_or_else(
+        || format!("The fields are {}.", list(known)),
+        |meant| format!("Did you mean `{meant}`?"),
+    )
+}
+
+fn renamed(subject: &Subject, index: usize, key: &str, meant: &str) -> Option<Vec<Draft>> {
+    let mut budgets = subject.pool.disruption()["budgets"].clone();
+    let fields = budgets[index].as_object_mut().filter(|fields| !fields.contains_key(meant))?;
+    let value = fields.remove(key)?;
+    fields.insert(meant.into(), value);
+    Some(crate::core::budget::Budgets::read(&budgets).ok()?.all().iter().map(Draft::from).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::testing::*;
+
+    const ID: &str = "error unknown-field";
+
+    #[test]
+    fn a_wished_for_field_gets_what_has_its_effect() {
+        let setting = |key, value| with(pool("{nodes: '1'}"), &["spec", "disruption", key], value);
+        assert_only(&setting("drift", json!({"interval": "24h"})), ID, &["--reasons Drifted"]);
+        assert_only(
+            &setting("nodeRepairUnhealthyThreshold", json!("60%")),
+            ID,
+            &["karpenter-audit/repair-threshold"],
+        );
+        assert_only(&setting("expireAfter", json!("1h")), ID, &["spec.template.spec.expireAfter"]);
+        assert_only(
+            &pool("{nodes: '0', schedule: 0 9 * * *, duration: 8h, timeZone: Asia/Tokyo}"),
+            ID,
+            &["is read in UTC", "plan"],
+        );
+    }
+
+    #[test]
+    fn a_slip_or_a_wrong_place_is_named() {
+        assert_only(
+            &pool("{nodes: '2'}, {nodes: '1', reason: [Empty]}"),
+            ID,
+            &["Did you mean `reasons`?", "reasons: [Empty]"],
+        );
+        for path in [
+            &["spec", "template", "disruption"][..],
+            &["spec", "disruptions"],
+            &["spec", "budgets"],
+            &["disruption"],
+        ] {
+            assert_only(&with(pool("{nodes: '1'}"), path, json!({})), ID, &["Write it as `spec.disruption"]);
+        }
+    }
+}

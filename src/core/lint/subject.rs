@@ -1,0 +1,128 @@
+//! What the rules look at: a pool as written, and its timetables for the coming year.
+
+use std::ops::Deref;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::core::budget::{Active, Budget, Budgets, Draft, PerReason, Reason, Schedule, Span, Timetable};
+use crate::core::pool::NodePool;
+use crate::core::time::Time;
+
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub pool: &'a NodePool,
+    pub now: Time,
+}
+
+impl<'a> Subject<'a> {
+    /// As written, whether or not they can be understood.
+    pub fn raw_budgets(&self) -> impl Iterator<Item = (usize, &'a Value)> + use<'a> {
+        self.pool.disruption()["budgets"].as_array().into_iter().flatten().enumerate()
+    }
+
+    /// Those that parse, even beside a budget that does not.
+    pub fn schedules(&self) -> impl Iterator<Item = (usize, &'a str, Schedule)> + use<'a> {
+        self.raw_budgets().filter_map(|(index, budget)| {
+            let text = budget["schedule"].as_str()?;
+            Some((index, text, Schedule::parse(text).ok()?))
+        })
+    }
+
+    pub fn drafts(&self) -> Option<Vec<Draft>> {
+        Some(self.pool.budgets.as_ref().ok()?.all().iter().map(Draft::from).collect())
+    }
+
+    /// The pool's budgets with one of them changed.
+    pub fn edited(&self, index: usize, change: impl FnOnce(&mut Draft)) -> Option<Vec<Draft>> {
+        let mut drafts = self.drafts()?;
+        change(drafts.get_mut(index)?);
+        Some(drafts)
+    }
+
+    /// A whole NodePool, not a fragment or a patch, so what it lacks is really missing.
+    pub fn is_whole(&self) -> bool {
+        self.pool.document["kind"].is_string() && self.pool.document["spec"]["template"].is_object()
+    }
+}
+
+pub struct Timetables<'a> {
+    subject: Subject<'a>,
+    pub budgets: &'a Budgets,
+    /// Only reasons that can occur count.
+    pub reasons: Vec<Reason>,
+    /// The coming year, or three weeks where every week is the same.
+    pub period: Span,
+    /// When each budget is active.
+    pub active: Vec<Timetable>,
+    pub frozen: PerReason<Timetable>,
+    pub unlimited: PerReason<Timetable>,
+}
+
+impl<'a> Deref for Timetables<'a> {
+    type Target = Subject<'a>;
+
+    fn deref(&self) -> &Subject<'a> {
+        &self.subject
+    }
+}
+
+impl<'a> Timetables<'a> {
+    pub fn of(subject: Subject<'a>) -> Option<Self> {
+        let budgets = subject.pool.budgets.as_ref().ok().filter(|budgets| !budgets.has_invalid_schedule())?;
+        let weekly = budgets.repeat_weekly() && subject.pool.windows.values().all(Option::is_none);
+        let period = Span::days(subject.now, if weekly { 21 } else { 366 });
+        let active = budgets.all().iter().map(|budget| budget.active.timetable(period)).collect_vec();
+        let when = |reason, wanted: fn(&Budget) -> bool| {
+            let tables =
+                budgets.covering(reason).filter(|budget| wanted(budget)).map(|budget| &active[budget.index]);
+            tables.fold(Timetable::never(period), Timetable::union)
+        };
+        Some(Self {
+            subject,
+            budgets,
+            reasons: subject.pool.possible_reasons(),
+            period,
+            frozen: PerReason::from_fn(|reason| when(reason, |budget| budget.limit.is_frozen())),
+            unlimited: PerReason::from_fn(|reason| when(reason, |_| true).complement()),
+            active,
+        })
+    }
+
+    pub fn reasons_where(&self, holds: impl Fn(Reason) -> bool) -> Vec<Reason> {
+        self.reasons.iter().copied().filter(|reason| holds(*reason)).collect()
+    }
+
+    pub fn reasons_of(&self, budget: &Budget) -> Vec<Reason> {
+        self.reasons_where(|reason| budget.covers(reason))
+    }
+
+    /// The budgets that have a schedule and bear on a reason that can occur.
+    pub fn scheduled(&self) -> impl Iterator<Item = (&'a Budget, &'a Schedule, TimeDelta)> {
+        self.budgets.all().iter().filter(|budget| !self.reasons_of(budget).is_empty()).filter_map(|budget| {
+            match &budget.active {
+                Active::During { schedule, duration } => Some((budget, schedule, *duration)),
+                _ => None,
+            }
+        })
+    }
+
+    /// `128 of 168 hours a week`, or of a year where the weeks differ.
+    pub fn share(&self, table: &Timetable) -> String {
+        let (span, of) = match self.budgets.repeat_weekly() {
+            true => (Span::days(self.now, 7), "168 hours a week"),
+            false => (Span::days(self.now, 365), "8760 hours a year"),
+        };
+        format!("{} of {of}", crate::core::time::hours(table.length_within(span)))
+    }
+
+    /// To name reasons in a fix: those that cannot occur come along where that names them all.
+    pub fn for_fix(&self, reasons: &[Reason]) -> Vec<Reason> {
+        if reasons == self.reasons { Reason::ALL.into() } else { reasons.into() }
+    }
+
+    pub fn plus(&self, more: impl IntoIterator<Item = Draft>) -> Vec<Draft> {
+        self.budgets.all().iter().map(Draft::from).chain(more).collect()
+    }
+}

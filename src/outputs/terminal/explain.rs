@@ -1,0 +1,214 @@
+//! The text of `explain`.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use chrono_tz::Tz;
+use itertools::Itertools;
+
+use super::{BOLD, paragraph, styled_paragraph};
+use crate::core::audit::terminations::Consumer;
+use crate::core::budget::{Limit, Span, describe, duration};
+use crate::core::explain::{self, Allowance, State, Week};
+use crate::core::lint::{self, Severity};
+use crate::core::pool::NodePool;
+use crate::core::time::{Time, long, near};
+use crate::core::words::{capitalized, count, list, list_some, printable};
+
+const LATER_SHOWN: usize = 3;
+
+/// A pool, and what is known of it besides its manifest.
+pub struct Subject<'a> {
+    pub pool: &'a NodePool,
+    /// Its file and line; `None` for one from the cluster.
+    pub place: Option<(&'a str, usize)>,
+    pub size: Option<u32>,
+    /// How many nodes use its budget, and the first of them.
+    pub using: Option<(u32, &'a [Consumer])>,
+}
+
+pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
+    let Subject { pool, size, .. } = *subject;
+    let (weeks, findings) = (Week::all_of(pool, size, at, zone), lint::lint(pool, at));
+    let mut out = String::new();
+
+    let facts =
+        [size.map(|size| count(size, "node")), subject.place.map(|(file, line)| format!("{file}:{line}"))];
+    let facts = facts.iter().flatten().map(|fact| printable(fact)).join(", ");
+    let facts = if facts.is_empty() { facts } else { format!(" ({facts})") };
+    _ = writeln!(out, "{BOLD}NodePool {}{BOLD:#}{facts}\n", printable(&pool.name));
+    for (surprising, headline) in explain::headlines(pool, &weeks, &findings, size, at) {
+        let style = if surprising { AnsiColor::Yellow.on_default().bold() } else { Style::new() };
+        styled_paragraph(&mut out, style, if surprising { "! " } else { "" }, &headline);
+    }
+
+    if let Ok(budgets) = &pool.budgets {
+        heading(&mut out, &format!("Now, {}", long(at, zone)));
+        now(&mut out, subject, at, zone);
+
+        heading(&mut out, "Budgets (the lowest active one wins)");
+        for budget in budgets.all() {
+            let reasons = match &budget.reasons {
+                None => "every reason".into(),
+                Some(names) if names.is_empty() => "no reason".into(),
+                Some(names) => list(names),
+            };
+            let default = if pool.disruption()["budgets"].is_null() { " (the default)" } else { "" };
+            paragraph(
+                &mut out,
+                &format!("  [{}] ", budget.index),
+                &format!("{} for {reasons}: {}{default}", budget.nodes, describe::activity(budget)),
+            );
+        }
+        if budgets.all().is_empty() {
+            paragraph(&mut out, "  ", "None.");
+        }
+
+        weeks.iter().for_each(|week| grid(&mut out, week, zone));
+
+        let later = explain::later_freezes(budgets, at, zone);
+        if !later.is_empty() {
+            heading(&mut out, "Freezes later in the year");
+        }
+        for (index, spans) in later {
+            let dates = |span: &Span| {
+                format!("{} to {}", near(span.start, at, zone), near(span.end, span.start, zone))
+            };
+            paragraph(
+                &mut out,
+                &format!("  [{index}] "),
+                &list_some(spans.iter().take(LATER_SHOWN).map(dates), spans.len()),
+            );
+        }
+    }
+
+    out.push('\n');
+    paragraph(&mut out, "", &unbudgeted(pool));
+    if let problems @ 1.. = findings.iter().filter(|finding| finding.severity > Severity::Note).count() {
+        paragraph(
+            &mut out,
+            "",
+            &format!("`karpenter-audit lint` has {} here, with the fix.", count(problems, "finding")),
+        );
+    }
+    out
+}
+
+fn heading(out: &mut String, text: &str) {
+    out.push('\n');
+    styled_paragraph(out, BOLD, "", text);
+}
+
+pub fn at_a_time(limit: Limit) -> String {
+    match limit {
+        Limit::NONE => "no limit".into(),
+        _ if limit.is_frozen() => "frozen".into(),
+        _ => format!("{limit} at a time"),
+    }
+}
+
+fn now(out: &mut String, subject: &Subject, at: Time, zone: Tz) {
+    let allowances = Allowance::all_of(subject.pool, subject.size, at);
+    let lines = allowances.iter().map(|(reason, allowance)| {
+        let mut text = allowance.now.map(at_a_time).unwrap_or_default();
+        if !allowance.budgets.is_empty() {
+            let plural = if allowance.budgets.len() > 1 { "s" } else { "" };
+            _ = write!(
+                text,
+                ", by budget{plural} {}",
+                list(allowance.budgets.iter().map(|index| format!("[{index}]")))
+            );
+        }
+        if let Some((change, then)) = allowance.next_change.zip(allowance.then) {
+            _ = write!(text, ", until {}; then {}", near(change, at, zone), at_a_time(then));
+        }
+        (reason.name(), subject.pool.rules_out(reason).map_or(text, |why| format!("never happens: {why}")))
+    });
+    let mut lines = lines.collect_vec();
+    if lines.iter().map(|(_, text)| text).all_equal() {
+        lines = vec![("Every reason", lines.remove(0).1)];
+    }
+    lines.iter().for_each(|(reason, text)| paragraph(out, &format!("  {reason:15}"), text));
+    match subject.using {
+        Some((0, _)) => paragraph(out, "  ", "No node is using the budget."),
+        Some((total, named)) => {
+            paragraph(out, "  ", &format!("Using the budget: {}.", list_some(named, total as usize)))
+        }
+        None if allowances.values().any(|allowance| allowance.limit == "unknown") => {
+            paragraph(out, "  ", "Percentages round up; give --nodes to see them as nodes.");
+        }
+        None => {}
+    }
+}
+
+fn grid(out: &mut String, week: &Week, zone: Tz) {
+    heading(out, &format!("{}, in {zone}", capitalized(&describe::reasons(&week.reasons))));
+    let states = week.states();
+    let limited = states.iter().filter(|state| matches!(state, State::Limited(_))).collect_vec();
+    let glyph = |state: State| match state {
+        State::Frozen => ('█', AnsiColor::Blue),
+        State::PartlyFrozen => ('▌', AnsiColor::Blue),
+        State::Unlimited => ('·', AnsiColor::Yellow),
+        State::Skipped => (' ', AnsiColor::White),
+        State::Limited(_) => match limited.iter().position(|known| **known == state) {
+            Some(index) if limited.len() > 2 => (char::from(b'a' + index.min(25) as u8), AnsiColor::Green),
+            Some(0) => ('▒', AnsiColor::Green),
+            _ => ('░', AnsiColor::Green),
+        },
+    };
+    let paint = |state, width| {
+        let (glyph, colour) = glyph(state);
+        format!("{0}{1}{0:#}", colour.on_default(), glyph.to_string().repeat(width))
+    };
+
+    _ = writeln!(out, "{:14}{}", "", (0..=24).step_by(3).map(|hour| format!("{hour:02}")).join("    "));
+    for day in &week.days {
+        let runs = day
+            .cells
+            .iter()
+            .map(|cell| cell.state)
+            .dedup_with_count()
+            .map(|(width, state)| paint(state, width))
+            .join("");
+        _ = writeln!(out, "  {}  {runs}", day.date.format("%a %e %b"));
+        if day.cells.iter().any(|cell| cell.in_window) {
+            let marks: String = day.cells.iter().map(|cell| if cell.in_window { '^' } else { ' ' }).collect();
+            _ = writeln!(out, "{:14}{}", "", marks.trim_end());
+        }
+    }
+
+    let mut used = usize::MAX;
+    for state in states.iter().copied() {
+        let meaning = match state {
+            State::Frozen => "frozen".into(),
+            State::PartlyFrozen => "partly frozen".into(),
+            State::Limited(limit) => at_a_time(limit),
+            State::Unlimited => "no limit".into(),
+            State::Skipped => continue,
+        };
+        let width = meaning.len() + 5;
+        if used.saturating_add(width) > super::WIDTH {
+            _ = write!(out, "{}{:11}", if used == usize::MAX { "" } else { "\n" }, "");
+            used = 11;
+        }
+        _ = write!(out, "   {} {meaning}", paint(state, 1));
+        used += width;
+    }
+    out.push('\n');
+    if let Some(window) = &week.window {
+        paragraph(out, &format!("{:14}^ ", ""), &format!("declared window: {window}"));
+    }
+}
+
+fn unbudgeted(pool: &NodePool) -> String {
+    let expiry = pool
+        .expire_after()
+        .map_or("off in this pool".into(), |after| format!("after {}", duration::format(after)));
+    if pool.is_v1beta1() {
+        format!(
+            "No budget limits interruption or repair. Expiry ({expiry}) obeys the budgets only before Karpenter 1.0."
+        )
+    } else {
+        format!("No budget limits expiry ({expiry}), interruption or repair.")
+    }
+}
