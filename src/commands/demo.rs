@@ -2,8 +2,9 @@ use super::{Outcome, block_on};
 use crate::core::audit::{Audit, Settings};
 use crate::core::time::stamp;
 use crate::outputs::http::{self, Site};
+use crate::outputs::ledger::Ledger;
 use crate::outputs::metrics::SelfMetrics;
-use crate::service::{self, Handle, State};
+use crate::service::{self, Handle};
 use crate::sources::trace::{self, Reader};
 
 const RECORDING: &[u8] = include_bytes!("../../assets/showcase-v1.14.1.jsonl.gz");
@@ -19,26 +20,24 @@ pub struct Demo {
 impl Demo {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
         let mut audit = Audit::new(Settings::default());
-        trace::play(&mut Reader::open(RECORDING)?, &mut audit, None, |report| {
-            if let crate::core::audit::Report::Listed { termination, announce: true } = report {
-                crate::outputs::log::termination(termination.time(), &termination);
-            }
-        })?;
-        block_on(self.serve(State { audit }))
+        let (ledger, ..) = Ledger::start(None)?;
+        trace::play(&mut Reader::open(RECORDING)?, &mut audit, None, |report| ledger.note(report))?;
+        block_on(self.serve(audit, ledger))
     }
 
-    async fn serve(self, mut state: State) -> anyhow::Result<Outcome> {
+    async fn serve(self, mut audit: Audit, ledger: Ledger) -> anyhow::Result<Outcome> {
         let stop = service::stop_signal()?;
         let listener = service::listen(&self.listen).await?;
-        let (url, at) = (format!("http://{}", listener.local_addr()?), stamp(state.audit.now()));
+        let (url, at) = (format!("http://{}", listener.local_addr()?), stamp(audit.now()));
         eprintln!(
             "\
 Serving a recording of a real Karpenter 1.14.1, stopped at {at}.
 
-  Metrics: {url}/metrics
+  Status page: {url}/
+  Metrics:     {url}/metrics
 
   payments lost three nodes outside its declared window:
-    curl -s {url}/metrics | grep last_violation
+    karpenter-audit why payments-fn88l --url {url}
   search is frozen, but Karpenter's gauge still allows 2:
     curl -s {url}/metrics | grep 'allowed.*search.*Empty'
 
@@ -47,11 +46,11 @@ Press Ctrl-C to stop."
         let (handle, mut questions) = Handle::new();
         let answering = async {
             while let Some(question) = questions.recv().await {
-                question(&mut state);
+                question(&mut audit);
             }
         };
         tokio::select! {
-            () = http::serve(listener, Site { audit: handle, own: SelfMetrics::default() }, stop) => {}
+            () = http::serve(listener, Site { audit: handle, ledger, own: SelfMetrics::default(), recorded: true }, stop) => {}
             () = answering => {}
         }
         Ok(Outcome::Fine)

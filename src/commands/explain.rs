@@ -56,7 +56,7 @@ impl Explain {
 
         let subjects = loaded.manifests.iter().map(|manifest| {
             let (pool, source) = (&manifest.pool, &manifest.source);
-            let view = live.iter().flat_map(|live| &live.pools).find(|view| *view.name == pool.name);
+            let view = live.as_ref().and_then(|live| live.pool(&pool.name));
             Subject {
                 pool,
                 place: (!self.paths.is_empty()).then(|| {

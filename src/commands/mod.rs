@@ -8,6 +8,7 @@ mod lint;
 mod plan;
 mod replay;
 mod serve;
+mod why;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -35,6 +36,7 @@ Examples:
   karpenter-audit explain pools.yaml    what the budgets allow, hour by hour
   karpenter-audit lint pools.yaml       budgets that do not do what they seem to
   karpenter-audit plan --window 'mon-fri 08:00-16:00 Europe/Berlin'
+  karpenter-audit why NODE              why it went, or why it has not
   karpenter-audit demo                  the exporter, on a recording
   karpenter-audit serve                 the exporter, on your cluster
 
@@ -45,6 +47,7 @@ enum Command {
     Explain(explain::Explain),
     Lint(lint::Lint),
     Plan(plan::Plan),
+    Why(why::Why),
     Serve(serve::Serve),
     Demo(demo::Demo),
     Replay(replay::Replay),
@@ -68,6 +71,7 @@ enum Outcome {
 
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Why(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Replay(command) => command.run(),

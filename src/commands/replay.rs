@@ -37,7 +37,7 @@ pub struct Replay {
 pub(super) struct Playback {
     /// Stop the recording at this time (RFC 3339)
     #[arg(long, value_name = "TIME", value_parser = time::parse)]
-    until: Option<Time>,
+    pub(super) until: Option<Time>,
     /// As for `serve`
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_grace)]
     drift_grace: TimeDelta,
@@ -93,7 +93,7 @@ impl Replay {
                 Report::Listed { termination, .. } => _ = listed.insert(termination.uid.clone(), termination),
                 Report::Withdrawn { uid } => _ = listed.remove(&uid),
                 Report::MismatchEnded(mismatch) => mismatches.push(mismatch),
-                Report::Suspected { .. } => {}
+                _ => {}
             }
         })?;
         mismatches.extend(audit.open_mismatches());

@@ -8,11 +8,13 @@ use tracing::level_filters::LevelFilter;
 
 use super::{Outcome, block_on, parse_grace};
 use crate::core::audit::{Audit, Settings};
+use crate::core::budget::duration;
 use crate::outputs::http::{self, Site};
+use crate::outputs::ledger::Ledger;
 use crate::outputs::log;
 use crate::outputs::metrics::SelfMetrics;
 use crate::service::live::Live;
-use crate::service::{self, Handle, State};
+use crate::service::{self, Handle};
 use crate::sources::karpenter::{self, Endpoint, Target};
 use crate::sources::kube::{Api, ClusterFlags, Watches};
 use crate::sources::trace::Recorder;
@@ -39,6 +41,12 @@ pub struct Serve {
     /// How long after a freeze begins a drift decision may still show, besides 2s a drifted node
     #[arg(long, env = "KARPENTER_AUDIT_DRIFT_GRACE", value_name = "DURATION", default_value = "2m", value_parser = parse_grace)]
     drift_grace: TimeDelta,
+    /// Keep the history of terminations in this folder, so that it outlives a restart
+    #[arg(long, env = "KARPENTER_AUDIT_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// For how long --data-dir keeps a termination, in hours, minutes and seconds
+    #[arg(long, env = "KARPENTER_AUDIT_RETENTION", value_name = "DURATION", default_value = "2160h", value_parser = duration::parse)]
+    retention: TimeDelta,
     /// Write all that is seen to a trace for `replay`; gzipped if the name ends in .gz
     #[arg(long, env = "KARPENTER_AUDIT_RECORD", value_name = "FILE")]
     record: Option<PathBuf>,
@@ -71,10 +79,13 @@ impl Serve {
             listener.local_addr()?
         );
 
+        let (ledger, memory, keeper) =
+            Ledger::start(self.data_dir.as_deref().map(|folder| (folder, self.retention)))?;
         let api = Api::new(self.cluster);
         let (inputs, arriving) = mpsc::channel(64);
         let mut sources = JoinSet::new();
         let mut own = SelfMetrics {
+            ledger: ledger.health.clone(),
             recording: recorder.as_ref().map(|_| Default::default()),
             ..SelfMetrics::default()
         };
@@ -90,14 +101,17 @@ impl Serve {
         }
 
         let (handle, questions) = Handle::new();
-        let mut live = Live::new(State { audit: Audit::new(settings) }, watches, recorder, own.clone());
+        let mut audit = Audit::new(settings);
+        audit.remember(memory);
+        let mut live = Live::new(audit, ledger.clone(), watches, recorder, own.clone());
         let result = tokio::select! {
-            () = http::serve(listener, Site { audit: handle, own }, stop) => Ok(Outcome::Fine),
+            () = http::serve(listener, Site { audit: handle, ledger: ledger.clone(), own, recorded: false }, stop) => Ok(Outcome::Fine),
             () = live.run(arriving, questions) => Ok(Outcome::Fine),
             // A source never ends by itself, and without one we would serve old numbers.
             ended = sources.join_next() => Err(anyhow!("a source stopped, which is a bug: {ended:?}")),
         };
         live.stop();
+        ledger.close(keeper);
         tracing::info!("stopped");
         result
     }

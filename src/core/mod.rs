@@ -1,5 +1,6 @@
 //! The product's reasoning. Nothing here does I/O or reads a clock: time is always an argument.
 
+pub mod attention;
 pub mod audit;
 pub mod budget;
 pub mod explain;

@@ -1,6 +1,7 @@
 //! A NodePool, from a manifest or from the cluster, reduced to what governs disruption.
 
 use chrono::TimeDelta;
+use chrono_tz::Tz;
 use serde_json::{Value, json};
 
 use super::budget::{Budgets, Limit, PerReason, Reason, Unjudgeable, Window, duration};
@@ -70,6 +71,11 @@ impl NodePool {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.document["metadata"]["annotations"][key].as_str()
+    }
+
+    /// The zone of its declared window, in which its operator thinks; otherwise UTC.
+    pub fn zone(&self) -> Tz {
+        self.windows.values().flatten().map(Window::zone).find(|zone| *zone != Tz::UTC).unwrap_or(Tz::UTC)
     }
 
     pub fn is_v1beta1(&self) -> bool {

@@ -46,3 +46,8 @@ pub fn capitalized(text: &str) -> String {
     let mut characters = text.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
+
+/// One argument of a command that a person will paste into a shell.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(&printable(text)).map(Into::into).unwrap_or_default()
+}

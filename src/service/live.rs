@@ -6,9 +6,10 @@ use chrono::{SubsecRound, TimeDelta, Utc};
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::{Question, State};
-use crate::core::audit::{Fact, Kind, LAG, Observation, Report};
+use super::Question;
+use crate::core::audit::{Audit, Fact, Kind, LAG, Observation, Report};
 use crate::core::time::Time;
+use crate::outputs::ledger::Ledger;
 use crate::outputs::log::{self, SourceLog};
 use crate::outputs::metrics::SelfMetrics;
 use crate::sources::Input;
@@ -20,7 +21,8 @@ const TICK: Duration = Duration::from_millis(250);
 const LONGEST_STALL: TimeDelta = TimeDelta::milliseconds(4_000);
 
 pub struct Live {
-    state: State,
+    audit: Audit,
+    ledger: Ledger,
     watches: Watches,
     recorder: Option<Recorder>,
     own: SelfMetrics,
@@ -35,9 +37,16 @@ fn now() -> Time {
 }
 
 impl Live {
-    pub fn new(state: State, watches: Watches, recorder: Option<Recorder>, own: SelfMetrics) -> Self {
+    pub fn new(
+        audit: Audit,
+        ledger: Ledger,
+        watches: Watches,
+        recorder: Option<Recorder>,
+        own: SelfMetrics,
+    ) -> Self {
         Self {
-            state,
+            audit,
+            ledger,
             watches,
             recorder,
             own,
@@ -58,7 +67,7 @@ impl Live {
                 }
                 Some(question) = questions.recv() => {
                     self.tick();
-                    question(&mut self.state);
+                    question(&mut self.audit);
                 }
                 _ = ticks.tick() => self.tick(),
             }
@@ -71,7 +80,7 @@ impl Live {
         if self.suspected_at.is_some_and(|at| self.clock - at <= LAG) {
             self.take(Input::Gap(Kind::Node, None));
         }
-        self.state.audit.finish();
+        self.audit.finish();
         self.act_on_reports();
         if let Some(recorder) = self.recorder {
             recorder.close();
@@ -106,20 +115,21 @@ impl Live {
     }
 
     fn observe(&mut self, fact: Fact) {
-        self.state.audit.observe(Observation { at: self.clock, fact });
+        self.audit.observe(Observation { at: self.clock, fact });
         self.act_on_reports();
     }
 
     fn act_on_reports(&mut self) {
-        for report in self.state.audit.take_reports() {
-            match report {
-                Report::Listed { termination, announce: true } => log::termination(self.clock, &termination),
+        for report in self.audit.take_reports() {
+            match &report {
+                Report::Listed { termination, announce: true } => log::termination(self.clock, termination),
                 Report::Suspected { pool } => {
                     self.suspected_at = Some(self.clock);
-                    self.watches.verify(pool);
+                    self.watches.verify(pool.clone());
                 }
                 _ => {}
             }
+            self.ledger.note(report);
         }
     }
 }

@@ -15,12 +15,7 @@ use crate::core::audit::{Audit, Snapshot};
 
 const ANSWER_DEADLINE: Duration = Duration::from_secs(5);
 
-/// All that the audit task owns.
-pub struct State {
-    pub audit: Audit,
-}
-
-pub type Question = Box<dyn FnOnce(&mut State) + Send>;
+pub type Question = Box<dyn FnOnce(&mut Audit) + Send>;
 
 /// Lets HTTP handlers ask the audit task. Asking, unlike publishing, cannot serve an old answer.
 #[derive(Clone)]
@@ -35,18 +30,18 @@ impl Handle {
     /// `None` if the audit task is stuck or gone.
     pub async fn ask<T: Send + 'static>(
         &self,
-        question: impl FnOnce(&mut State) -> T + Send + 'static,
+        question: impl FnOnce(&mut Audit) -> T + Send + 'static,
     ) -> Option<T> {
         let (reply, answer) = oneshot::channel();
         let asked = async {
-            self.0.send(Box::new(move |state| _ = reply.send(question(state)))).await.ok()?;
+            self.0.send(Box::new(move |audit| _ = reply.send(question(audit)))).await.ok()?;
             answer.await.ok()
         };
         tokio::time::timeout(ANSWER_DEADLINE, asked).await.ok()?
     }
 
     pub async fn snapshot(&self) -> Option<Arc<Snapshot>> {
-        self.ask(|state| Arc::new(state.audit.snapshot())).await
+        self.ask(|audit| Arc::new(audit.snapshot())).await
     }
 }
 
@@ -71,7 +66,10 @@ pub async fn listen(address: &str) -> anyhow::Result<TcpListener> {
 #[cfg(unix)]
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
+    const SIGXFSZ: i32 = 25;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // A limit on file size must fail the write, not end the process.
+    _ = signal(SignalKind::from_raw(SIGXFSZ));
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -7,4 +7,6 @@ mod audit;
 mod commands;
 mod harness;
 mod leader;
+mod ledger;
+mod page;
 mod start_up;

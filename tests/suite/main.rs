@@ -3,10 +3,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod api;
 mod causes;
+mod diagnoses;
 mod docs;
 mod explain;
 mod gauge;
+mod ledger;
 mod lint;
 mod manifests;
 mod plan;
@@ -15,3 +18,4 @@ mod replay;
 mod server;
 mod vectors;
 mod verdicts;
+mod why;

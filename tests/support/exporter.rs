@@ -70,6 +70,18 @@ impl Exporter {
         (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
     }
 
+    #[track_caller]
+    pub fn api(&self, path: &str) -> Value {
+        let (status, body) = self.get(&format!("/api/v1/{path}"));
+        assert_eq!(status, 200, "{body}");
+        serde_json::from_str(&body).unwrap()
+    }
+
+    /// What the ledger holds.
+    pub fn history(&self) -> Vec<String> {
+        gists(self.api("terminations?limit=500")["terminations"].as_array().unwrap())
+    }
+
     pub fn metrics(&self) -> String {
         self.get("/metrics").1
     }

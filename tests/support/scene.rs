@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use karpenter_audit::core::audit::terminations::Termination;
-use karpenter_audit::core::audit::{Audit, Report, Settings};
+use karpenter_audit::core::audit::{Audit, Memory, Report, Settings};
 use karpenter_audit::core::time::{self, Time};
 use karpenter_audit::outputs::metrics::{self, Exposition};
 use karpenter_audit::sources::trace::{self, Reader};
@@ -37,7 +37,13 @@ pub struct Played {
 
 impl Played {
     pub fn of(trace: Vec<u8>, until: Option<Time>) -> Self {
+        Self::after(Memory::default(), trace, until)
+    }
+
+    /// As a run that starts from an earlier one's ledger.
+    pub fn after(memory: Memory, trace: Vec<u8>, until: Option<Time>) -> Self {
         let mut audit = Audit::new(Settings::default());
+        audit.remember(memory);
         let (mut listed, mut announced, mut suspected) = (BTreeMap::new(), Vec::new(), 0);
         let reader = &mut Reader::open(Cursor::new(trace)).unwrap();
         trace::play(reader, &mut audit, until, |report| match report {

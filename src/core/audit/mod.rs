@@ -6,7 +6,9 @@
 
 mod cluster;
 pub mod controller;
+pub mod diagnoses;
 mod gauge;
+mod memory;
 mod observation;
 mod snapshot;
 pub mod terminations;
@@ -21,6 +23,7 @@ use self::cluster::Cluster;
 use self::controller::{Controller, Scrape};
 use self::gauge::GaugeAudit;
 pub use self::gauge::{Mismatch, MismatchKind};
+pub use self::memory::{KnownClaim, Memory};
 pub use self::observation::*;
 pub use self::snapshot::*;
 use self::terminations::{Termination, TerminationAudit};
@@ -68,6 +71,12 @@ pub enum Report {
         pool: Name,
     },
     MismatchEnded(Mismatch),
+    /// A claim is new to us, or has got its Node.
+    Known(KnownClaim),
+    /// A claim is gone and counted.
+    Forgotten {
+        uid: Name,
+    },
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +84,7 @@ enum Task {
     Review { claim: Name },
     ForgetNode { key: Name },
     CompareGauge,
+    WeighLaunch { claim: Name, seen_at: Time },
 }
 
 /// The audit's time, what is due later, and what it has to tell.
@@ -109,6 +119,8 @@ pub struct Audit {
     terminations: TerminationAudit,
     gauge: GaugeAudit,
     tidied_at: Time,
+    /// When our history of terminations begins.
+    known_since: Option<Time>,
 }
 
 impl Audit {
@@ -121,6 +133,7 @@ impl Audit {
             terminations: TerminationAudit::default(),
             gauge: GaugeAudit::default(),
             tidied_at: Time::default(),
+            known_since: None,
         }
     }
 
@@ -132,6 +145,7 @@ impl Audit {
         let now = at.max(self.agenda.now);
         self.run_tasks_before(now);
         self.agenda.now = now;
+        self.known_since.get_or_insert(now);
         if now - self.tidied_at >= TimeDelta::minutes(1) {
             self.tidied_at = now;
             self.cluster.forget_old(now);
@@ -176,6 +190,7 @@ impl Audit {
             match task {
                 Task::Review { claim } => self.review(&claim),
                 Task::ForgetNode { key } => self.cluster.forget_node(&key),
+                Task::WeighLaunch { claim, seen_at } => self.cluster.weigh_launch(&claim, seen_at),
                 Task::CompareGauge => self.gauge.compare_next(&self.cluster, &mut self.agenda),
             }
         }

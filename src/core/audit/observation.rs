@@ -97,6 +97,9 @@ pub struct ClaimObject {
     pub registered: bool,
     pub initialized: bool,
     pub instance_terminating: bool,
+    pub consolidatable: bool,
+    /// When a pod last came or went, or else when it was initialized.
+    pub last_pod_event: Option<Time>,
     pub drifted: Option<Condition>,
     pub disruption_reason: Option<Condition>,
 }
@@ -122,6 +125,16 @@ pub struct NodeObject {
     pub ready: bool,
     /// Has `karpenter.sh/disrupted:NoSchedule`.
     pub tainted: bool,
+    pub do_not_disrupt: bool,
+    pub ailments: Box<[Ailment]>,
+}
+
+/// A Node's condition that is not in its healthy state.
+#[derive(Clone, Copy, Debug)]
+pub struct Ailment {
+    pub condition: &'static str,
+    pub status: &'static str,
+    pub since: Option<Time>,
 }
 
 #[derive(Clone, Debug)]

@@ -7,6 +7,11 @@ use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::cluster::pool::Pool;
+use super::diagnoses::Members;
+use super::diagnoses::churn::Churn;
+use super::diagnoses::drift::Backlog;
+use super::diagnoses::expiry::ExpiringInFreeze;
+use super::diagnoses::repair::Repair;
 use super::terminations::{Cause, Consumer, Verdict};
 use super::{Audit, Kind, MismatchKind, NAMED, Name};
 use crate::core::budget::{Allowed, Limit, PerReason, Reason};
@@ -22,6 +27,12 @@ pub struct Snapshot {
     pub pools: Vec<PoolView>,
 }
 
+impl Snapshot {
+    pub fn pool(&self, name: &str) -> Option<&PoolView> {
+        self.pools.iter().find(|pool| *pool.name == *name)
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct SourceHealth {
     pub source: &'static str,
@@ -34,6 +45,8 @@ pub struct SourceHealth {
 pub struct KarpenterView {
     pub version: Option<String>,
     pub leader: bool,
+    /// Only the leader shows it.
+    pub repair_enabled: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -46,6 +59,10 @@ pub struct PoolView {
     /// The first of the nodes that use the budget.
     pub using: Vec<Consumer>,
     pub findings: Arc<[Finding]>,
+    pub drift: Option<Backlog>,
+    pub repair: Option<Repair>,
+    pub expiring: Option<ExpiringInFreeze>,
+    pub churn: Churn,
     pub reasons: PerReason<ReasonView>,
     pub terminations: BTreeMap<(Cause, Verdict), u64>,
     pub last_violations: BTreeMap<Verdict, Time>,
@@ -107,17 +124,21 @@ impl Audit {
             !pool.is_forgotten(now) && (!name.is_empty() || !pool.terminations.is_empty())
         };
         let scrape = self.controller.latest.as_ref().and_then(|latest| latest.as_ref().ok());
+        let mut members = Members::by_pool(&self.cluster);
         Snapshot {
             at: now,
             sources: self.sources(),
-            karpenter: scrape
-                .map(|scrape| KarpenterView { version: scrape.version.clone(), leader: !scrape.standby }),
+            karpenter: scrape.map(|scrape| KarpenterView {
+                version: scrape.version.clone(),
+                leader: !scrape.standby,
+                repair_enabled: self.repair_enabled(),
+            }),
             pools: self
                 .cluster
                 .pools
                 .iter()
                 .filter(shown)
-                .map(|(name, pool)| self.pool_view(name, pool))
+                .map(|(name, pool)| self.pool_view(name, pool, members.remove(&**name).unwrap_or_default()))
                 .collect(),
         }
     }
@@ -149,7 +170,11 @@ impl Audit {
         watches.chain(karpenter).collect()
     }
 
-    fn pool_view(&self, name: &Name, pool: &Pool) -> PoolView {
+    fn repair_enabled(&self) -> Option<bool> {
+        self.controller.leader().map(|scrape| scrape.has_repair_controller)
+    }
+
+    fn pool_view(&self, name: &Name, pool: &Pool, members: Members) -> PoolView {
         let stored = pool.stored().filter(|_| self.cluster.watches.is_synced(Kind::NodePool));
         let census = Some(pool.census.current)
             .filter(|_| stored.is_some() && self.is_current() && pool.unreadable == 0);
@@ -174,7 +199,29 @@ impl Audit {
                     .filter(|_| leader.is_some() && expected.and(census).is_some()),
             })
         };
+        let (now, seen) = (self.now(), census.and(stored).map(|stored| &*stored.spec));
         PoolView {
+            drift: seen.map(|spec| {
+                Backlog::of(
+                    &members,
+                    spec.budgets.as_ref().ok(),
+                    &pool.replaced,
+                    self.known_since.unwrap_or(now),
+                    now,
+                )
+            }),
+            repair: seen.map(|spec| {
+                Repair::of(
+                    &self.cluster,
+                    &members,
+                    spec,
+                    self.controller.release(),
+                    self.repair_enabled(),
+                    now,
+                )
+            }),
+            expiring: seen.and_then(|spec| ExpiringInFreeze::of(&members, spec, now)),
+            churn: pool.churn.churn(stored.and_then(|stored| stored.spec.consolidate_after())),
             name: name.clone(),
             spec: stored.map(|stored| stored.spec.clone()),
             size: census.map(|census| census.size),

@@ -258,8 +258,15 @@ impl Budgets {
         })
     }
 
+    /// When a freeze on this reason next ends.
+    pub fn next_opening(&self, reason: Reason, now: Time) -> Option<Time> {
+        self.horizons(now).find_map(|period| {
+            Some(self.frozen(reason, period).spans().next()?.end).filter(|end| *end < period.end)
+        })
+    }
+
     /// Ever longer periods to search from `now`; after the last, nothing new can happen.
-    pub fn horizons(&self, now: Time) -> impl Iterator<Item = Span> + use<> {
+    fn horizons(&self, now: Time) -> impl Iterator<Item = Span> + use<> {
         let days: &[i64] = if self.repeat_weekly() { &[8] } else { &[8, 370, 2 * LONGEST_WAIT_DAYS] };
         days.iter().map(move |days| Span::days(now, *days))
     }

@@ -103,6 +103,15 @@ impl Limit {
         }
     }
 
+    /// Budgets are not rates, so every limit is told as "at a time".
+    pub fn at_a_time(self) -> String {
+        match self {
+            Self::NONE => "no limit".into(),
+            _ if self.is_frozen() => "frozen".into(),
+            _ => format!("{self} at a time"),
+        }
+    }
+
     /// `None` if the answer depends on the pool's size.
     pub fn allowed(self) -> Option<Allowed> {
         self.percent.is_none().then(|| self.of(0))

@@ -13,6 +13,11 @@ use super::lint::{Finding, Rule, Severity};
 use super::pool::NodePool;
 use super::time::{Time, hours};
 
+/// A percentage of no nodes is 0, but an empty pool is not a frozen one, so it is told as written.
+fn telling(size: Option<u32>) -> Option<u32> {
+    size.filter(|size| *size > 0)
+}
+
 /// One reason's allowance at one moment. Its JSON is part of the contract.
 #[derive(Clone, Debug, Serialize)]
 pub struct Allowance {
@@ -33,11 +38,12 @@ pub struct Allowance {
 impl Allowance {
     pub fn of(pool: &NodePool, reason: Reason, size: Option<u32>, at: Time) -> Self {
         let budgets = pool.budgets.as_ref().ok();
-        let limit_at = |time| budgets.map(|budgets| budgets.limit_at(reason, time).sized(size));
+        let limit_at = |time| budgets.map(|budgets| budgets.limit_at(reason, time).sized(telling(size)));
         let (now, next_change) =
             (limit_at(at), budgets.and_then(|budgets| budgets.next_change(reason, size, at)));
-        let allowed = now.and_then(Limit::allowed);
-        let binding = |budget: &&Budget| now.is_some_and(|now| now.is_set_by(budget.limit.sized(size)));
+        let allowed = now.and_then(|now| now.sized(size).allowed());
+        let binding =
+            |budget: &&Budget| now.is_some_and(|now| now.is_set_by(budget.limit.sized(telling(size))));
         Self {
             limit: match allowed {
                 Some(Allowed::Nodes(_)) => "nodes",
@@ -104,7 +110,7 @@ pub fn headlines(
     }
     let calm = |week: &Week| {
         let named = describe::reasons(&week.reasons);
-        let limit = pool.budgets.as_ref().ok()?.limit_at(week.reasons[0], at).sized(size);
+        let limit = pool.budgets.as_ref().ok()?.limit_at(week.reasons[0], at).sized(telling(size));
         Some(match week.states()[..] {
             _ if week.frozen == TimeDelta::weeks(1) => format!("Frozen all week, for {named}."),
             _ if !week.frozen.is_zero() => {

@@ -23,6 +23,29 @@ pub enum State {
     Skipped,
 }
 
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Frozen => "frozen",
+            Self::PartlyFrozen => "partly_frozen",
+            Self::Limited(_) => "limited",
+            Self::Unlimited => "unlimited",
+            Self::Skipped => "skipped",
+        }
+    }
+
+    /// For a legend.
+    pub fn meaning(self) -> Option<String> {
+        match self {
+            Self::Frozen => Some("frozen".into()),
+            Self::PartlyFrozen => Some("partly frozen".into()),
+            Self::Limited(limit) => Some(limit.at_a_time()),
+            Self::Unlimited => Some("no limit".into()),
+            Self::Skipped => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cell {
     pub state: State,
@@ -34,6 +57,14 @@ pub struct Cell {
 pub struct Day {
     pub date: NaiveDate,
     pub cells: Vec<Cell>,
+}
+
+impl Day {
+    /// Each run of cells that are alike in `aspect`, as its first cell, its length and that aspect.
+    pub fn runs<T: PartialEq>(&self, aspect: impl Fn(&Cell) -> T) -> impl Iterator<Item = (usize, usize, T)> {
+        let runs = self.cells.iter().map(aspect).dedup_with_count();
+        runs.scan(0, |next, (length, aspect)| Some((std::mem::replace(next, *next + length), length, aspect)))
+    }
 }
 
 /// One timetable, and the reasons that share it.
@@ -51,6 +82,7 @@ impl Week {
     /// None for a pool that cannot be judged, and none for reasons that cannot occur.
     pub fn all_of(pool: &NodePool, size: Option<u32>, now: Time, zone: Tz) -> Vec<Self> {
         let Ok(budgets) = &pool.budgets else { return Vec::new() };
+        let size = super::telling(size);
         // Today began up to a day ago, and the 168 hours end within the eighth day.
         let period = Span::days(now - TimeDelta::days(2), 10);
         let timetable = |reason| (reason, (budgets.levels(reason, size, period), &pool.windows[reason]));
@@ -80,6 +112,16 @@ impl Week {
             });
         }
         weeks
+    }
+
+    /// Whether every half hour is like every other.
+    pub fn is_uniform(&self) -> bool {
+        self.days
+            .iter()
+            .flat_map(|day| &day.cells)
+            .filter(|cell| cell.state != State::Skipped)
+            .map(|cell| (cell.state, cell.in_window))
+            .all_equal()
     }
 
     /// Those that the grid shows, the strictest first.

@@ -1,61 +1,155 @@
 //! The routes of the exporter's port.
 
+mod api;
+mod page;
+mod query;
 mod reply;
 mod server;
+
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http_body_util::Full;
 use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode, header};
+use itertools::Itertools;
+use percent_encoding::percent_decode_str;
+use serde_json::json;
 
+use self::query::{Paged, Query};
 use self::reply::{Reply, offers};
 pub use self::server::serve;
+use super::ledger::{Filter, Health, Ledger};
 use super::metrics::{self, Exposition, SelfMetrics};
+use crate::core::attention::{self, Concern, Urgency};
+use crate::core::audit::Snapshot;
+use crate::core::audit::diagnoses::holds::Answer;
+use crate::core::audit::terminations::Termination;
 use crate::service::Handle;
-
-const LANDING_PAGE: &str =
-    r#"<!DOCTYPE html><title>karpenter-audit</title><h1>karpenter-audit</h1><a href="metrics">Metrics</a>"#;
 
 #[derive(Clone)]
 pub struct Site {
     pub audit: Handle,
+    pub ledger: Ledger,
     pub own: SelfMetrics,
+    /// It shows a recording, whose clock has stopped.
+    pub recorded: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("{0}")]
+    BadRequest(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("karpenter-audit is read-only.")]
+    ReadOnly,
+    #[error("The {0} does not answer.")]
+    Stuck(&'static str),
+    #[error("NodePools, NodeClaims or Nodes are not being watched; the status page and the log say why.")]
+    NotReady,
+}
+
+impl Failure {
+    fn no(what: &str, name: &str) -> Self {
+        Self::NotFound(format!("No {what} {name:?} is known."))
+    }
+
+    fn status(&self) -> StatusCode {
+        match self {
+            Self::BadRequest(_) => StatusCode::BAD_REQUEST,
+            Self::NotFound(_) => StatusCode::NOT_FOUND,
+            Self::ReadOnly => StatusCode::METHOD_NOT_ALLOWED,
+            Self::Stuck(_) | Self::NotReady => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
 }
 
 impl Site {
     async fn respond(&self, request: Parts) -> Response<Full<Bytes>> {
-        let reply = match request.method {
-            Method::GET | Method::HEAD => self.route(&request).await,
-            _ => Some(Reply::text(StatusCode::METHOD_NOT_ALLOWED, "karpenter-audit is read-only")),
-        };
-        let stuck = || Reply::text(StatusCode::SERVICE_UNAVAILABLE, "the audit does not answer");
-        reply.unwrap_or_else(stuck).into_response(&request.headers)
+        let segments = request.uri.path().split('/').filter(|segment| !segment.is_empty());
+        let segments = segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy()).collect_vec();
+        let path = segments.iter().map(|segment| &**segment).collect_vec();
+        // Links are relative, so that the pages also work under a proxy's prefix.
+        let root = format!("./{}", "../".repeat(request.uri.path().matches('/').count().saturating_sub(1)));
+        let reply = self.route(&request, &path, &root).await.unwrap_or_else(|failure| match path[..] {
+            ["api", ..] => Reply::json(failure.status(), &json!({"error": failure.to_string()})),
+            ["metrics" | "healthz" | "readyz"] => Reply::text(failure.status(), &failure.to_string()),
+            _ => Reply::html(failure.status(), page::failure(&root, &failure)),
+        });
+        reply.into_response(&request.headers)
     }
 
-    /// `None` if the audit does not answer.
-    async fn route(&self, request: &Parts) -> Option<Reply> {
-        Some(match request.uri.path() {
-            "/" => Reply {
-                status: StatusCode::OK,
-                content_type: "text/html; charset=utf-8",
-                body: LANDING_PAGE.into(),
-            },
-            "/metrics" => {
+    async fn route(&self, request: &Parts, path: &[&str], root: &str) -> Result<Reply, Failure> {
+        if !matches!(request.method, Method::GET | Method::HEAD) {
+            return Err(Failure::ReadOnly);
+        }
+        let query = || Query::parse(request.uri.query()).map_err(Failure::BadRequest);
+        let is_current =
+            async || self.audit.ask(|audit| audit.is_current()).await.ok_or(Failure::Stuck("audit"));
+        Ok(match path {
+            ["metrics"] => {
                 let open = offers(&request.headers, header::ACCEPT, "application/openmetrics-text");
                 let exposition = if open { Exposition::OpenMetrics } else { Exposition::Text };
-                let body = metrics::render(self.audit.snapshot().await?, Some(&self.own), exposition);
+                let body = metrics::render(self.snapshot().await?, Some(&self.own), exposition);
                 Reply { status: StatusCode::OK, content_type: exposition.content_type(), body }
             }
             // Not tied to any source: a restart would only lose what the audit has seen.
-            "/healthz" => self.audit.ask(|_| Reply::text(StatusCode::OK, "ok")).await?,
-            "/readyz" => match self.audit.ask(|state| state.audit.is_current()).await? {
-                true => Reply::text(StatusCode::OK, "ok"),
-                false => Reply::text(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "NodePools, NodeClaims or Nodes are not being watched; the log says why",
-                ),
-            },
-            _ => Reply::text(StatusCode::NOT_FOUND, "not found; try /, /metrics, /healthz or /readyz"),
+            ["healthz"] => is_current().await.map(|_| Reply::text(StatusCode::OK, "ok"))?,
+            ["readyz"] => {
+                is_current().await?.then(|| Reply::text(StatusCode::OK, "ok")).ok_or(Failure::NotReady)?
+            }
+            ["api", "v1", rest @ ..] => {
+                Reply::json(StatusCode::OK, &api::answer(self, rest, &query()?).await?)
+            }
+            _ => Reply::html(StatusCode::OK, page::answer(self, root, path, &query()?).await?),
         })
+    }
+
+    async fn snapshot(&self) -> Result<Arc<Snapshot>, Failure> {
+        self.audit.snapshot().await.ok_or(Failure::Stuck("audit"))
+    }
+
+    fn concerns(&self, snapshot: &Snapshot) -> Vec<Concern> {
+        let ledger = self.ledger.health.as_ref().and_then(Health::error).map(|error| {
+            let summary = crate::core::words::capitalized(&error);
+            Concern {
+                severity: Urgency::Warning,
+                kind: "ledger_down",
+                nodepool: None,
+                verdict: None,
+                summary,
+            }
+        });
+        ledger
+            .into_iter()
+            .chain(attention::concerns(snapshot))
+            .sorted_by_key(|concern| concern.severity)
+            .collect()
+    }
+
+    async fn find(&self, filter: Filter) -> Result<Vec<Termination>, Failure> {
+        self.ledger.find(filter).await.ok_or(Failure::Stuck("ledger"))
+    }
+
+    async fn terminations(&self, query: &Query, default_limit: usize) -> Result<Paged<Termination>, Failure> {
+        let filter = query.filter(default_limit).map_err(Failure::BadRequest)?;
+        Ok(Query::page_of(self.find(filter.clone()).await?, &filter))
+    }
+
+    /// The latest, by UID or by either name.
+    async fn termination(&self, name: &str) -> Result<Option<Termination>, Failure> {
+        Ok(self.find(Filter { name: Some(name.into()), limit: 1, ..Filter::default() }).await?.pop())
+    }
+
+    async fn why(&self, name: &str) -> Result<Answer, Failure> {
+        let asked = name.to_owned();
+        let (at, staying) = self
+            .audit
+            .ask(move |audit| (audit.now(), audit.staying(&asked)))
+            .await
+            .ok_or(Failure::Stuck("audit"))?;
+        Answer::of(at, staying, self.termination(name).await?)
+            .ok_or_else(|| Failure::no("Node or NodeClaim", name))
     }
 }

@@ -20,6 +20,14 @@ impl Reply {
         Self { status, content_type: "text/plain; charset=utf-8", body: format!("{line}\n") }
     }
 
+    pub fn json(status: StatusCode, value: &serde_json::Value) -> Self {
+        Self { status, content_type: "application/json", body: format!("{value}\n") }
+    }
+
+    pub fn html(status: StatusCode, page: maud::Markup) -> Self {
+        Self { status, content_type: "text/html; charset=utf-8", body: page.into_string() }
+    }
+
     pub fn into_response(self, request: &HeaderMap) -> Response<Full<Bytes>> {
         let compressed =
             offers(request, header::ACCEPT_ENCODING, "gzip").then(|| gzip(&self.body).ok()).flatten();

@@ -21,6 +21,7 @@ impl Collector for AuditMetrics {
         self.allowances(&mut families)?;
         self.terminations(&mut families)?;
         self.diagnoses(&mut families)?;
+        self.repair(&mut families)?;
         self.sources(&mut families)
     }
 }
@@ -121,7 +122,77 @@ impl AuditMetrics {
         )
     }
 
+    fn repair(&self, families: &mut Families) -> fmt::Result {
+        families.gauge(
+            "unhealthy_nodes",
+            "Nodes that match a repair policy, whatever its toleration.",
+            self.by_pool(|pool| Some(pool.repair.as_ref()?.unhealthy)),
+        )?;
+        families.gauge(
+            "repair_limit_nodes",
+            "Up to how many unhealthy nodes Karpenter repairs.",
+            self.by_pool(|pool| Some(pool.repair.as_ref()?.limit)),
+        )?;
+        families.gauge(
+            "repair_blocked",
+            "Whether more nodes are unhealthy than Karpenter repairs.",
+            self.by_pool(|pool| Some(u32::from(pool.repair.as_ref()?.blocked))),
+        )?;
+        families.gauge(
+            "repair_due_timestamp_seconds",
+            "When the first unhealthy node's toleration ends.",
+            self.by_pool(|pool| Some(pool.repair.as_ref()?.due()?.timestamp())),
+        )?;
+        families.gauge(
+            "repair_threshold_nodes",
+            "Up to how many unhealthy nodes the operator would have repaired.",
+            self.by_pool(|pool| pool.repair.as_ref()?.threshold),
+        )?;
+        let enabled = self.0.karpenter.as_ref().and_then(|karpenter| karpenter.repair_enabled);
+        families.single("repair_enabled", "Whether Karpenter's node repair is on.", enabled.map(u32::from))
+    }
+
     fn diagnoses(&self, families: &mut Families) -> fmt::Result {
+        families.gauge(
+            "drifted_nodes",
+            "Drifted nodes that are not yet being deleted.",
+            self.by_pool(|pool| Some(pool.drift.as_ref()?.nodes)),
+        )?;
+        families.gauge(
+            "oldest_drift_timestamp_seconds",
+            "When the longest-waiting of them drifted.",
+            self.by_pool(|pool| Some(pool.drift.as_ref()?.oldest?.timestamp())),
+        )?;
+        families.gauge(
+            "oldest_drift_open_seconds",
+            "For how long the budgets have allowed drift since then.",
+            self.by_pool(|pool| pool.drift.as_ref()?.open_seconds),
+        )?;
+        families.gauge(
+            "next_drift_opening_timestamp_seconds",
+            "When a freeze on drift next ends.",
+            self.by_pool(|pool| Some(pool.drift.as_ref()?.next_opening?.timestamp())),
+        )?;
+        families.gauge(
+            "last_drift_opening_replaced_nodes",
+            "Drifted nodes that went in the current or latest opening.",
+            self.by_pool(|pool| pool.drift.as_ref()?.last_opening.as_ref()?.replaced),
+        )?;
+        families.gauge(
+            "expiring_in_freeze_nodes",
+            "Nodes due to expire within 7 days while drift is frozen or the declared window is shut.",
+            self.by_pool(|pool| Some(pool.expiring.as_ref()?.nodes)),
+        )?;
+        families.gauge(
+            "next_expiry_in_freeze_timestamp_seconds",
+            "When the first of them expires.",
+            self.by_pool(|pool| Some(pool.expiring.as_ref()?.first.first()?.at.timestamp())),
+        )?;
+        families.counter(
+            "churned_nodes",
+            "Nodes consolidated away whose pool launched another within 10 minutes.",
+            self.by_pool(|pool| Some(pool.churn.churned_nodes)),
+        )?;
         families.gauge(
             "lint_findings",
             "Lint findings on the stored pool.",

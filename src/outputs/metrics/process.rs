@@ -5,10 +5,11 @@ use std::sync::atomic::AtomicU64;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
+use crate::outputs::ledger::Health;
 use crate::sources::kube::Requests;
 
 /// What is `None` is not in use, and has no series.
@@ -17,6 +18,7 @@ pub struct SelfMetrics {
     pub requests: Option<Requests>,
     pub scrape_seconds: Option<Gauge<f64, AtomicU64>>,
     pub recording: Option<Gauge>,
+    pub ledger: Option<Health>,
 }
 
 impl SelfMetrics {
@@ -41,6 +43,13 @@ impl SelfMetrics {
                 "karpenter_scrape_duration_seconds",
                 "How long the latest scrape of Karpenter took",
                 seconds.clone(),
+            );
+        }
+        if let Some(ledger) = &self.ledger {
+            registry.register(
+                "ledger_up",
+                "Whether the ledger is being written",
+                ConstGauge::new(i64::from(ledger.error().is_none())),
             );
         }
         if let Some(recording) = &self.recording {

@@ -99,18 +99,10 @@ fn heading(out: &mut String, text: &str) {
     styled_paragraph(out, BOLD, "", text);
 }
 
-pub fn at_a_time(limit: Limit) -> String {
-    match limit {
-        Limit::NONE => "no limit".into(),
-        _ if limit.is_frozen() => "frozen".into(),
-        _ => format!("{limit} at a time"),
-    }
-}
-
 fn now(out: &mut String, subject: &Subject, at: Time, zone: Tz) {
     let allowances = Allowance::all_of(subject.pool, subject.size, at);
     let lines = allowances.iter().map(|(reason, allowance)| {
-        let mut text = allowance.now.map(at_a_time).unwrap_or_default();
+        let mut text = allowance.now.map(Limit::at_a_time).unwrap_or_default();
         if !allowance.budgets.is_empty() {
             let plural = if allowance.budgets.len() > 1 { "s" } else { "" };
             _ = write!(
@@ -120,7 +112,7 @@ fn now(out: &mut String, subject: &Subject, at: Time, zone: Tz) {
             );
         }
         if let Some((change, then)) = allowance.next_change.zip(allowance.then) {
-            _ = write!(text, ", until {}; then {}", near(change, at, zone), at_a_time(then));
+            _ = write!(text, ", until {}; then {}", near(change, at, zone), then.at_a_time());
         }
         (reason.name(), subject.pool.rules_out(reason).map_or(text, |why| format!("never happens: {why}")))
     });
@@ -163,13 +155,7 @@ fn grid(out: &mut String, week: &Week, zone: Tz) {
 
     _ = writeln!(out, "{:14}{}", "", (0..=24).step_by(3).map(|hour| format!("{hour:02}")).join("    "));
     for day in &week.days {
-        let runs = day
-            .cells
-            .iter()
-            .map(|cell| cell.state)
-            .dedup_with_count()
-            .map(|(width, state)| paint(state, width))
-            .join("");
+        let runs = day.runs(|cell| cell.state).map(|(_, width, state)| paint(state, width)).join("");
         _ = writeln!(out, "  {}  {runs}", day.date.format("%a %e %b"));
         if day.cells.iter().any(|cell| cell.in_window) {
             let marks: String = day.cells.iter().map(|cell| if cell.in_window { '^' } else { ' ' }).collect();
@@ -179,13 +165,7 @@ fn grid(out: &mut String, week: &Week, zone: Tz) {
 
     let mut used = usize::MAX;
     for state in states.iter().copied() {
-        let meaning = match state {
-            State::Frozen => "frozen".into(),
-            State::PartlyFrozen => "partly frozen".into(),
-            State::Limited(limit) => at_a_time(limit),
-            State::Unlimited => "no limit".into(),
-            State::Skipped => continue,
-        };
+        let Some(meaning) = state.meaning() else { continue };
         let width = meaning.len() + 5;
         if used.saturating_add(width) > super::WIDTH {
             _ = write!(out, "{}{:11}", if used == usize::MAX { "" } else { "\n" }, "");

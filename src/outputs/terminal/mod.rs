@@ -4,6 +4,7 @@ pub mod explain;
 pub mod lint;
 pub mod plan;
 pub mod replay;
+pub mod why;
 
 use std::fmt::Write;
 

@@ -5,10 +5,10 @@ use std::fmt::Write;
 use super::WIDTH;
 use crate::core::budget::Draft;
 use crate::core::plan::Plan;
-use crate::core::words::printable;
+use crate::core::words::shell_word;
 
 pub fn render(plan: &Plan, pool: Option<&str>) -> String {
-    let name = pool.map(printable).and_then(|name| Some(shlex::try_quote(&name).ok()?.into_owned()));
+    let name = pool.map(shell_word);
     let mut out = format!(
         "# kubectl patch nodepool {} --type merge --patch-file FILE\n",
         name.as_deref().unwrap_or("NAME")

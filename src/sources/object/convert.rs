@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
-use super::fields::{self, DRAIN_DEADLINE, Stamp};
+use super::fields::{self, DO_NOT_DISRUPT, DRAIN_DEADLINE, Stamp};
 use super::{KubeObject, without_nulls};
 use crate::core::audit::{
-    ClaimObject, Condition, EventObject, Kind, Meta, Name, NodeObject, Object, PoolObject, Unreadable,
+    Ailment, ClaimObject, Condition, EventObject, Kind, Meta, Name, NodeObject, Object, PoolObject,
+    Unreadable,
 };
 use crate::core::budget::duration;
 
@@ -69,6 +70,11 @@ impl KubeObject {
             registered: holds("Registered"),
             initialized: holds("Initialized"),
             instance_terminating: holds("InstanceTerminating"),
+            consolidatable: holds("Consolidatable"),
+            last_pod_event: status
+                .last_pod_event_time
+                .or_else(|| conditions.true_one("Initialized")?.last_transition_time)
+                .map(|stamp| stamp.0),
             drifted: detailed("Drifted", |condition| condition.reason.clone()),
             // Up to 1.3.0 only the message holds the reason.
             disruption_reason: detailed("DisruptionReason", |condition| {
@@ -81,8 +87,22 @@ impl KubeObject {
         let spec = self.spec.unwrap_or_default();
         let conditions = self.status.and_then(|status| status.conditions).unwrap_or_default();
         let mut taints = spec.taints.iter().flatten();
+        let ailing = conditions
+            .0
+            .iter()
+            .filter(|condition| (condition.status == "True") == (condition.r#type == "PreemptionScheduled"));
+        let ailment = |one: &fields::Condition| Ailment {
+            condition: one.r#type,
+            status: one.status,
+            since: one.last_transition_time.map(|stamp| stamp.0),
+        };
         NodeObject {
             meta,
+            ailments: ailing.map(ailment).collect(),
+            do_not_disrupt: self
+                .metadata
+                .annotations
+                .is_some_and(|all| all.0.get(DO_NOT_DISRUPT).is_some_and(|value| value == "true")),
             provider_id: spec.provider_id.filter(|id| !id.is_empty()),
             initialized: self
                 .metadata

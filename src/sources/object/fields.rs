@@ -13,6 +13,7 @@ use crate::core::pool::ANNOTATION_PREFIX;
 use crate::core::time::Time;
 
 pub const DRAIN_DEADLINE: &str = "karpenter.sh/nodeclaim-termination-timestamp";
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -52,7 +53,7 @@ impl<'de> Visitor<'de> for Annotations {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(Text(key)) = map.next_key()? {
-            if key.starts_with(ANNOTATION_PREFIX) || key == DRAIN_DEADLINE {
+            if key.starts_with(ANNOTATION_PREFIX) || key == DRAIN_DEADLINE || key == DO_NOT_DISRUPT {
                 self.0.insert(key.into_owned(), map.next_value()?);
             } else {
                 map.next_value::<IgnoredAny>()?;
@@ -63,7 +64,15 @@ impl<'de> Visitor<'de> for Annotations {
 }
 
 /// The types of condition that are read, and whether their reason and message are too.
-const CONDITIONS: [(&str, bool); 7] = [
+const CONDITIONS: [(&str, bool); 15] = [
+    ("Consolidatable", false),
+    ("StorageReady", false),
+    ("NetworkingReady", false),
+    ("KernelReady", false),
+    ("ContainerRuntimeReady", false),
+    ("AcceleratedHardwareReady", false),
+    ("kubernetes.azure.com/NodeHealthy", false),
+    ("PreemptionScheduled", false),
     ("Ready", false),
     ("Launched", false),
     ("Registered", false),

@@ -99,6 +99,7 @@ struct Taint {
 struct Status {
     conditions: Option<Conditions>,
     node_name: Option<Name>,
+    last_pod_event_time: Option<Stamp>,
     #[serde(rename = "providerID")]
     provider_id: Option<Name>,
 }

@@ -1,6 +1,7 @@
 //! The real parts that the tests start, all on loopback.
 
 mod acting;
+mod browser;
 mod control_plane;
 mod karpenter;
 
@@ -10,6 +11,7 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU16, Ordering};
 
+pub use browser::Browser;
 pub use control_plane::Cluster;
 pub use karpenter::FakeKarpenter;
 

@@ -50,6 +50,8 @@ pub struct Claim {
     /// Since when it has used the budget without a break by being NotReady or deleting.
     pub impaired_since: Option<Time>,
     pub case: Option<Box<Case>>,
+    /// A launch has been put down to its going, so no other can be.
+    pub replaced: bool,
 }
 
 impl Claim {

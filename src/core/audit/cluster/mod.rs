@@ -17,7 +17,8 @@ use self::node::{Arrival, Node};
 use self::notes::{Note, Notes};
 use self::pool::Pool;
 use self::watches::Watches;
-use super::{Agenda, ClaimObject, Kind, LAG, Name, NodeObject, Object, Task, Unreadable};
+use super::diagnoses::churn;
+use super::{Agenda, ClaimObject, Kind, KnownClaim, LAG, Name, NodeObject, Object, Report, Task, Unreadable};
 use crate::core::time::Time;
 
 #[derive(Debug, Default)]
@@ -40,6 +41,10 @@ pub struct Cluster {
 impl Cluster {
     pub fn node_of(&self, claim: &Claim) -> Option<&Node> {
         self.nodes.get(claim.object.provider_id.as_ref()?).map(Box::as_ref)
+    }
+
+    pub fn claim_of(&self, node: &Node) -> Option<&Claim> {
+        self.claims.get(self.claim_by_provider_id.get(node.object.provider_id.as_ref()?)?).map(Box::as_ref)
     }
 
     /// What Events have said of the claim or its Node.
@@ -74,7 +79,7 @@ impl Cluster {
                 }
                 None
             }
-            Object::Claim(object) => Some(self.apply_claim(object, gone, now)),
+            Object::Claim(object) => Some(self.apply_claim(object, gone, agenda)),
             Object::Node(object) => self.apply_node(object, gone, agenda),
             Object::Event(event) => {
                 if !gone {
@@ -90,11 +95,29 @@ impl Cluster {
         (self.watches.get(kind).round, self.watches.is_synced(kind))
     }
 
-    fn apply_claim(&mut self, mut object: ClaimObject, gone: bool, now: Time) -> Name {
+    fn apply_claim(&mut self, mut object: ClaimObject, gone: bool, agenda: &mut Agenda) -> Name {
+        let now = agenda.now;
         self.clear_unreadable(&object.meta.uid, now);
         let (round, witnessed) = self.round_and_sight(Kind::NodeClaim);
         self.has_seen_statement |= object.disruption_reason.is_some();
-        match self.claims.get(&object.meta.uid) {
+        let known = self.claims.get(&object.meta.uid);
+        if known.is_none_or(|known| known.object.node_name != object.node_name) {
+            let meta = object.meta.clone();
+            agenda.reports.push(Report::Known(KnownClaim {
+                uid: meta.uid,
+                name: meta.name,
+                node: object.node_name.clone(),
+                pool: meta.pool,
+            }));
+        }
+        if known.is_none() && object.meta.created_at.is_some_and(|created| now - created < churn::SOON) {
+            // After the review that counts a deletion of the same instant.
+            agenda.schedule(
+                now + LAG + LAG / 10,
+                Task::WeighLaunch { claim: object.meta.uid.clone(), seen_at: now },
+            );
+        }
+        match known {
             // Keeping the first copy of each name keeps one copy in all the indexes.
             Some(known) => {
                 object.meta.uid = known.object.meta.uid.clone();
@@ -175,7 +198,7 @@ impl Cluster {
             Kind::NodeClaim => {
                 if !self.claims.contains_key(&meta.uid) {
                     let meta = super::Meta { deleted_at: None, ..meta.clone() };
-                    self.apply_claim(ClaimObject { meta, ..ClaimObject::default() }, false, now);
+                    self.apply_claim(ClaimObject { meta, ..ClaimObject::default() }, false, agenda);
                 }
                 self.claims.get_mut(&meta.uid)?.round = round;
                 if gone {
@@ -266,7 +289,9 @@ impl Cluster {
     }
 
     pub fn forget_old(&mut self, now: Time) {
-        self.pools.retain(|_, pool| !pool.is_forgotten(now) || pool.census.current != Default::default());
+        if self.watches.is_synced(Kind::NodePool) {
+            self.pools.retain(|_, pool| !pool.is_forgotten(now) || pool.census.current != Default::default());
+        }
         self.pools.values_mut().for_each(|pool| pool.forget_old(now));
         if self.watches.is_synced(Kind::NodeClaim) && self.watches.is_synced(Kind::Node) {
             let claims = self.claims.values().map(|claim| (Kind::NodeClaim, &*claim.object.meta.name));

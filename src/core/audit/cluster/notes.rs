@@ -13,6 +13,11 @@ const MAX_SUBJECTS: usize = 50_000;
 /// How long an Event waits for its subject to be listed.
 const PATIENCE: TimeDelta = TimeDelta::minutes(2);
 
+const MAX_MESSAGE: usize = 240;
+/// What Karpenter says of every node that is starting or leaving.
+const ROUTINE: [&str; 4] =
+    ["isn't initialized", "marked for deletion", "associated node", "both a node and a nodeclaim"];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Sign {
     /// `DisruptionTerminating`; `None` for a reason that we do not know.
@@ -22,11 +27,27 @@ pub enum Sign {
     /// The cloud gave notice of an interruption, which it also does for a node that is going anyway.
     InterruptionNotice,
     LaunchFailed,
+    /// The claim was launched to take the place of one that is being disrupted.
+    Replacement,
+    Blocked(Box<str>),
+    Unconsolidatable(Box<str>),
 }
 
 impl Sign {
     fn read(event: &EventObject) -> Option<Self> {
+        let message = || {
+            let noise =
+                ["(combined from similar events): ", "Cannot disrupt Node: ", "Cannot disrupt NodeClaim: "];
+            let bare = noise
+                .iter()
+                .fold(event.message.as_str(), |text, prefix| text.strip_prefix(prefix).unwrap_or(text));
+            bare[..bare.floor_char_boundary(MAX_MESSAGE)].into()
+        };
         Some(match event.reason.as_str() {
+            "DisruptionBlocked" if ROUTINE.iter().any(|words| event.message.contains(words)) => return None,
+            "DisruptionBlocked" => Self::Blocked(message()),
+            "Unconsolidatable" => Self::Unconsolidatable(message()),
+            "DisruptionLaunching" | "DisruptionWaitingReadiness" => Self::Replacement,
             "DisruptionTerminating" => {
                 let (_, said) = event.message.rsplit_once(": ")?;
                 Self::Disrupting(said.split('/').next()?.trim().parse().ok())

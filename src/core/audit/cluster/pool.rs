@@ -7,7 +7,9 @@ use crate::core::lint::Finding;
 use chrono::{NaiveDate, TimeDelta};
 
 use super::census::CensusHistory;
-use crate::core::audit::terminations::{Cause, Verdict};
+use crate::core::audit::diagnoses::churn;
+use crate::core::audit::diagnoses::drift::Replaced;
+use crate::core::audit::terminations::{Cause, Termination, Verdict};
 use crate::core::audit::{Forecast, MEMORY, Meta, Name, PoolObject};
 use crate::core::pool::{NodePool, Origin};
 use crate::core::time::Time;
@@ -48,6 +50,8 @@ pub struct Pool {
     pub unreadable_until: Option<Time>,
     pub terminations: BTreeMap<(Cause, Verdict), u64>,
     pub last_violations: BTreeMap<Verdict, Time>,
+    pub churn: churn::History,
+    pub replaced: Replaced,
     pub forecast: Option<Forecast>,
     /// Lint looks a year ahead, so its findings are kept for the day on which they were made.
     pub findings: Option<(NaiveDate, Arc<[Finding]>)>,
@@ -89,6 +93,27 @@ impl Pool {
     /// The NodePool as it was at `time`, or else the nearest form that we know.
     pub fn spec_at(&self, time: Time) -> Option<&Arc<NodePool>> {
         self.specs_since(time + TimeDelta::nanoseconds(1)).last()
+    }
+
+    /// Takes in a new or changed Termination of one of its claims.
+    pub fn tally(&mut self, termination: &Termination) {
+        let at = termination.time();
+        if termination.verdict.is_violation() {
+            let latest = self.last_violations.entry(termination.verdict).or_default();
+            *latest = at.max(*latest);
+        }
+        if !termination.counted {
+            return;
+        }
+        *self.terminations.entry((termination.cause, termination.verdict)).or_default() += 1;
+        match termination.cause {
+            Cause::Drifted => self.replaced.add(at),
+            Cause::Empty | Cause::Underutilized => {
+                let waited = self.spec_at(at).and_then(|spec| spec.consolidate_after());
+                self.churn.consolidated(termination.deleted_at.unwrap_or(at), waited.unwrap_or_default());
+            }
+            _ => {}
+        }
     }
 
     pub fn readable_since(&self, time: Time) -> bool {

@@ -27,7 +27,7 @@ impl Cluster {
         let Some(claim) = self.claims.get(uid) else { return };
         let node = self.node_of(claim).filter(|node| node.gone_at.is_none() && node.object.initialized);
         let mark = claim.case.as_ref().and_then(|case| case.mark.as_ref()).filter(|mark| mark.stands);
-        let marked = mark.is_some_and(|mark| mark.confirmed.get());
+        let marked = claim.case.as_ref().is_some_and(|case| case.is_marked());
         let staying = claim.deletion.is_none();
         let standing = match node {
             None => Standing::Uncounted,
@@ -46,7 +46,7 @@ impl Cluster {
         // Karpenter groups by the Node's label.
         let name = node.map(|node| &node.object.meta.pool).filter(|name| !name.is_empty());
         let name = name.unwrap_or(&claim.object.meta.pool).clone();
-        let busy = mark.is_some() || standing == Standing::Impaired;
+        let busy = mark.is_some() || standing == Standing::Impaired || !staying;
 
         let Some(claim) = self.claims.get_mut(uid) else { return };
         claim.impaired_since = (standing == Standing::Impaired).then(|| claim.impaired_since.unwrap_or(now));

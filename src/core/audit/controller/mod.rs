@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-pub use self::release::{GaugeModel, Release};
+pub use self::release::{GaugeModel, Release, RepairPolicy};
 pub use self::scrape::{Progress, Scrape};
 use super::LAG;
 use crate::core::budget::Reason;

@@ -20,11 +20,44 @@ pub struct Release {
     pub may_count_terminating: bool,
     /// From 1.2 every mark comes with the `DisruptionReason` condition.
     pub states_reason: bool,
+    /// The provider's version, where its label has one.
+    version: Option<(u32, u32, u32)>,
 }
+
+/// A Node whose condition has had this status for so many minutes is repaired.
+#[derive(Clone, Copy, Debug)]
+pub struct RepairPolicy {
+    pub condition: &'static str,
+    pub status: &'static str,
+    pub minutes: i64,
+}
+
+/// A condition, its status, the minutes, and the provider's first minor release of 1 to have it.
+type Policies = &'static [(&'static str, &'static str, i64, u32)];
+
+const AWS: Policies = &[
+    ("Ready", "False", 30, 0),
+    ("Ready", "Unknown", 30, 2),
+    ("StorageReady", "False", 30, 2),
+    ("NetworkingReady", "False", 30, 2),
+    ("KernelReady", "False", 30, 2),
+    ("ContainerRuntimeReady", "False", 30, 2),
+    ("AcceleratedHardwareReady", "False", 10, 2),
+];
+const AZURE: Policies = &[
+    ("Ready", "False", 10, 0),
+    ("Ready", "Unknown", 10, 0),
+    ("kubernetes.azure.com/NodeHealthy", "False", 0, 10),
+    ("PreemptionScheduled", "True", 0, 13),
+];
+const KWOK: Policies = &[("Ready", "False", 10, 0), ("Ready", "Unknown", 10, 0)];
+/// What the known providers share, with the longest of their tolerations.
+const OTHER: Policies = &[("Ready", "False", 30, 0), ("Ready", "Unknown", 30, 0)];
 
 impl Release {
     /// What may be assumed of a Karpenter that cannot be scraped.
-    pub const UNKNOWN: Self = Self { gauge: None, may_count_terminating: true, states_reason: false };
+    pub const UNKNOWN: Self =
+        Self { gauge: None, may_count_terminating: true, states_reason: false, version: None };
 
     /// The series decide, since the version label is the provider's and may be `unspecified`.
     pub fn of(scrape: &Scrape) -> Self {
@@ -40,7 +73,24 @@ impl Release {
             gauge: (!scrape.has_v0_series).then_some(if gross { GaugeModel::Gross } else { GaugeModel::Net }),
             may_count_terminating: !fixed,
             states_reason: version >= Some((1, 2, 0)),
+            version,
         }
+    }
+
+    /// By the group of the pool's NodeClass. An unknown version is taken for the latest.
+    pub fn repair_policies(self, provider: &str) -> Vec<RepairPolicy> {
+        let (policies, version) = match provider {
+            "karpenter.k8s.aws" => (AWS, self.version),
+            // Auto Mode has a controller of its own, whichever one we scrape.
+            "eks.amazonaws.com" => (AWS, None),
+            "karpenter.azure.com" => (AZURE, self.version),
+            "karpenter.kwok.sh" => (KWOK, None),
+            _ => (OTHER, None),
+        };
+        let current = policies
+            .iter()
+            .filter(|(.., since)| *since == 0 || version.is_none_or(|version| version >= (1, *since, 0)));
+        current.map(|&(condition, status, minutes, _)| RepairPolicy { condition, status, minutes }).collect()
     }
 
     /// Takes in that a NodeClaim has shown `DisruptionReason`.

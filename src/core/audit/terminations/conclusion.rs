@@ -4,7 +4,7 @@ use super::cause::{self, Removal};
 use super::mark::Admission;
 use super::record::{Cause, Evidence, Termination, Verdict};
 use super::verdict::{Judgement, judge};
-use super::{Case, Context};
+use super::{Case, Context, timeline};
 use crate::core::audit::LAG;
 use crate::core::audit::cluster::claim::{Claim, Sighting};
 use crate::core::time::Time;
@@ -34,10 +34,32 @@ fn termination(claim: &Claim, cause: Cause, decided_at: Option<Time>, judgement:
 }
 
 /// The verdict on the mark that stands, once it is assessed and Karpenter has owned up to it.
-pub fn on_mark(claim: &Claim, case: &Case, admission: Option<Admission>) -> Option<Termination> {
+pub fn on_mark(
+    context: &Context,
+    claim: &Claim,
+    case: &Case,
+    admission: Option<Admission>,
+) -> Option<Termination> {
     let (mark, admission) = (case.mark.as_ref()?, admission?);
     let judgement = judge(mark.assessment.as_ref()?, admission);
-    Some(termination(claim, cause_of(admission), Some(mark.decided_at(claim)), judgement))
+    let mut marked = with_inherited(
+        termination(claim, cause_of(admission), Some(mark.decided_at(claim)), judgement),
+        case,
+    );
+    marked.evidence.timeline = timeline::of(context, claim, Some(mark), &marked);
+    Some(marked)
+}
+
+/// A decision that we only found standing may be one that the run before a restart saw being made.
+fn with_inherited(own: Termination, case: &Case) -> Termination {
+    let same = |earlier: &&Termination| {
+        own.verdict == Verdict::Unverifiable
+            && (earlier.cause, earlier.decided_at) == (own.cause, own.decided_at)
+    };
+    case.inherited
+        .as_deref()
+        .filter(same)
+        .map_or_else(|| own.clone(), |earlier| Termination { deleted_at: own.deleted_at, ..earlier.clone() })
 }
 
 /// The last word on a claim whose deletion has begun. `marked` is the verdict on its mark.
@@ -83,6 +105,7 @@ pub fn on_deletion(
                 termination(claim, cause, marked.and_then(|marked| marked.decided_at), judgement)
             }
         };
+    last = with_inherited(last, case);
     if last.evidence.budgets.is_null() {
         let pool =
             context.cluster.pools.get(&last.nodepool).filter(|_| deletion.sighting == Sighting::Witnessed);
@@ -99,5 +122,6 @@ pub fn on_deletion(
         };
     }
     last.counted = true;
+    last.evidence.timeline = timeline::of(context, claim, case.mark.as_ref(), &last);
     Some(last)
 }

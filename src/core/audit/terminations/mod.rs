@@ -9,6 +9,7 @@ mod cause;
 mod conclusion;
 mod mark;
 mod record;
+mod timeline;
 mod verdict;
 
 use std::collections::VecDeque;
@@ -20,6 +21,7 @@ use self::mark::{Admission, Mark};
 pub use self::record::*;
 use super::cluster::Cluster;
 use super::cluster::claim::Claim;
+use super::cluster::notes::Sign;
 use super::controller::{Controller, Release};
 use super::{Agenda, Audit, LAG, Name, Report, Settings, Task};
 use crate::core::budget::Reason;
@@ -46,6 +48,8 @@ pub struct Case {
     /// Never withdrawn, whatever becomes of the mark.
     violation: Option<Arc<Termination>>,
     pub listed: Option<Arc<Termination>>,
+    /// What an earlier run, which may have seen more, made of it.
+    inherited: Option<Arc<Termination>>,
     announced: Option<(Cause, Verdict, Option<Time>)>,
     counted: bool,
     /// When the review that the deletion needs is scheduled.
@@ -93,14 +97,7 @@ impl Audit {
         let forget = case.schedule_end(claim, &mut self.agenda);
 
         if let Some(termination) = news {
-            let pool = self.cluster.pool_mut(&termination.nodepool);
-            if termination.counted {
-                *pool.terminations.entry((termination.cause, termination.verdict)).or_default() += 1;
-            }
-            if termination.verdict.is_violation() {
-                let latest = pool.last_violations.entry(termination.verdict).or_default();
-                *latest = termination.time().max(*latest);
-            }
+            self.cluster.pool_mut(&termination.nodepool).tally(&termination);
         }
         if let Some(claim) = self.cluster.claims.get_mut(uid) {
             claim.case = Some(case);
@@ -108,6 +105,7 @@ impl Audit {
         self.cluster.recount(uid, now);
         if forget {
             self.cluster.forget_claim(uid);
+            self.agenda.reports.push(Report::Forgotten { uid: uid.clone() });
         }
     }
 }
@@ -123,7 +121,7 @@ impl TerminationAudit {
     ) -> Option<Arc<Termination>> {
         self.follow_taint(context, claim, case, agenda);
         let admission = case.mark.as_mut().and_then(|mark| self.examine(context, claim, mark, agenda));
-        let marked = conclusion::on_mark(claim, case, admission);
+        let marked = conclusion::on_mark(context, claim, case, admission);
         if let Some(violation) = marked.as_ref().filter(|marked| marked.verdict.is_violation()) {
             case.violation = Some(Arc::new(violation.clone()));
         }
@@ -200,6 +198,23 @@ impl TerminationAudit {
 }
 
 impl Case {
+    pub fn inherited(earlier: Arc<Termination>) -> Self {
+        let violation = Some(earlier.clone()).filter(|earlier| earlier.verdict.is_violation());
+        Self {
+            announced: violation.as_ref().map(|one| (one.cause, one.verdict, one.decided_at)),
+            violation,
+            counted: earlier.counted,
+            listed: Some(earlier.clone()),
+            inherited: Some(earlier),
+            ..Self::default()
+        }
+    }
+
+    /// Whether Karpenter's mark stands.
+    pub fn is_marked(&self) -> bool {
+        self.mark.as_ref().is_some_and(|mark| mark.stands && mark.confirmed.get())
+    }
+
     /// A taint that arrives after its deletion still gets its own wait.
     fn counts_at(&self, claim: &Claim) -> Option<Time> {
         let marked_at = self.mark.as_ref().filter(|mark| mark.stands).map(|mark| mark.at);

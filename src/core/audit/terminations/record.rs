@@ -129,6 +129,23 @@ pub struct Evidence {
     /// How many other nodes certainly used the budget, and the first of them.
     pub using_count: usize,
     pub using: Vec<Consumer>,
+    pub timeline: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub at: Time,
+    pub basis: Basis,
+    pub what: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Basis {
+    /// An object or an Event said so.
+    Seen,
+    Inferred,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -59,6 +59,7 @@ pub fn judge(assessment: &Assessment, admission: Admission) -> Judgement {
         pool_size: Some(facts.size),
         using_count,
         using,
+        timeline: Vec::new(),
     };
     Judgement { verdict, explanation: format!("{marked} at {}. {sentence}", stamp(facts.at)), evidence }
 }

@@ -1,0 +1,107 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use http_body_util::{BodyExt, Limited};
+use hyper::{StatusCode, Uri};
+
+use super::replay::Playback;
+use super::{Format, Outcome, block_on, print, print_json};
+use crate::core::audit::Report;
+use crate::core::audit::diagnoses::holds::Answer;
+use crate::core::audit::terminations::Termination;
+use crate::outputs::terminal;
+use crate::sources::fetch;
+use crate::sources::kube::segment;
+
+const DEADLINE: Duration = Duration::from_secs(15);
+const MAX_ANSWER: usize = 4 << 20;
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl -n kube-system port-forward deploy/karpenter-audit 9810 &
+  karpenter-audit why ip-10-0-3-17.eu-west-1.compute.internal
+  karpenter-audit why general-x7k2p --trace night.jsonl.gz";
+
+/// Say why a node went, or why it has not gone yet
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Why {
+    /// The name of a Node or of a NodeClaim
+    node: String,
+    /// A running exporter
+    #[arg(long, env = "KARPENTER_AUDIT_URL", default_value = "http://127.0.0.1:9810", value_parser = fetch::parse_url)]
+    url: Uri,
+    /// Ask a recording instead
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    #[command(flatten)]
+    playback: Playback,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+impl Why {
+    pub(super) fn run(self) -> anyhow::Result<Outcome> {
+        // kubectl prints names as `node/NAME`.
+        let name = self.node.trim().rsplit('/').next().unwrap_or_default();
+        let answer = match &self.trace {
+            Some(trace) => self.ask_trace(trace, name)?,
+            None if self.playback.until.is_some() => bail!("--until needs --trace"),
+            None => block_on(self.ask_exporter(name))?,
+        };
+        let answer = answer.ok_or_else(|| anyhow!("no Node or NodeClaim named {name:?} is known: Karpenter does not manage it, or it went before the history begins"))?;
+        match self.output {
+            Format::Text => print(&terminal::why::render(&answer))?,
+            Format::Json => print_json(&answer)?,
+        }
+        Ok(Outcome::Fine)
+    }
+
+    fn ask_trace(&self, trace: &Path, name: &str) -> anyhow::Result<Option<Answer>> {
+        let mut latest = None::<Termination>;
+        let mut audit = self.playback.play(trace, |report| match report {
+            Report::Listed { termination: one, .. }
+                if [Some(&one.uid), Some(&one.nodeclaim), one.node.as_ref()]
+                    .contains(&Some(&name.into())) =>
+            {
+                latest = Some(Termination::clone(&one));
+            }
+            Report::Withdrawn { uid } => _ = latest.take_if(|latest| latest.uid == uid),
+            _ => {}
+        })?;
+        Ok(Answer::of(audit.now(), audit.staying(name), latest))
+    }
+
+    async fn ask_exporter(&self, name: &str) -> anyhow::Result<Option<Answer>> {
+        let url =
+            format!("{}/api/v1/why/{}", self.url.to_string().trim_end_matches('/'), segment(name)).parse()?;
+        let ask = async {
+            let response = fetch::get(&url, "application/json").await?;
+            let (status, ours) = (
+                response.status(),
+                response.headers().get("content-type").is_some_and(|kind| kind == "application/json"),
+            );
+            let body = Limited::new(response.into_body(), MAX_ANSWER)
+                .collect()
+                .await
+                .map_err(|error| anyhow!(error))?
+                .to_bytes();
+            match status {
+                StatusCode::OK => Ok(Some(
+                    serde_json::from_slice(&body).context("it does not answer as karpenter-audit does")?,
+                )),
+                StatusCode::NOT_FOUND if ours => Ok(None),
+                _ => bail!("it answered {status}"),
+            }
+        };
+        let answer =
+            tokio::time::timeout(DEADLINE, ask).await.unwrap_or_else(|_| Err(anyhow!("no answer in time")));
+        answer.map_err(|error| {
+            anyhow!(
+                "cannot ask the exporter at {}: {error:#}. Port-forward to it, or give --url or --trace",
+                self.url
+            )
+        })
+    }
+}

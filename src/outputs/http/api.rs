@@ -1,0 +1,108 @@
+//! The JSON API under `/api/v1/`. `docs/api.md` describes it.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::query::Query;
+use super::{Failure, Site};
+use crate::core::attention::concerns;
+use crate::core::audit::PoolView;
+use crate::core::budget::window::clock;
+use crate::core::budget::{Allowed, PerReason};
+use crate::core::explain::{Allowance, Day, Week};
+use crate::core::time::Time;
+
+const PAGE: usize = 100;
+
+pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, Failure> {
+    Ok(match path {
+        ["status"] => {
+            let snapshot = site.snapshot().await?;
+            let ledger = site
+                .ledger
+                .health
+                .as_ref()
+                .map(|health| json!({"up": health.error().is_none(), "error": health.error()}));
+            json!({
+                "at": snapshot.at,
+                "version": env!("CARGO_PKG_VERSION"),
+                "attention": site.concerns(&snapshot),
+                "sources": snapshot.sources,
+                "karpenter": snapshot.karpenter,
+                "ledger": ledger,
+            })
+        }
+        ["nodepools"] => {
+            let snapshot = site.snapshot().await?;
+            let page = query.pools(&snapshot, &concerns(&snapshot), PAGE).map_err(Failure::BadRequest)?;
+            json!({"at": snapshot.at, "nodepools": page.items.iter().map(|view| pool(view, snapshot.at)).collect_vec(), "next": page.next})
+        }
+        ["nodepools", name] => {
+            let snapshot = site.snapshot().await?;
+            pool(snapshot.pool(name).ok_or_else(|| Failure::no("NodePool", name))?, snapshot.at)
+        }
+        ["terminations"] => {
+            let page = site.terminations(query, PAGE).await?;
+            json!({"terminations": page.items, "next": page.next})
+        }
+        ["terminations", name] => {
+            json!(site.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?)
+        }
+        ["why", name] => json!(site.why(name).await?),
+        _ => {
+            return Err(Failure::NotFound(
+                "There is no such route; the API has status, nodepools, terminations and why/NAME.".into(),
+            ));
+        }
+    })
+}
+
+fn pool(view: &PoolView, now: Time) -> Value {
+    let spec = view.spec.as_deref();
+    let reasons = PerReason::from_fn(|reason| {
+        let (seen, allowance) =
+            (&view.reasons[reason], spec.map(|spec| Allowance::of(spec, reason, view.size, now)));
+        json!({
+            "limit": allowance.as_ref().map_or("unknown", |allowance| allowance.limit),
+            "allowed": seen.expected.and_then(Allowed::nodes),
+            "next_change": seen.next_change,
+            "remaining": seen.remaining,
+            "reported": seen.reported,
+            "gauge": seen.mismatch.map(|found| found.map_or("agrees", Into::into)),
+            "window": spec.and_then(|spec| spec.windows[reason].as_ref()).map(ToString::to_string),
+            "window_open": seen.window_open,
+        })
+    });
+    let findings = view.findings.iter().map(
+        |one| json!({"rule": one.rule, "severity": one.severity, "message": one.message(), "fix": one.fix}),
+    );
+    let weeks = spec.map(|spec| {
+        let week = |week: &Week| json!({"reasons": week.reasons, "zone": spec.zone().name(), "days": week.days.iter().map(day).collect_vec()});
+        Week::all_of(spec, view.size, now, spec.zone()).iter().map(week).collect_vec()
+    });
+    json!({
+        "name": view.name,
+        "budgets": spec.map(|spec| &spec.disruption()["budgets"]),
+        "error": spec.and_then(|spec| spec.budgets.as_ref().err()).map(ToString::to_string),
+        "nodes": view.size,
+        "using_count": view.consuming,
+        "using": view.using,
+        "reasons": reasons,
+        "findings": findings.collect_vec(),
+        "last_violations": view.last_violations,
+        "drift": view.drift,
+        "repair": view.repair,
+        "churn": view.churn,
+        "expiring_in_freeze": view.expiring,
+        "weeks": weeks,
+    })
+}
+
+fn day(day: &Day) -> Value {
+    let stretches =
+        day.runs(|cell| (cell.state, cell.in_window)).map(|(first, length, (state, in_window))| {
+            let [from, to] = [first, first + length].map(|cell| clock(cell as i64 * 30));
+            json!({"from": from, "to": to, "state": state.name(), "in_window": in_window})
+        });
+    json!({"date": day.date, "stretches": stretches.collect_vec()})
+}

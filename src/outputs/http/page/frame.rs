@@ -1,0 +1,99 @@
+//! What surrounds every page, and the small pieces that they all use.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use crate::core::audit::terminations::Verdict;
+use crate::core::time::{Time, rough, stamp};
+use crate::sources::kube::segment;
+
+const STYLE: &str = include_str!("style.css");
+
+pub struct Frame<'a> {
+    /// The way from this page to the status page.
+    pub root: &'a str,
+    pub now: Option<Time>,
+    pub recorded: bool,
+}
+
+impl Frame<'_> {
+    pub fn around(&self, title: &str, content: Markup) -> Markup {
+        html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    link rel="icon" href="data:,";
+                    title { (title) " · karpenter-audit" }
+                    style { (PreEscaped(STYLE)) }
+                }
+                body {
+                    header {
+                        a.brand href=(self.root) { "karpenter-audit" }
+                        nav { a href={ (self.root) "terminations" } { "Terminations" } a href={ (self.root) "metrics" } { "Metrics" } }
+                        form action={ (self.root) "why" } {
+                            input type="search" name="node" required placeholder="Node or NodeClaim" aria-label="Node or NodeClaim";
+                            button { "Why?" }
+                        }
+                    }
+                    main { (content) }
+                    footer {
+                        @if let Some(now) = self.now {
+                            @if self.recorded { "A recording, stopped at " } @else { "As of " }
+                            (now.format("%a %-d %b %Y %H:%M:%S UTC")) " · "
+                        }
+                        "karpenter-audit " (env!("CARGO_PKG_VERSION")) " · " a href={ (self.root) "api/v1/status" } { "JSON API" }
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn pool_link(&self, name: &str) -> Markup {
+        html! { @if name.is_empty() { span.quiet { "none" } } @else { a href={ (self.root) "nodepools/" (segment(name)) } { (name) } } }
+    }
+
+    pub fn node_link(&self, name: &str) -> Markup {
+        html! { a.name href={ (self.root) "why?node=" (segment(name)) } { (name) } }
+    }
+
+    pub fn terminations_url(&self, pool: &str, verdict: Option<Verdict>) -> String {
+        let verdict = verdict.map(|verdict| format!("&verdict={verdict}")).unwrap_or_default();
+        format!("{}terminations?nodepool={}{verdict}", self.root, segment(pool))
+    }
+
+    /// `5m ago` or `in 2h`, with the exact time on hover.
+    pub fn relative(&self, time: Time) -> Markup {
+        let now = self.now.unwrap_or(time);
+        let text = if time > now {
+            format!("in {}", rough(time - now))
+        } else {
+            format!("{} ago", rough(now - time))
+        };
+        html! { time datetime=(stamp(time)) title=(stamp(time)) { (text) } }
+    }
+}
+
+/// What is not known says so: it never looks like 0.
+pub fn known(value: Option<impl maud::Render>) -> Markup {
+    html! { @match value { Some(value) => (value), None => span.unknown { "unknown" } } }
+}
+
+pub fn verdict(verdict: Verdict) -> Markup {
+    let tone = match verdict {
+        _ if verdict.is_violation() => "critical",
+        Verdict::Unlimited => "warning",
+        Verdict::WithinBudget => "good",
+        _ => "",
+    };
+    html! { span.badge.(tone) { (verdict) } }
+}
+
+/// Our own sentences put what is to be copied in backticks.
+pub fn prose(text: &str) -> Markup {
+    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+}
+
+pub fn commands(commands: &[String]) -> Markup {
+    html! { @if !commands.is_empty() { p.quiet { "To unblock it, once you know why they are unhealthy:" } pre { (commands.join("\n")) } } }
+}

@@ -1,0 +1,58 @@
+//! The status pages. They are rendered here in full, with no script and no outside asset.
+
+mod frame;
+mod node;
+mod overview;
+mod pool;
+mod terminations;
+mod week;
+
+use maud::{Markup, html};
+
+use self::frame::Frame;
+use super::query::Query;
+use super::{Failure, Site};
+
+const POOLS_PER_PAGE: usize = 24;
+const RECENT: usize = 12;
+const TERMINATIONS_PER_PAGE: usize = 50;
+
+pub(super) async fn answer(site: &Site, root: &str, path: &[&str], query: &Query) -> Result<Markup, Failure> {
+    let snapshot = site.snapshot().await?;
+    let frame = Frame { root, now: Some(snapshot.at), recorded: site.recorded };
+    let latest = async |nodepool: &str| {
+        site.terminations(&Query { nodepool: nodepool.into(), ..Query::default() }, RECENT).await
+    };
+    Ok(match path {
+        [] => {
+            let concerns = site.concerns(&snapshot);
+            let pools = query.pools(&snapshot, &concerns, POOLS_PER_PAGE).map_err(Failure::BadRequest)?;
+            // The ledger's trouble must not hide the rest.
+            let recent = latest("").await.ok();
+            frame.around(
+                "Status",
+                overview::render(&frame, &snapshot, &concerns, query, &pools, recent.as_ref()),
+            )
+        }
+        ["nodepools", name] => {
+            let view = snapshot.pool(name).ok_or_else(|| Failure::no("NodePool", name))?;
+            frame.around(name, pool::page(&frame, view, &site.concerns(&snapshot), &latest(name).await?))
+        }
+        ["terminations"] => frame.around(
+            "Terminations",
+            terminations::page(&frame, query, &site.terminations(query, TERMINATIONS_PER_PAGE).await?),
+        ),
+        ["terminations", name] => {
+            let termination =
+                site.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?;
+            frame.around(&termination.nodeclaim, node::went(&frame, &termination))
+        }
+        ["why"] => frame.around(&query.node, node::why(&frame, &site.why(query.node.trim()).await?)),
+        _ => return Err(Failure::NotFound("There is no such page.".into())),
+    })
+}
+
+pub(super) fn failure(root: &str, failure: &Failure) -> Markup {
+    let title = failure.status().canonical_reason().unwrap_or_default();
+    Frame { root, now: None, recorded: false }.around(title, html! { h1 { (title) } p { (failure) } })
+}

@@ -1,0 +1,124 @@
+//! The status page: what needs attention, the pools, what went lately, and the sources.
+
+use itertools::Itertools;
+use maud::{Markup, html};
+
+use super::frame::{Frame, known, prose};
+use super::{POOLS_PER_PAGE, pool, terminations};
+use crate::core::attention::{Concern, Urgency};
+use crate::core::audit::terminations::Termination;
+use crate::core::audit::{PoolView, Snapshot};
+use crate::core::words::count;
+use crate::outputs::http::query::{Paged, Query};
+
+/// More than these are folded away.
+const CONCERNS_SHOWN: usize = 10;
+
+pub fn render(
+    frame: &Frame,
+    snapshot: &Snapshot,
+    concerns: &[Concern],
+    query: &Query,
+    pools: &Paged<&PoolView>,
+    recent: Option<&Paged<Termination>>,
+) -> Markup {
+    let (urgent, minor) =
+        concerns.split_at(concerns.partition_point(|concern| concern.severity < Urgency::Info));
+    let (shown, folded) = urgent.split_at(urgent.len().min(CONCERNS_SHOWN));
+    let pools_known = snapshot.sources.iter().any(|source| source.source == "nodepools" && source.up);
+    let nodes =
+        snapshot.pools.iter().filter(|pool| pool.spec.is_some()).map(|pool| pool.size).sum::<Option<u32>>();
+    html! {
+        h1.(urgent.first().map_or("good".into(), |concern| concern.severity.to_string())) {
+            @match urgent.len() { 0 => "Nothing needs attention", 1 => "1 thing needs attention", many => { (many) " things need attention" } }
+        }
+        p.quiet {
+            @if pools_known { (count(snapshot.pools.iter().filter(|pool| pool.spec.is_some()).count(), "NodePool")) } @else { "NodePools " (known(None::<u8>)) }
+            @if let Some(nodes) = nodes.filter(|_| pools_known) { " · " (count(nodes, "node")) }
+            @if let Some(version) = snapshot.karpenter.as_ref().and_then(|karpenter| karpenter.version.as_ref()) { " · Karpenter " (version) }
+            @if frame.recorded { " · a recording" }
+        }
+        (concern_list(frame, shown))
+        @if !folded.is_empty() { details { summary { (folded.len()) " more" } (concern_list(frame, folded)) } }
+        @if !minor.is_empty() { details { summary { (minor.len()) " worth knowing" } (concern_list(frame, minor)) } }
+
+        h2 #pools { "NodePools" }
+        @if snapshot.pools.len() > POOLS_PER_PAGE { (finder(frame, snapshot, concerns, query)) }
+        @if pools.items.is_empty() { p.quiet { @if pools_known { "None." } @else { "They cannot be read just now." } } }
+        .cards.flowing { @for view in &pools.items { (pool::card(frame, view, concerns)) } }
+        @if let Some(next) = &pools.next { p { a href={ (query.at_cursor(next)) "#pools" } { "More pools →" } } }
+
+        h2 { "Recent terminations" }
+        @match recent {
+            Some(recent) => (terminations::recent(frame, recent, "")),
+            None => p.unknown { "The history cannot be read just now." },
+        }
+
+        h2 { "Sources" }
+        (sources(snapshot))
+    }
+}
+
+pub fn concern_list<'a>(frame: &Frame, concerns: impl IntoIterator<Item = &'a Concern>) -> Markup {
+    html! {
+        ul.concerns {
+            @for concern in concerns {
+                li.(concern.severity) {
+                    span.badge.(concern.severity) { (concern.severity) }
+                    b { @if let Some(pool) = &concern.nodepool { (frame.pool_link(pool)) } @else { "exporter" } }
+                    span {
+                        (prose(&concern.summary))
+                        @if let Some((pool, verdict)) = concern.nodepool.as_ref().zip(concern.verdict) {
+                            " " a href=(frame.terminations_url(pool, Some(verdict))) { "See which" }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn finder(frame: &Frame, snapshot: &Snapshot, concerns: &[Concern], query: &Query) -> Markup {
+    let worst = concerns
+        .iter()
+        .filter_map(|concern| Some((concern.nodepool.as_ref()?, concern.severity)))
+        .into_grouping_map()
+        .min();
+    html! {
+        form.filters action={ (frame.root) "#pools" } {
+            input type="search" name="q" value=(query.q) placeholder="Part of a name" aria-label="Part of a pool's name";
+            label { input type="checkbox" name="attention" value="true" checked[query.attention == "true"]; " needs attention" }
+            button { "Filter" }
+        }
+        details {
+            summary { "All " (snapshot.pools.len()) " pools" }
+            p.index { @for pool in &snapshot.pools { span.badge.(worst.get(&pool.name).map(ToString::to_string).unwrap_or_default()) { (frame.pool_link(&pool.name)) } " " } }
+        }
+    }
+}
+
+fn sources(snapshot: &Snapshot) -> Markup {
+    html! {
+        .panel { table { tbody {
+            @for source in &snapshot.sources {
+                tr {
+                    th { (source.source) }
+                    td { @if source.up { span.badge.good { "up" } } @else { span.badge.warning { "down" } } }
+                    td.wide {
+                        @if let Some(error) = &source.error { (prose(error)) }
+                        @else if let Some(karpenter) = snapshot.karpenter.as_ref().filter(|_| source.source == "karpenter") {
+                            @match karpenter.repair_enabled {
+                                Some(true) => "The leader. Node repair is on.",
+                                Some(false) => "The leader. Node repair is off.",
+                                None => "A standby, which has no gauge to compare.",
+                            }
+                        }
+                    }
+                }
+            }
+            @if snapshot.sources.iter().all(|source| source.source != "karpenter") {
+                tr { th { "karpenter" } td { span.badge { "not used" } } td.wide { "Its gauge is not compared." } }
+            }
+        } } }
+    }
+}

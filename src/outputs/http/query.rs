@@ -1,0 +1,141 @@
+//! Filters and paging, which the pages and the API share.
+
+use std::str::FromStr;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use crate::core::attention::{Concern, Urgency};
+use crate::core::audit::terminations::Termination;
+use crate::core::audit::{PoolView, Snapshot};
+use crate::core::time;
+use crate::outputs::ledger::Filter;
+
+const MAX_LIMIT: usize = 500;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Query {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub nodepool: String,
+    /// Part of a pool's name.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub q: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub attention: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub node: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cause: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub verdict: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub since: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub until: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub limit: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cursor: String,
+}
+
+/// Some items, and the cursor for those after them.
+pub struct Paged<T> {
+    pub items: Vec<T>,
+    pub next: Option<String>,
+}
+
+impl<T> Paged<T> {
+    /// `items` has one more than `limit` if there is another page.
+    fn cut(mut items: Vec<T>, limit: usize, cursor: impl Fn(&T) -> String) -> Self {
+        let more = items.len() > limit;
+        items.truncate(limit);
+        Self { next: items.last().filter(|_| more).map(cursor), items }
+    }
+}
+
+/// A form sends its empty fields too.
+fn given(text: &str) -> Option<&str> {
+    Some(text.trim()).filter(|text| !text.is_empty())
+}
+
+fn one_of<T: FromStr + VariantArray + std::fmt::Display>(
+    name: &str,
+    text: &str,
+) -> Result<Option<T>, String> {
+    given(text)
+        .map(|text| {
+            text.parse().map_err(|_| format!("{name} must be one of {}", T::VARIANTS.iter().join(", ")))
+        })
+        .transpose()
+}
+
+impl Query {
+    pub fn parse(text: Option<&str>) -> Result<Self, String> {
+        serde_urlencoded::from_str(text.unwrap_or_default()).map_err(|error| error.to_string())
+    }
+
+    /// The same query for the next page, with its `?`.
+    pub fn at_cursor(&self, cursor: &str) -> String {
+        format!(
+            "?{}",
+            serde_urlencoded::to_string(Self { cursor: cursor.into(), ..self.clone() }).unwrap_or_default()
+        )
+    }
+
+    fn limit(&self, default: usize) -> Result<usize, String> {
+        let limit = given(&self.limit)
+            .map_or(Some(default), |text| text.parse().ok().filter(|limit| (1..=MAX_LIMIT).contains(limit)));
+        limit.ok_or_else(|| format!("limit must be from 1 to {MAX_LIMIT}"))
+    }
+
+    /// Asks for one more than a page, which shows whether there is another.
+    pub fn filter(&self, default_limit: usize) -> Result<Filter, String> {
+        let time = |text| given(text).map(time::parse).transpose().map_err(|error| error.to_string());
+        let cursor = |text: &str| {
+            text.split_once('_').and_then(|(time, uid)| Some((time.parse().ok()?, uid.to_owned())))
+        };
+        Ok(Filter {
+            name: given(&self.node).map(Into::into),
+            nodepool: given(&self.nodepool).map(Into::into),
+            cause: one_of("cause", &self.cause)?,
+            verdict: one_of("verdict", &self.verdict)?,
+            since: time(&self.since)?,
+            until: time(&self.until)?,
+            before: given(&self.cursor)
+                .map(|text| cursor(text).ok_or("cursor must be the `next` of an earlier answer"))
+                .transpose()?,
+            limit: self.limit(default_limit)? + 1,
+        })
+    }
+
+    pub fn page_of(found: Vec<Termination>, filter: &Filter) -> Paged<Termination> {
+        Paged::cut(found, filter.limit - 1, |last| format!("{}_{}", last.time().timestamp_millis(), last.uid))
+    }
+
+    pub fn pools<'a>(
+        &self,
+        snapshot: &'a Snapshot,
+        concerns: &[Concern],
+        default_limit: usize,
+    ) -> Result<Paged<&'a PoolView>, String> {
+        let attention = given(&self.attention)
+            .map(bool::from_str)
+            .transpose()
+            .map_err(|_| "attention must be true or false")?;
+        let troubled = |pool: &PoolView| {
+            concerns.iter().any(|concern| {
+                concern.severity < Urgency::Info && concern.nodepool.as_ref() == Some(&pool.name)
+            })
+        };
+        let wanted = snapshot.pools.iter().filter(|pool| {
+            *pool.name > *self.cursor
+                && pool.name.contains(self.q.trim())
+                && given(&self.nodepool).is_none_or(|name| *pool.name == *name)
+                && attention.is_none_or(|attention| attention == troubled(pool))
+        });
+        let limit = self.limit(default_limit)?;
+        Ok(Paged::cut(wanted.take(limit + 1).collect(), limit, |last| last.name.to_string()))
+    }
+}

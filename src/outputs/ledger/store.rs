@@ -1,0 +1,208 @@
+//! The ledger's tables. One schema serves the file and the history in memory.
+
+use std::path::Path;
+use std::time::Duration;
+
+use chrono::{DateTime, TimeDelta};
+use rusqlite::{Connection, ErrorCode, Row, named_params, params};
+
+use super::{Entry, Filter};
+use crate::core::audit::diagnoses::drift::LOOKBACK_DAYS;
+use crate::core::audit::terminations::Termination;
+use crate::core::audit::{KnownClaim, Memory, Name};
+use crate::core::time::Time;
+
+/// "KPAU", so that no other program's database is taken for ours.
+const APPLICATION_ID: i32 = 0x4b50_4155;
+
+/// Each takes the schema from the version of its index to the next. Only ever append.
+const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE ledger (created_ms INTEGER NOT NULL) STRICT;
+    INSERT INTO ledger VALUES (unixepoch() * 1000);
+    CREATE TABLE claims (uid TEXT PRIMARY KEY, name TEXT NOT NULL, node TEXT, nodepool TEXT NOT NULL) STRICT, WITHOUT ROWID;
+    CREATE TABLE terminations (
+        uid TEXT PRIMARY KEY, time_ms INTEGER NOT NULL, nodepool TEXT NOT NULL, nodeclaim TEXT NOT NULL, node TEXT,
+        cause TEXT NOT NULL, verdict TEXT NOT NULL, counted INTEGER NOT NULL, record TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX terminations_by_time ON terminations (time_ms, uid);
+    CREATE INDEX terminations_by_nodeclaim ON terminations (nodeclaim);
+    CREATE INDEX terminations_by_node ON terminations (node);
+"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("it is from a newer karpenter-audit (schema {0}; this release knows {known}). It is left as it is: upgrade, or give another --data-dir", known = MIGRATIONS.len())]
+    Newer(i64),
+    #[error(
+        "it is corrupt or not a ledger ({0}). It is left as it is: move it away and restart, or give another --data-dir"
+    )]
+    Corrupt(String),
+    #[error("{0}. Check that the disk has room and can be written to")]
+    Unavailable(String),
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match (error.sqlite_error_code(), &error) {
+            (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
+            | (_, rusqlite::Error::FromSqlConversionFailure(..)) => Self::Corrupt(error.to_string()),
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+pub struct Store(Connection);
+
+impl Store {
+    pub fn in_memory() -> Result<Self> {
+        Self::prepare(Connection::open_in_memory()?)
+    }
+
+    /// SQLite's default journal needs no shared memory, so this works on a network volume too.
+    pub fn open(path: &Path) -> Result<Self> {
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder).map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        }
+        Self::prepare(Connection::open(path)?)
+    }
+
+    /// Writes nothing before it knows that the file is ours and sound.
+    fn prepare(mut connection: Connection) -> Result<Self> {
+        connection.busy_timeout(Duration::from_secs(2))?;
+        connection.execute_batch("PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY")?;
+        let number = |query| connection.query_row(query, [], |row| row.get::<_, i64>(0));
+        let (version, owner) = (number("PRAGMA user_version")?, number("PRAGMA application_id")?);
+        if version > MIGRATIONS.len() as i64 {
+            return Err(StoreError::Newer(version));
+        }
+        let fresh = version == 0 && number("SELECT count(*) FROM sqlite_schema")? == 0;
+        if !fresh && (owner != i64::from(APPLICATION_ID) || version < 1) {
+            return Err(StoreError::Corrupt("another program made it".into()));
+        }
+        match connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
+            result if result == "ok" => {}
+            damage => return Err(StoreError::Corrupt(damage)),
+        }
+        for (next, migration) in (1i64..).zip(MIGRATIONS).skip(version as usize) {
+            let transaction = connection.transaction()?;
+            transaction.execute_batch(migration)?;
+            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+            transaction.pragma_update(None, "user_version", next)?;
+            transaction.commit()?;
+        }
+        Ok(Self(connection))
+    }
+
+    /// All or nothing.
+    pub fn write<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<()> {
+        let transaction = self.0.transaction()?;
+        let run = |statement, values: &[&dyn rusqlite::ToSql]| {
+            transaction.prepare_cached(statement)?.execute(values)
+        };
+        for entry in entries {
+            match entry {
+                // What has been counted is final, whoever says otherwise later.
+                Entry::Listed(one) => run(
+                    "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
+                     WHERE NOT EXISTS (SELECT 1 FROM terminations WHERE uid = ?1 AND counted)",
+                    params![
+                        one.uid,
+                        one.time().timestamp_millis(),
+                        one.nodepool,
+                        one.nodeclaim,
+                        one.node,
+                        <&str>::from(one.cause),
+                        <&str>::from(one.verdict),
+                        one.counted,
+                        serde_json::to_string(one)
+                            .map_err(|error| StoreError::Unavailable(error.to_string()))?,
+                    ],
+                )?,
+                Entry::Withdrawn(uid) => {
+                    run("DELETE FROM terminations WHERE uid = ? AND NOT counted", params![uid])?
+                }
+                Entry::Known(claim) => run(
+                    "INSERT OR REPLACE INTO claims VALUES (?, ?, ?, ?)",
+                    params![claim.uid, claim.name, claim.node, claim.pool],
+                )?,
+                Entry::Forgotten(uid) => run("DELETE FROM claims WHERE uid = ?", params![uid])?,
+            };
+        }
+        Ok(transaction.commit()?)
+    }
+
+    /// A termination whose claim still exists stays, or a restart would count it again.
+    pub fn prune(&self, before: Option<Time>, keep: i64) -> Result<()> {
+        let statement = "DELETE FROM terminations WHERE uid NOT IN (SELECT uid FROM claims) AND (time_ms < ?1
+            OR (time_ms, uid) <= (SELECT time_ms, uid FROM terminations ORDER BY time_ms DESC, uid DESC LIMIT 1 OFFSET ?2))";
+        self.0
+            .prepare_cached(statement)?
+            .execute(params![before.map(|time| time.timestamp_millis()), keep])?;
+        Ok(())
+    }
+
+    /// The latest first.
+    pub fn find(&self, filter: &Filter) -> Result<Vec<Termination>> {
+        let by_name = if filter.name.is_some() {
+            "(uid = :name OR nodeclaim = :name OR node = :name)"
+        } else {
+            ":name IS NULL"
+        };
+        let mut statement = self.0.prepare_cached(&format!(
+            "SELECT record FROM terminations WHERE {by_name}
+             AND (:pool IS NULL OR nodepool = :pool) AND (:cause IS NULL OR cause = :cause) AND (:verdict IS NULL OR verdict = :verdict)
+             AND time_ms >= :since AND time_ms < :until AND (time_ms, uid) < (:before_ms, :before_uid)
+             ORDER BY time_ms DESC, uid DESC LIMIT :limit"
+        ))?;
+        let (before_ms, before_uid) = filter.before.clone().unwrap_or((i64::MAX, String::new()));
+        let values = named_params! {
+            ":name": filter.name,
+            ":pool": filter.nodepool,
+            ":cause": filter.cause.map(<&str>::from),
+            ":verdict": filter.verdict.map(<&str>::from),
+            ":since": filter.since.map_or(i64::MIN, |time| time.timestamp_millis()),
+            ":until": filter.until.map_or(i64::MAX, |time| time.timestamp_millis()),
+            ":before_ms": before_ms,
+            ":before_uid": before_uid,
+            ":limit": filter.limit as i64,
+        };
+        Ok(statement
+            .query_map(values, |row| decode(&row.get::<_, String>(0)?))?
+            .collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub fn memory(&self, now: Time) -> Result<Memory> {
+        let time =
+            |row: &Row, column| Ok(DateTime::from_timestamp_millis(row.get(column)?).unwrap_or_default());
+        let claims =
+            self.rows("SELECT claims.*, record FROM claims LEFT JOIN terminations USING (uid)", |row| {
+                let claim =
+                    KnownClaim { uid: row.get(0)?, name: row.get(1)?, node: row.get(2)?, pool: row.get(3)? };
+                Ok((claim, row.get::<_, Option<String>>(4)?.map(|record| decode(&record)).transpose()?))
+            })?;
+        let violations = "SELECT nodepool, verdict, max(time_ms) FROM terminations
+            WHERE verdict IN ('during_freeze', 'over_budget', 'out_of_window') GROUP BY nodepool, verdict";
+        let last_violations = self.rows(violations, |row| {
+            Ok((row.get(0)?, decode(&format!("{:?}", row.get::<_, String>(1)?))?, time(row, 2)?))
+        })?;
+        let since = (now - TimeDelta::days(LOOKBACK_DAYS)).timestamp_millis();
+        let drift = format!(
+            "SELECT nodepool, time_ms FROM terminations WHERE cause = 'drifted' AND counted AND time_ms >= {since}"
+        );
+        let drift_replacements = self.rows(&drift, |row| Ok((row.get::<_, Name>(0)?, time(row, 1)?)))?;
+        let since = self.rows("SELECT created_ms FROM ledger", |row| time(row, 0))?.pop();
+        Ok(Memory { since, claims, last_violations, drift_replacements })
+    }
+
+    fn rows<T>(&self, query: &str, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        Ok(self.0.prepare(query)?.query_map([], read)?.collect::<rusqlite::Result<_>>()?)
+    }
+}
+
+fn decode<T: serde::de::DeserializeOwned>(json: &str) -> rusqlite::Result<T> {
+    serde_json::from_str(json).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
+    })
+}

@@ -1,0 +1,73 @@
+//! The text of `why`.
+
+use std::fmt::Write;
+
+use anstyle::AnsiColor;
+
+use super::{BOLD, columns, paragraph, styled_paragraph};
+use crate::core::audit::Name;
+use crate::core::audit::diagnoses::holds::{Answer, Staying};
+use crate::core::audit::terminations::Termination;
+use crate::core::time::{Time, rough, stamp};
+use crate::core::words::{list_some, printable};
+
+pub fn render(answer: &Answer) -> String {
+    let mut out = String::new();
+    if let Some(staying) = &answer.staying {
+        stays(&mut out, staying, answer.at);
+    }
+    if let Some(termination) = &answer.termination {
+        if !out.is_empty() {
+            out += "\nEarlier:\n";
+        }
+        went(&mut out, termination);
+    }
+    out
+}
+
+fn names(out: &mut String, node: Option<&Name>, pool: &Name) {
+    let rows = [("  Node", node.map_or("none", |node| node)), ("  NodePool", pool)];
+    _ = writeln!(out, "{}\n", columns(&rows.map(|(label, name)| vec![label.into(), name.into()])).join("\n"));
+}
+
+fn went(out: &mut String, one: &Termination) {
+    let style = if one.verdict.is_violation() { AnsiColor::Red.on_default().bold() } else { BOLD };
+    let verb = if one.deleted_at.is_some() { "went" } else { "was marked" };
+    styled_paragraph(out, style, "", &format!("{} {verb}: {}, {}", one.nodeclaim, one.cause, one.verdict));
+    names(out, one.node.as_ref(), &one.nodepool);
+    paragraph(out, "", &one.explanation);
+    out.push('\n');
+    for step in &one.evidence.timeline {
+        paragraph(out, &format!("  {}  {:8}  ", stamp(step.at), step.basis.to_string()), &step.what);
+    }
+    if let Some(budgets) = one.evidence.budgets.as_array() {
+        _ = writeln!(out, "\nThe budgets then:{}", if budgets.is_empty() { " none" } else { "" });
+        for (index, budget) in budgets.iter().enumerate() {
+            paragraph(out, &format!("  [{index}] "), &crate::outputs::budget_as_written(budget));
+        }
+    }
+    if one.evidence.using_count > 0 {
+        paragraph(out, "Using them: ", &list_some(&one.evidence.using, one.evidence.using_count));
+    }
+}
+
+fn stays(out: &mut String, staying: &Staying, now: Time) {
+    styled_paragraph(out, BOLD, "", &format!("{} is still there, as of {}", staying.nodeclaim, stamp(now)));
+    names(out, staying.node.as_ref(), &staying.nodepool);
+    paragraph(out, "", &staying.summary);
+    for hold in &staying.holds {
+        out.push('\n');
+        let until = hold
+            .until
+            .map(|until| format!(", until {} (in {})", stamp(until), rough(until - now)))
+            .unwrap_or_default();
+        styled_paragraph(out, BOLD, "", &format!("Holding {}{until}", hold.holds));
+        paragraph(out, "  ", &hold.explanation);
+        if !hold.commands.is_empty() {
+            paragraph(out, "  ", "To unblock it, once you know why they are unhealthy:");
+        }
+        hold.commands.iter().for_each(|command| _ = writeln!(out, "    {}", printable(command)));
+    }
+    out.push('\n');
+    paragraph(out, "", &staying.expiry(now));
+}

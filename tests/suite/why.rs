@@ -1,0 +1,133 @@
+//! What `why` says holds a node.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::diagnoses::after_action;
+use crate::recordings::{gunzip, path};
+use crate::support::command::run;
+use crate::support::exporter::Exporter;
+use crate::support::scene::{Scene, json_lines};
+
+fn claims_of(trace: &str, pool: &str) -> Vec<String> {
+    let lines =
+        gunzip(path(trace)).lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect_vec();
+    let claims = lines.iter().map(|line| &line["object"]).filter(|object| {
+        object["kind"] == "NodeClaim" && object["metadata"]["labels"]["karpenter.sh/nodepool"] == pool
+    });
+    claims.map(|claim| claim["metadata"]["name"].as_str().unwrap().to_owned()).unique().collect()
+}
+
+fn kinds(answer: &Value) -> Vec<&str> {
+    answer["staying"]["holds"].as_array().unwrap().iter().map(|hold| hold["kind"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn each_blocker_of_drift_is_named_and_no_other() {
+    for trace in ["drift-blocked-v1.0.8", "drift-blocked-v1.14.1"] {
+        for (pool, kind, says) in [
+            ("frozen", "frozen", "budgets[1]"),
+            ("guarded", "pod_disruption_budget", "default/guarded-big"),
+            ("pinned", "do_not_disrupt", "default/pinned-big-"),
+            ("ailing", "budget_used_up", "(NotReady)"),
+        ] {
+            let answer =
+                run(&["why", &claims_of(trace, pool)[1], "--trace", &path(trace), "-o", "json"], "").json();
+            let holds = answer["staying"]["holds"].as_array().unwrap();
+            let on_drift = holds
+                .iter()
+                .filter(|hold| hold["holds"] == "drift" || hold["holds"] == "disruption")
+                .collect_vec();
+            assert_eq!(on_drift.iter().map(|hold| &hold["kind"]).collect_vec(), [kind], "{pool} in {trace}");
+            assert!(on_drift[0]["explanation"].as_str().unwrap().contains(says), "{answer}");
+            assert_eq!(
+                (on_drift[0]["until"].is_string(), answer["staying"]["expires_at"].is_string()),
+                (pool == "frozen", pool == "frozen")
+            );
+            assert_eq!(on_drift[0]["event_at"].is_string(), ["guarded", "pinned"].contains(&pool));
+        }
+    }
+}
+
+#[test]
+fn blocked_repair_comes_with_its_command() {
+    let trace = "repair-blocked-v1.14.1";
+    let until = after_action(trace, "break-node", 60);
+    let texts = claims_of(trace, "small")
+        .iter()
+        .take(4)
+        .map(|claim| run(&["why", claim, "--trace", &path(trace), "--until", &until], "").out)
+        .collect_vec();
+    let blocked = texts.iter().filter(|text| {
+        text.contains("Repair is blocked") && text.contains("kubectl delete nodeclaim/small-")
+    });
+    assert_eq!(blocked.count(), 2, "{texts:?}");
+}
+
+#[test]
+fn what_no_recording_holds() {
+    type Step = fn(&mut Scene) -> &mut Scene;
+    let cases: [(Step, &[&str]); 6] = [
+        (|scene| scene.drift("a"), &["unknown"]),
+        (
+            |scene| scene.event("a", "Unconsolidatable", "Can't replace with a cheaper node"),
+            &["no_cheaper_node"],
+        ),
+        (
+            |scene| scene.event("a", "DisruptionBlocked", "Node is nominated for a pending pod").wait(121),
+            &["unknown"],
+        ),
+        (
+            |scene| {
+                scene.edit("Node", "a", |node| {
+                    node["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"})
+                })
+            },
+            &["do_not_disrupt"],
+        ),
+        (
+            |scene| {
+                let now = scene.stamp();
+                scene.edit("NodeClaim", "a", |claim| claim["status"]["lastPodEventTime"] = json!(now))
+            },
+            &["consolidate_after"],
+        ),
+        (
+            |scene| {
+                scene.edit("NodeClaim", "a", |claim| claim["spec"]["terminationGracePeriod"] = json!("1h"));
+                scene.drift("a").event("a", "DisruptionBlocked", "Pdb prevents pod evictions")
+            },
+            &["unknown"],
+        ),
+    ];
+    for (step, wanted) in cases {
+        let trace =
+            json_lines(&step(&mut Scene::with(json!([{"nodes": "1"}]))).line(json!({"type": "TICK"})).lines);
+        assert_eq!(kinds(&run(&["why", "node/node-a", "--trace", "-", "-o", "json"], trace).json()), wanted);
+    }
+}
+
+#[test]
+fn a_cause_that_nothing_states_is_marked_as_inferred() {
+    let trace = "forceful-v1.14.1";
+    let text = run(&["why", &claims_of(trace, "expiring")[0], "--trace", &path(trace)], "").out;
+    assert!(
+        text.contains("seen      NodeClaim deleted") && text.contains("inferred  Cause: expired"),
+        "{text}"
+    );
+}
+
+#[test]
+fn an_exporter_answers_as_its_recording_does() {
+    let demo = Exporter::start(&["demo"]);
+    for name in ["payments-fn88l", "general-5275n", "no such/na?me"] {
+        let (live, recorded) = (
+            run(&["why", name, "--url", &demo.url], ""),
+            run(&["why", name, "--trace", &path("showcase-v1.14.1")], ""),
+        );
+        assert_eq!(
+            (live.status, live.out, live.err),
+            (if name.contains(' ') { 2 } else { 0 }, recorded.out, recorded.err)
+        );
+    }
+}
