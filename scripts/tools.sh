@@ -28,3 +28,14 @@ control_plane_tools() {
   from_conda kubernetes-1.34 kube-apiserver kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd
   from_debian openssl:openssl
 }
+
+helm_tools() {
+  from_conda helm-4 helm kubernetes-helm=4
+}
+
+# The types that Grafana publishes for dashboards, and the compiler that holds ours to them.
+grafana_schema() {
+  export GRAFANA_SCHEMA=$tools/grafana-schema-10.4
+  from_debian npm:npm
+  [[ -x $GRAFANA_SCHEMA/node_modules/.bin/tsc ]] || npm install --silent --prefix "$GRAFANA_SCHEMA" @grafana/schema@10.4.19 typescript@5
+}

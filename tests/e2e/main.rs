@@ -3,8 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod alerting;
 mod audit;
+mod chart;
 mod commands;
+mod dashboards;
 mod harness;
 mod leader;
 mod ledger;

@@ -30,8 +30,34 @@ fn every_series_is_described() {
     }
 }
 
+#[test]
+fn every_alert_has_a_runbook_a_test_and_links_that_the_exporter_serves() {
+    let rules: serde_json::Value =
+        serde_saphyr::from_str(&read_to_string("alerts/karpenter-audit.rules.yaml").unwrap()).unwrap();
+    let (tests, demo) =
+        (read_to_string("alerts/karpenter-audit.test.yaml").unwrap(), Exporter::start(&["demo"]));
+    let runbooks = demo.get("/runbooks").1;
+    for rule in
+        rules["groups"].as_array().unwrap().iter().flat_map(|group| group["rules"].as_array().unwrap())
+    {
+        let name = rule["alert"].as_str().unwrap();
+        let link = |key: &str| {
+            rule["annotations"][key].as_str().unwrap().strip_prefix("http://localhost:9810").unwrap()
+        };
+        let anchor = link("runbook_url").strip_prefix("/runbooks#").unwrap();
+        let section =
+            runbooks.split(&format!("id=\"{anchor}\">{name}<")).nth(1).unwrap().split("<h3").next().unwrap();
+        assert!(["Meaning.", "Confirm.", "Do."].iter().all(|part| section.contains(part)), "{name}");
+        assert!(tests.contains(&format!("alertname=\"{name}\"")), "{name}");
+        let page = link("status_url")
+            .replace("{{ $labels.nodepool }}", "payments")
+            .replace("{{ $labels.verdict }}", "out_of_window");
+        assert_eq!(demo.get(&page).0, 200, "{page}");
+    }
+}
+
 /// Whether the page has a heading that GitHub gives this anchor.
-pub fn has_anchor(page: &Path, anchor: &str) -> bool {
+fn has_anchor(page: &Path, anchor: &str) -> bool {
     let slug = |heading: &str| {
         heading
             .trim_start_matches(['#', ' '])

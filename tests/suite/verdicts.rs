@@ -188,6 +188,14 @@ fn a_gap_in_any_watch_but_events_prevents_an_accusation() {
 }
 
 #[test]
+fn a_new_pools_span_starts_at_its_creation_even_if_karpenters_clock_says_earlier() {
+    let mut scene = Scene::empty();
+    scene.skew = chrono::TimeDelta::seconds(-5);
+    scene.wait(1).add(crate::support::objects::pool("p", frozen())).launch("p", &["a"]).mark("a", "Drifted");
+    assert_eq!(scene.play().gists(), ["a drifted during_freeze"]);
+}
+
+#[test]
 fn the_reasons_own_window_wins_over_the_general_one() {
     let mut scene = Scene::with(json!([{"nodes": "3", "reasons": ["Drifted", "Empty"]}]));
     scene.annotate("p", "window", "mon 14:00-16:00 Europe/Berlin").annotate("p", "window.empty", "always");

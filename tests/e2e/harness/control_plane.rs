@@ -113,6 +113,20 @@ impl Cluster {
         self.install_crds_from("tests/e2e/harness/crds.yaml");
     }
 
+    /// Kinds of the Prometheus operator that take any content.
+    pub fn install_operator_crds(&self) {
+        for kind in ["ServiceMonitor", "PodMonitor", "PrometheusRule"] {
+            let plural = format!("{}s", kind.to_lowercase());
+            let schema =
+                json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+            let versions = json!([{"name": "v1", "served": true, "storage": true, "schema": schema}]);
+            let spec = json!({"group": "monitoring.coreos.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
+            let crd = json!({"metadata": {"name": format!("{plural}.monitoring.coreos.com")}, "spec": spec});
+            self.must("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd);
+        }
+        tool(self.kubectl().args(["wait", "crd", "--all", "--for", "condition=Established"]));
+    }
+
     pub fn install_crds_from(&self, path: &str) {
         tool(self.kubectl().args(["create", "-f", path]));
         eventually(|| {
@@ -126,7 +140,7 @@ impl Cluster {
     }
 
     pub fn grant_rights(&self) {
-        tool(self.kubectl().args(["apply", "-f", "deploy/rbac.yaml"]));
+        tool(self.kubectl().args(["apply", "-f", "deploy/karpenter-audit.yaml"]));
     }
 
     pub fn token_of(&self, namespace: &str, account: &str) -> String {

@@ -4,6 +4,7 @@ mod acting;
 mod browser;
 mod control_plane;
 mod karpenter;
+mod monitoring;
 
 use std::fs::File;
 use std::net::TcpListener;
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 pub use browser::Browser;
 pub use control_plane::Cluster;
 pub use karpenter::FakeKarpenter;
+pub use monitoring::{Alertmanager, Prometheus};
 
 /// A port below the ephemeral range, so that no outgoing connection takes it before its server does.
 pub fn free_port() -> u16 {

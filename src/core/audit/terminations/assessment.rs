@@ -89,8 +89,11 @@ pub fn assess(context: &Context, claim: &Claim, mark: &Mark, command_start: Time
             Reason::Drifted => earliest - drift_grace(context, earliest),
             _ => earliest.min(command_start) - CONSOLIDATION_GRACE,
         };
-        let from = from.max(pool.born_at.unwrap_or(from).min(earliest)).max(context.now - MEMORY);
-        reasons[reason] = leeway(context, pool, reason, from, latest + SKEW)?;
+        let since = from.max(pool.born_at.unwrap_or(from).min(mark.at)).max(context.now - MEMORY);
+        // By Karpenter's clock, the pool may have been created that much earlier too.
+        let by_any_clock =
+            Span::covering(from.max(since - (mark.at - earliest).min(MAX_GRACE)), latest + SKEW);
+        reasons[reason] = leeway(context, pool, reason, since, by_any_clock)?;
     }
 
     let mut unconfirmed = Vec::new();
@@ -157,8 +160,8 @@ fn size_since(context: &Context, pool: &Pool, from: Time) -> u32 {
     (most.size + if context.release.may_count_terminating { most.terminating } else { 0 }).max(1)
 }
 
-fn leeway(context: &Context, pool: &Pool, reason: Reason, from: Time, to: Time) -> Result<Leeway, Doubt> {
-    let (period, size) = (Span::covering(from, to), size_since(context, pool, from));
+fn leeway(context: &Context, pool: &Pool, reason: Reason, from: Time, period: Span) -> Result<Leeway, Doubt> {
+    let size = size_since(context, pool, from);
     let mut leeway = Leeway {
         from,
         seen_whole: context.cluster.seen_whole_since(pool, from),

@@ -30,7 +30,7 @@ impl Frame<'_> {
                 body {
                     header {
                         a.brand href=(self.root) { "karpenter-audit" }
-                        nav { a href={ (self.root) "terminations" } { "Terminations" } a href={ (self.root) "metrics" } { "Metrics" } }
+                        nav { a href={ (self.root) "terminations" } { "Terminations" } a href={ (self.root) "runbooks" } { "Runbooks" } a href={ (self.root) "metrics" } { "Metrics" } }
                         form action={ (self.root) "why" } {
                             input type="search" name="node" required placeholder="Node or NodeClaim" aria-label="Node or NodeClaim";
                             button { "Why?" }

@@ -4,6 +4,7 @@ mod frame;
 mod node;
 mod overview;
 mod pool;
+mod runbooks;
 mod terminations;
 mod week;
 
@@ -47,6 +48,7 @@ pub(super) async fn answer(site: &Site, root: &str, path: &[&str], query: &Query
                 site.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?;
             frame.around(&termination.nodeclaim, node::went(&frame, &termination))
         }
+        ["runbooks"] => frame.around("Runbooks", runbooks::render()),
         ["why"] => frame.around(&query.node, node::why(&frame, &site.why(query.node.trim()).await?)),
         _ => return Err(Failure::NotFound("There is no such page.".into())),
     })

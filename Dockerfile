@@ -1,0 +1,16 @@
+# Each platform builds natively: docker buildx build --platform linux/amd64,linux/arm64 .
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+ARG KARPENTER_AUDIT_REVISION
+# With a target named, the flags spare the macros, which cannot be linked statically.
+RUN RUSTFLAGS="-C target-feature=+crt-static" cargo install --locked --path . --target "$(rustc --print host-tuple)" --root out
+
+# Time zones are compiled in, and the API server's certificate comes with the service account.
+FROM scratch
+COPY --from=build /src/out/bin/karpenter-audit /karpenter-audit
+COPY LICENSE /LICENSE
+USER 65532:65532
+EXPOSE 9810
+ENTRYPOINT ["/karpenter-audit"]
+CMD ["serve"]

@@ -1,0 +1,32 @@
+# Only proof pages. Warnings go to a ticket queue, and info goes nowhere.
+route:
+  receiver: tickets
+  group_by: [cluster, nodepool, alertname]
+  group_wait: 30s
+  repeat_interval: 12h
+  routes:
+    - matchers: [alertname =~ "KarpenterAudit.+", severity = critical]
+      receiver: pager
+    - matchers: [alertname =~ "KarpenterAudit.+", severity = info]
+      receiver: nobody
+
+# Nothing inhibits a critical alert: each rests on proof.
+inhibit_rules:
+  # The page already says that the budgets let this happen.
+  - source_matchers: [alertname = KarpenterAuditDisruptedOutsideWindow]
+    target_matchers: [alertname =~ "KarpenterAudit(WindowNotEnforced|DisruptedWithoutLimit)"]
+    equal: [cluster, nodepool]
+  # Each of these is why drift has stalled.
+  - source_matchers: [alertname =~ "KarpenterAudit(RepairBlocked|BudgetHeldByStuckNodes)"]
+    target_matchers: [alertname = KarpenterAuditDriftStalled]
+    equal: [cluster, nodepool]
+  - source_matchers: [alertname = KarpenterAuditRepairBlocked]
+    target_matchers: [alertname = KarpenterAuditBudgetHeldByStuckNodes]
+    equal: [cluster, nodepool]
+
+receivers:
+  - name: pager
+    webhook_configs: [{url: "http://pager.example/alerts"}]
+  - name: tickets
+    webhook_configs: [{url: "http://tickets.example/alerts"}]
+  - name: nobody

@@ -1,0 +1,272 @@
+# Prometheus rules for karpenter-audit. Every rule keeps `cluster` and works without it, and none
+# adds replicas up. Only proof is critical.
+#
+# The links lead to the exporter's own pages, through a port-forward. If it has an address of its own,
+# replace the host and port below; the chart does that with `externalUrl`.
+groups:
+  # A timestamp needs no earlier sample, and max_over_time carries it across a restart.
+  - name: karpenter-audit.violations
+    rules:
+      - alert: KarpenterAuditDisruptedOutsideWindow
+        expr: |
+          time() - max by (cluster, nodepool, verdict) (
+            max_over_time(karpenter_audit_last_violation_timestamp_seconds{verdict="out_of_window"}[1h])
+          ) < 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: A node was disrupted outside its declared window.
+          description: >-
+            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            {{ . }}{{ end }} outside the declared window. It obeyed the budgets, which do not enforce
+            that window.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoutsidewindow
+          status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
+
+      - alert: KarpenterAuditDisruptedDuringFreeze
+        expr: |
+          time() - max by (cluster, nodepool, verdict) (
+            max_over_time(karpenter_audit_last_violation_timestamp_seconds{verdict="during_freeze"}[1h])
+          ) < 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: A node was disrupted during a freeze.
+          description: >-
+            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            {{ . }}{{ end }} while its budgets allowed 0.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedduringfreeze
+          status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
+
+      - alert: KarpenterAuditDisruptedOverBudget
+        expr: |
+          time() - max by (cluster, nodepool, verdict) (
+            max_over_time(karpenter_audit_last_violation_timestamp_seconds{verdict="over_budget"}[1h])
+          ) < 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: More nodes were disrupted at a time than the budgets allow.
+          description: >-
+            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            {{ . }}{{ end }} while other nodes had already used up the budget.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoverbudget
+          status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
+
+  - name: karpenter-audit.budgets
+    rules:
+      - alert: KarpenterAuditDisruptedWithoutLimit
+        expr: |
+          max by (cluster, nodepool, verdict) (increase(karpenter_audit_terminations_total{verdict="unlimited"}[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A node was disrupted while no budget limited it.
+          description: >-
+            No budget of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            covered the reason at that time, so every node could have gone at once.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedwithoutlimit
+          status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
+
+      - alert: KarpenterAuditPoolClosedByInvalidSchedule
+        expr: |
+          max by (cluster, nodepool) (karpenter_audit_lint_findings{rule="invalid-schedule"}) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A schedule that does not parse has closed a pool.
+          description: >-
+            Karpenter cannot parse a schedule of NodePool
+            {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}, and allows no
+            voluntary disruption in it.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditpoolclosedbyinvalidschedule
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      - alert: KarpenterAuditWindowNotEnforced
+        expr: |
+          max by (cluster, nodepool) (karpenter_audit_lint_findings{rule="window-not-enforced"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Budgets do not enforce their declared window.
+          description: >-
+            The budgets of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            allow disruption outside its declared window within the coming year.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditwindownotenforced
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      - alert: KarpenterAuditBudgetHeldByStuckNodes
+        expr: |
+          max by (cluster, nodepool) (
+            karpenter_audit_remaining_disruptions == 0 and karpenter_audit_expected_allowed_disruptions > 0
+          )
+          and on (cluster, nodepool) karpenter_audit_consuming_nodes > 0
+          unless on (cluster, nodepool)
+            increase(karpenter_audit_terminations_total{cause=~"empty|underutilized|drifted"}[30m]) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Stuck nodes have held a budget for an hour.
+          description: >-
+            Nodes that are NotReady or do not finish draining use up the budget of NodePool
+            {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}, so nothing else can be
+            disrupted.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditbudgetheldbystucknodes
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      - alert: KarpenterAuditGaugeWrong
+        expr: |
+          max by (cluster, nodepool, reason) (karpenter_audit_allowed_disruptions_mismatch{kind="wrong"}) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Karpenter wrote a wrong value to its gauge.
+          description: >-
+            Karpenter refreshed its gauge for {{ $labels.reason }} on NodePool
+            {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }} with a value that the
+            budgets never had.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditgaugewrong
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      - alert: KarpenterAuditGaugeStale
+        expr: |
+          max by (cluster, nodepool, kind) (karpenter_audit_allowed_disruptions_mismatch{kind=~"stale|absent"}) == 1
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: Karpenter's gauge is stale or absent.
+          description: >-
+            Karpenter's gauge for NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            {{ . }}{{ end }} is {{ $labels.kind }}. That is harmless, but do not rely on it.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditgaugestale
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+  - name: karpenter-audit.nodes
+    rules:
+      - alert: KarpenterAuditRepairBlocked
+        expr: |
+          max by (cluster, nodepool) (karpenter_audit_repair_blocked) == 1
+          and on (cluster, nodepool) karpenter_audit_repair_due_timestamp_seconds < time()
+          unless on (cluster) max by (cluster) (karpenter_audit_repair_enabled) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Node repair is blocked.
+          description: >-
+            More than 20% of the nodes of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            {{ . }}{{ end }} are unhealthy, so Karpenter repairs none of them.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditrepairblocked
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      - alert: KarpenterAuditDriftStalled
+        expr: |
+          max by (cluster, nodepool) (karpenter_audit_oldest_drift_open_seconds) > 3 * 3600
+          unless on (cluster, nodepool) karpenter_audit_last_drift_opening_replaced_nodes > 0
+          unless on (cluster, nodepool) increase(karpenter_audit_terminations_total{cause="drifted"}[3h]) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Drift is older than its windows explain.
+          description: >-
+            The budgets of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            have been open for {{ $value | humanizeDuration }} since its oldest node drifted, and none
+            is being replaced.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditdriftstalled
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      - alert: KarpenterAuditExpiryDuringFreeze
+        expr: |
+          min by (cluster, nodepool) (karpenter_audit_next_expiry_in_freeze_timestamp_seconds) - time() < 24 * 3600
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Nodes are about to expire during a freeze.
+          description: >-
+            A node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            expires within a day, while drift is frozen or the window is shut. Expiry ignores budgets.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditexpiryduringfreeze
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      - alert: KarpenterAuditChurn
+        expr: |
+          max by (cluster, nodepool) (increase(karpenter_audit_churned_nodes_total[1h])) >= 3
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: A pool keeps dropping nodes that it needs again.
+          description: >-
+            NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }} launches nodes
+            within minutes of consolidating others away.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditchurn
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+  - name: karpenter-audit.exporter
+    rules:
+      - alert: KarpenterAuditBlind
+        expr: |
+          max by (cluster, source) (karpenter_audit_source_up{source!="events"}) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: karpenter-audit cannot read a source.
+          description: >-
+            No replica of karpenter-audit{{ with $labels.cluster }} in {{ . }}{{ end }} can read
+            {{ $labels.source }}, so a fault could go unnoticed.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditblind
+          status_url: http://localhost:9810/
+
+      - alert: KarpenterAuditAbsent
+        expr: |
+          (
+            max by (cluster) (max_over_time(karpenter_audit_build_info[1d]))
+            unless max by (cluster) (karpenter_audit_build_info)
+          )
+          or absent_over_time(karpenter_audit_build_info[1d])
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: karpenter-audit is not being scraped.
+          description: >-
+            There are no metrics from karpenter-audit{{ with $labels.cluster }} in {{ . }}{{ end }}, so
+            none of its alerts can fire.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditabsent
+          status_url: http://localhost:9810/
+
+      - alert: KarpenterAuditPoolNotJudged
+        expr: |
+          max by (cluster, nodepool) (karpenter_audit_budgets_understood) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pool has a budget that karpenter-audit does not understand.
+          description: >-
+            Every voluntary disruption in NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            {{ . }}{{ end }} is unverifiable.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditpoolnotjudged
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      - alert: KarpenterAuditLedgerDown
+        expr: |
+          min by (cluster) (karpenter_audit_ledger_up) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: karpenter-audit cannot write its ledger.
+          description: >-
+            The history of terminations{{ with $labels.cluster }} in {{ . }}{{ end }} is only in memory,
+            and a restart will lose it.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditledgerdown
+          status_url: http://localhost:9810/

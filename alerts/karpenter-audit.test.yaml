@@ -1,0 +1,172 @@
+# `promtool test rules` on this file. Each case holds series that must fire beside near misses that
+# must not, and lists every alert that is then firing.
+rule_files: [karpenter-audit.rules.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a violation fires on its first sample, once for two replicas, and not an hour later
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x200}
+      - {series: 'karpenter_audit_last_violation_timestamp_seconds{cluster="a", instance="1", nodepool="web", verdict="out_of_window"}', values: _x70 4190x130}
+      - {series: 'karpenter_audit_last_violation_timestamp_seconds{cluster="a", instance="2", nodepool="web", verdict="out_of_window"}', values: _x70 4191x130}
+      - {series: 'karpenter_audit_last_violation_timestamp_seconds{nodepool="web", verdict="during_freeze"}', values: _x70 4190x130}
+      - {series: 'karpenter_audit_last_violation_timestamp_seconds{nodepool="web", verdict="over_budget"}', values: _x70 4190x130}
+      # An exporter that starts with old violations from its ledger.
+      - {series: 'karpenter_audit_last_violation_timestamp_seconds{nodepool="old", verdict="out_of_window"}', values: _x70 600x130}
+      - {series: 'karpenter_audit_last_violation_timestamp_seconds{nodepool="old", verdict="during_freeze"}', values: _x70 600x130}
+      - {series: 'karpenter_audit_last_violation_timestamp_seconds{nodepool="old", verdict="over_budget"}', values: _x70 600x130}
+    promql_expr_test:
+      - expr: &firing count by (alertname, severity, cluster, nodepool, source) (ALERTS{alertstate="firing"})
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditDisruptedOutsideWindow", severity="critical", cluster="a", nodepool="web"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditDisruptedDuringFreeze", severity="critical", nodepool="web"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditDisruptedOverBudget", severity="critical", nodepool="web"}', value: 1}
+      - {expr: *firing, eval_time: 131m, exp_samples: []}
+    alert_rule_test:
+      - eval_time: 70m
+        alertname: KarpenterAuditDisruptedOutsideWindow
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: a, nodepool: web, verdict: out_of_window}
+            exp_annotations:
+              summary: A node was disrupted outside its declared window.
+              description: >-
+                Karpenter disrupted a node of NodePool web in a outside the declared window. It obeyed
+                the budgets, which do not enforce that window.
+              runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoutsidewindow
+              status_url: http://localhost:9810/terminations?nodepool=web&verdict=out_of_window
+
+  - name: a restart, with or without a ledger, leaves the alert firing without a break
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x60}
+      - {series: 'karpenter_audit_last_violation_timestamp_seconds{instance="old", nodepool="kept", verdict="over_budget"}', values: 0x2 stale}
+      - {series: 'karpenter_audit_last_violation_timestamp_seconds{instance="new", nodepool="kept", verdict="over_budget"}', values: _x15 0x45}
+      - {series: 'karpenter_audit_last_violation_timestamp_seconds{instance="old", nodepool="lost", verdict="over_budget"}', values: 0x2 stale}
+    promql_expr_test:
+      - expr: max by (nodepool) (count_over_time(ALERTS{alertstate="firing"}[49m30s]))
+        eval_time: 50m
+        exp_samples: [{labels: '{nodepool="kept"}', value: 50}, {labels: '{nodepool="lost"}', value: 50}]
+
+  - name: budgets
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x70}
+      - {series: 'karpenter_audit_terminations_total{cluster="a", nodepool="open", cause="drifted", verdict="unlimited"}', values: 0x30 1x40}
+      - {series: 'karpenter_audit_terminations_total{nodepool="restarted", cause="drifted", verdict="unlimited"}', values: 5x30 0x40}
+      - {series: 'karpenter_audit_terminations_total{nodepool="lawful", cause="drifted", verdict="within_budget"}', values: 0+1x70}
+      - {series: 'karpenter_audit_lint_findings{cluster="a", nodepool="closed", rule="invalid-schedule", severity="error"}', values: 1x70}
+      - {series: 'karpenter_audit_lint_findings{nodepool="on-purpose", rule="always-closed", severity="note"}', values: 1x70}
+      - {series: 'karpenter_audit_lint_findings{cluster="a", nodepool="slips", rule="window-not-enforced", severity="error"}', values: 1x70}
+      - {series: 'karpenter_audit_lint_findings{nodepool="being-edited", rule="window-not-enforced", severity="error"}', values: _x60 1x10}
+      - {series: 'karpenter_audit_allowed_disruptions_mismatch{cluster="a", nodepool="wrong", reason="Empty", kind="wrong"}', values: 1x70}
+      - {series: 'karpenter_audit_allowed_disruptions_mismatch{nodepool="right", reason="Empty", kind="wrong"}', values: 0x70}
+      - {series: 'karpenter_audit_allowed_disruptions_mismatch{cluster="a", nodepool="stale", reason="Empty", kind="stale"}', values: 1x70}
+      - {series: 'karpenter_audit_allowed_disruptions_mismatch{nodepool="absent", reason="Drifted", kind="absent"}', values: 1x70}
+      - {series: 'karpenter_audit_allowed_disruptions_mismatch{nodepool="lately", reason="Empty", kind="stale"}', values: 0x20 1x50}
+      - {series: 'karpenter_audit_budgets_understood{cluster="a", nodepool="novel"}', values: 0x70}
+      - {series: 'karpenter_audit_budgets_understood{nodepool="plain"}', values: 1x70}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditDisruptedWithoutLimit", severity="warning", cluster="a", nodepool="open"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditPoolClosedByInvalidSchedule", severity="warning", cluster="a", nodepool="closed"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditWindowNotEnforced", severity="warning", cluster="a", nodepool="slips"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditGaugeWrong", severity="warning", cluster="a", nodepool="wrong"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditGaugeStale", severity="info", cluster="a", nodepool="stale"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditGaugeStale", severity="info", nodepool="absent"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditPoolNotJudged", severity="warning", cluster="a", nodepool="novel"}', value: 1}
+
+  - name: a held budget, but not a frozen one, a rolling one or an empty pool's
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x70}
+      - {series: 'karpenter_audit_remaining_disruptions{cluster="a", nodepool="held", reason="Drifted"}', values: 0x70}
+      - {series: 'karpenter_audit_expected_allowed_disruptions{cluster="a", nodepool="held", reason="Drifted"}', values: 1x70}
+      - {series: 'karpenter_audit_consuming_nodes{cluster="a", nodepool="held"}', values: 1x70}
+      - {series: 'karpenter_audit_remaining_disruptions{nodepool="frozen", reason="Drifted"}', values: 0x70}
+      - {series: 'karpenter_audit_expected_allowed_disruptions{nodepool="frozen", reason="Drifted"}', values: 0x70}
+      - {series: 'karpenter_audit_consuming_nodes{nodepool="frozen"}', values: 1x70}
+      - {series: 'karpenter_audit_remaining_disruptions{nodepool="rolling", reason="Drifted"}', values: 0x70}
+      - {series: 'karpenter_audit_expected_allowed_disruptions{nodepool="rolling", reason="Drifted"}', values: 1x70}
+      - {series: 'karpenter_audit_consuming_nodes{nodepool="rolling"}', values: 1x70}
+      - {series: 'karpenter_audit_terminations_total{nodepool="rolling", cause="drifted", verdict="within_budget"}', values: 0x30 1x40}
+      - {series: 'karpenter_audit_remaining_disruptions{nodepool="empty", reason="Drifted"}', values: 0x70}
+      - {series: 'karpenter_audit_expected_allowed_disruptions{nodepool="empty", reason="Drifted"}', values: 1x70}
+      - {series: 'karpenter_audit_consuming_nodes{nodepool="empty"}', values: 0x70}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 70m
+        exp_samples: [{labels: '{alertname="KarpenterAuditBudgetHeldByStuckNodes", severity="warning", cluster="a", nodepool="held"}', value: 1}]
+
+  - name: blocked repair once the toleration is over, unless repair is known to be off
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x20}
+      - {series: 'karpenter_audit_repair_enabled{cluster="on"}', values: 1x20}
+      - {series: 'karpenter_audit_repair_blocked{cluster="on", nodepool="due"}', values: 1x20}
+      - {series: 'karpenter_audit_repair_due_timestamp_seconds{cluster="on", nodepool="due"}', values: 600x20}
+      - {series: 'karpenter_audit_repair_blocked{cluster="on", nodepool="booting"}', values: 1x20}
+      - {series: 'karpenter_audit_repair_due_timestamp_seconds{cluster="on", nodepool="booting"}', values: 1800x20}
+      - {series: 'karpenter_audit_repair_enabled{cluster="off"}', values: 0x20}
+      - {series: 'karpenter_audit_repair_blocked{cluster="off", nodepool="due"}', values: 1x20}
+      - {series: 'karpenter_audit_repair_due_timestamp_seconds{cluster="off", nodepool="due"}', values: 600x20}
+      - {series: 'karpenter_audit_repair_blocked{nodepool="managed"}', values: 1x20}
+      - {series: 'karpenter_audit_repair_due_timestamp_seconds{nodepool="managed"}', values: 600x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditRepairBlocked", severity="warning", cluster="on", nodepool="due"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditRepairBlocked", severity="warning", nodepool="managed"}', value: 1}
+
+  - name: drift, expiry and churn
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x60}
+      - {series: 'karpenter_audit_oldest_drift_open_seconds{cluster="a", nodepool="stalled"}', values: 11000x60}
+      - {series: 'karpenter_audit_oldest_drift_open_seconds{nodepool="waiting"}', values: 10000x60}
+      - {series: 'karpenter_audit_oldest_drift_open_seconds{nodepool="nightly"}', values: 50000x60}
+      - {series: 'karpenter_audit_last_drift_opening_replaced_nodes{nodepool="nightly"}', values: 40x60}
+      - {series: 'karpenter_audit_oldest_drift_open_seconds{nodepool="rolling"}', values: 50000x60}
+      - {series: 'karpenter_audit_terminations_total{nodepool="rolling", cause="drifted", verdict="within_budget"}', values: 0+1x60}
+      - {series: 'karpenter_audit_next_expiry_in_freeze_timestamp_seconds{cluster="a", nodepool="today"}', values: 80000x60}
+      - {series: 'karpenter_audit_next_expiry_in_freeze_timestamp_seconds{nodepool="later"}', values: 95000x60}
+      - {series: 'karpenter_audit_churned_nodes_total{cluster="a", nodepool="ci"}', values: 0x20 4x40}
+      - {series: 'karpenter_audit_churned_nodes_total{instance="1", nodepool="twice"}', values: 0x20 2x40}
+      - {series: 'karpenter_audit_churned_nodes_total{instance="2", nodepool="twice"}', values: 0x20 2x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditDriftStalled", severity="warning", cluster="a", nodepool="stalled"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditExpiryDuringFreeze", severity="warning", cluster="a", nodepool="today"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditChurn", severity="info", cluster="a", nodepool="ci"}', value: 1}
+
+  - name: one cluster of many is blind, absent or without its ledger
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_source_up{cluster="blind", source="nodes"}', values: 0x30}
+      - {series: 'karpenter_audit_source_up{cluster="no-events", source="events"}', values: 0x30}
+      - {series: 'karpenter_audit_source_up{cluster="one-sees", instance="1", source="nodes"}', values: 0x30}
+      - {series: 'karpenter_audit_source_up{cluster="one-sees", instance="2", source="nodes"}', values: 1x30}
+      - {series: 'karpenter_audit_build_info{cluster="gone"}', values: 1x5 stale}
+      - {series: 'karpenter_audit_build_info{cluster="upgraded", version="1"}', values: 1x5 stale}
+      - {series: 'karpenter_audit_build_info{cluster="upgraded", version="2"}', values: _x8 1x22}
+      - {series: 'karpenter_audit_ledger_up{cluster="full"}', values: 0x30}
+      - {series: 'karpenter_audit_ledger_up{cluster="blip"}', values: 1x25 0x5}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditBlind", severity="warning", cluster="blind", source="nodes"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditAbsent", severity="warning", cluster="gone"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditLedgerDown", severity="warning", cluster="full"}', value: 1}
+
+  - name: it was never scraped at all
+    interval: 1m
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m, exp_samples: []}
+      - {expr: *firing, eval_time: 10m, exp_samples: [{labels: '{alertname="KarpenterAuditAbsent", severity="warning"}', value: 1}]}

@@ -1,0 +1,1 @@
+../../alerts/karpenter-audit.rules.yaml

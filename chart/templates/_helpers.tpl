@@ -1,0 +1,22 @@
+{{- define "karpenter-audit.name" -}}
+{{- ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "karpenter-audit.account" -}}
+{{- .Values.serviceAccount.name | default (include "karpenter-audit.name" .) -}}
+{{- end }}
+
+{{- define "karpenter-audit.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Takes the root and, optionally, `name` (a suffix), `namespace` (false for none) and `labels`. */}}
+{{- define "karpenter-audit.metadata" -}}
+name: {{ include "karpenter-audit.name" .root }}{{ with .name }}-{{ . }}{{ end }}
+{{- if ne (toString .namespace) "false" }}
+namespace: {{ .namespace | default .root.Release.Namespace | quote }}
+{{- end }}
+labels:
+  {{- merge (dict) (include "karpenter-audit.selector" .root | fromYaml) (.labels | default dict) | toYaml | nindent 2 }}
+{{- end }}

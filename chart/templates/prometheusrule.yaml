@@ -1,0 +1,18 @@
+{{- if .Values.prometheusRule.enabled }}
+{{- $rules := .Files.Get "files/rules.yaml" | replace "http://localhost:9810" (trimSuffix "/" .Values.externalUrl) | fromYaml }}
+{{- $groups := list }}
+{{- range required "files/rules.yaml is a symbolic link, which this checkout has not kept" $rules.groups }}
+{{- $kept := list }}
+{{- range .rules }}
+{{- if not (has .alert $.Values.prometheusRule.disabled) }}{{ $kept = append $kept . }}{{ end }}
+{{- end }}
+{{- if $kept }}{{ $groups = append $groups (dict "name" .name "rules" $kept) }}{{ end }}
+{{- end }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "karpenter-audit.metadata" (dict "root" . "labels" .Values.prometheusRule.labels) | nindent 2 }}
+spec:
+  groups:
+    {{- toYaml $groups | nindent 4 }}
+{{- end }}

@@ -1,0 +1,177 @@
+# Written by scripts/manifest from the chart. Set the image to your own build before you apply it.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: karpenter-audit
+  namespace: "kube-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: karpenter-audit
+  labels:
+    app.kubernetes.io/instance: karpenter-audit
+    app.kubernetes.io/name: karpenter-audit
+rules:
+  - {apiGroups: [karpenter.sh], resources: [nodepools, nodeclaims], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: karpenter-audit
+  labels:
+    app.kubernetes.io/instance: karpenter-audit
+    app.kubernetes.io/name: karpenter-audit
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: karpenter-audit
+subjects:
+  - kind: ServiceAccount
+    name: karpenter-audit
+    namespace: "kube-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: karpenter-audit-events
+  namespace: "default"
+  labels:
+    app.kubernetes.io/instance: karpenter-audit
+    app.kubernetes.io/name: karpenter-audit
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: karpenter-audit-leader
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: karpenter-audit
+    app.kubernetes.io/name: karpenter-audit
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [karpenter-leader-election], verbs: [get]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: karpenter-audit-events
+  namespace: "default"
+  labels:
+    app.kubernetes.io/instance: karpenter-audit
+    app.kubernetes.io/name: karpenter-audit
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: karpenter-audit-events
+subjects:
+  - kind: ServiceAccount
+    name: karpenter-audit
+    namespace: "kube-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: karpenter-audit-leader
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: karpenter-audit
+    app.kubernetes.io/name: karpenter-audit
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: karpenter-audit-leader
+subjects:
+  - kind: ServiceAccount
+    name: karpenter-audit
+    namespace: "kube-system"
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: karpenter-audit
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: karpenter-audit
+    app.kubernetes.io/name: karpenter-audit
+spec:
+  # When it is not ready, its page and its metrics are what say why.
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: karpenter-audit
+    app.kubernetes.io/instance: "karpenter-audit"
+  ports:
+    - {name: http, port: 9810, targetPort: http}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: karpenter-audit
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/instance: karpenter-audit
+    app.kubernetes.io/name: karpenter-audit
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: karpenter-audit
+      app.kubernetes.io/instance: "karpenter-audit"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: karpenter-audit
+        app.kubernetes.io/name: karpenter-audit
+    spec:
+      serviceAccountName: karpenter-audit
+      # Kubernetes would otherwise set variables that begin like our own.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - preference:
+              matchExpressions:
+              - key: karpenter.sh/nodepool
+                operator: DoesNotExist
+            weight: 100
+      tolerations:
+      - key: CriticalAddonsOnly
+        operator: Exists
+      containers:
+        - name: karpenter-audit
+          image: "karpenter-audit:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - "--karpenter-namespace=kube-system"
+            - --drift-grace=2m
+            - --log-format=json
+          ports:
+            - {name: http, containerPort: 9810}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 6
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 6
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 20m
+              memory: 48Mi
