@@ -8,6 +8,7 @@ mod audit;
 mod chart;
 mod commands;
 mod dashboards;
+mod faults;
 mod harness;
 mod leader;
 mod ledger;

@@ -5,6 +5,7 @@ mod support;
 
 mod api;
 mod causes;
+mod clocks;
 mod diagnoses;
 mod docs;
 mod explain;
@@ -16,6 +17,7 @@ mod plan;
 mod recordings;
 mod replay;
 mod server;
+mod simulation;
 mod vectors;
 mod verdicts;
 mod why;

@@ -283,6 +283,18 @@ mod before_1_2 {
     }
 
     #[test]
+    fn a_deletion_does_not_vouch_for_a_persons_taint_while_karpenters_own_is_on_its_way() {
+        let mut scene = Scene::with(frozen());
+        scene.taint("a", true).wait(30).set_budgets("p", json!([{"nodes": "1"}])).wait(5);
+        scene
+            .event("a", "DisruptionTerminating", "Disrupting NodeClaim: Empty/Delete")
+            .begin_deleting("NodeClaim", "a");
+        // The Node watch is 8 s late.
+        scene.wait(8).taint("a", false).taint("a", true).begin_deleting("Node", "a");
+        assert_eq!(scene.play().gists(), ["a empty within_budget"]);
+    }
+
+    #[test]
     fn one_counted_command_does_not_vouch_for_two_taints_or_for_an_undrifted_node() {
         assert_eq!(tainted_and_counted(frozen(), &["a", "b"]).play().gists(), [""; 0]);
         assert_eq!(tainted_and_counted(frozen(), &["c"]).play().gists(), [""; 0]);

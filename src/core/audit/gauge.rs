@@ -79,6 +79,14 @@ impl GaugeAudit {
         series[reason].compared.then(|| series[reason].open.map(|(kind, _)| kind))
     }
 
+    /// As for a new process: what was proven of the old one says nothing.
+    pub fn forget_proofs(&mut self) {
+        self.progress.clear();
+        for (_, all) in self.pools.values_mut() {
+            *all = PerReason::from_fn(|reason| Series { open: all[reason].open, ..Series::default() });
+        }
+    }
+
     pub fn open_mismatches(&self) -> Vec<Mismatch> {
         let all = self.pools.iter().flat_map(|(name, (_, series))| series.iter().map(move |one| (name, one)));
         all.filter_map(|(name, (reason, series))| series.mismatch(name, reason, None)).collect()
@@ -116,10 +124,7 @@ impl GaugeAudit {
 
     fn read<'a>(&mut self, scrape: Arc<Scrape>, at: Time, cluster: &'a Cluster) -> Option<Reading<'a>> {
         if !self.previous.replace(scrape.clone()).is_some_and(|previous| scrape.continues(&previous)) {
-            self.progress.clear();
-            for (_, all) in self.pools.values_mut() {
-                *all = PerReason::from_fn(|reason| Series { open: all[reason].open, ..Series::default() });
-            }
+            self.forget_proofs();
         }
         let model = scrape.release().gauge?;
         let own = PerReason::from_fn(|reason| self.prove(&scrape.progress, reason));

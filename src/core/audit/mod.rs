@@ -4,6 +4,7 @@
 //! From those, `terminations` judges each node that goes and `gauge` judges Karpenter's gauge.
 //! Order is certain only within one watch, so whatever rests on two sources waits for [`LAG`].
 
+mod clock;
 mod cluster;
 pub mod controller;
 pub mod diagnoses;
@@ -142,6 +143,9 @@ impl Audit {
     }
 
     pub fn observe(&mut self, Observation { at, fact }: Observation) {
+        if self.agenda.now - at > LAG {
+            self.rewind(at);
+        }
         let now = at.max(self.agenda.now);
         self.run_tasks_before(now);
         self.agenda.now = now;

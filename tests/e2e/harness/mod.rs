@@ -5,6 +5,7 @@ mod browser;
 mod control_plane;
 mod karpenter;
 mod monitoring;
+mod proxy;
 
 use std::fs::File;
 use std::net::TcpListener;
@@ -16,6 +17,7 @@ pub use browser::Browser;
 pub use control_plane::Cluster;
 pub use karpenter::FakeKarpenter;
 pub use monitoring::{Alertmanager, Prometheus};
+pub use proxy::{Proxy, response};
 
 /// A port below the ephemeral range, so that no outgoing connection takes it before its server does.
 pub fn free_port() -> u16 {
@@ -29,7 +31,8 @@ pub struct Process(pub Child);
 
 impl Process {
     pub fn start(program: &str, arguments: &[String], folder: &Path) -> Self {
-        let log = File::create(folder.join(format!("{program}.log"))).unwrap();
+        let log =
+            File::create(folder.join(Path::new(program).file_name().unwrap()).with_extension("log")).unwrap();
         let child = Command::new(program)
             .args(arguments)
             .current_dir(folder)

@@ -10,6 +10,7 @@ mod watches;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use chrono::TimeDelta;
 use itertools::Itertools;
 
 use self::claim::{Claim, Sighting};
@@ -17,6 +18,7 @@ use self::node::{Arrival, Node};
 use self::notes::{Note, Notes};
 use self::pool::Pool;
 use self::watches::Watches;
+use super::clock::TOO_FAR_APART;
 use super::diagnoses::churn;
 use super::{Agenda, ClaimObject, Kind, KnownClaim, LAG, Name, NodeObject, Object, Report, Task, Unreadable};
 use crate::core::time::Time;
@@ -33,6 +35,8 @@ pub struct Cluster {
     pub unreadable: BTreeMap<Name, (Unreadable, u32)>,
     /// Whether any claim has had the condition that Karpenter 1.2 brought.
     pub has_seen_statement: bool,
+    /// How far the API server's clock seemed ahead of ours at the latest creation or deletion.
+    pub clock_ahead: TimeDelta,
     claim_by_provider_id: HashMap<Name, Name>,
     notes: Notes,
     node_arrivals: u64,
@@ -82,10 +86,12 @@ impl Cluster {
             Object::Claim(object) => Some(self.apply_claim(object, gone, agenda)),
             Object::Node(object) => self.apply_node(object, gone, agenda),
             Object::Event(event) => {
+                // Before 1.2 this Event confirms a mark, which other marks' verdicts may wait for.
+                let confirmed = event.uid.clone().filter(|_| event.reason == "DisruptionTerminating");
                 if !gone {
                     self.notes.add(event, now);
                 }
-                None
+                confirmed
             }
             Object::Unreadable(object) => self.apply_unreadable(object, gone, agenda),
         }
@@ -109,6 +115,14 @@ impl Cluster {
                 node: object.node_name.clone(),
                 pool: meta.pool,
             }));
+        }
+        let just_now = known.map_or(object.meta.created_at, |known| {
+            object.meta.deleted_at.filter(|_| known.deletion.is_none())
+        });
+        if let Some(ahead) =
+            just_now.map(|at| at - now).filter(|ahead| witnessed && ahead.abs() <= TOO_FAR_APART)
+        {
+            self.clock_ahead = ahead;
         }
         if known.is_none() && object.meta.created_at.is_some_and(|created| now - created < churn::SOON) {
             // After the review that counts a deletion of the same instant.

@@ -127,6 +127,14 @@ impl Pool {
             && now - self.bereaved_at >= AFTERLIFE
     }
 
+    /// Keeps only the present, since the past now lies in the future.
+    pub fn rewind(&mut self, to: Time) {
+        self.versions.drain(..self.versions.len().saturating_sub(1));
+        self.versions.iter_mut().for_each(|version| version.since = to);
+        self.census.forget_old(Time::MAX_UTC);
+        (self.born_at, self.known_since, self.unreadable_until, self.forecast) = (None, to, None, None);
+    }
+
     pub fn forget_old(&mut self, now: Time) {
         while self.versions.get(1).is_some_and(|next| next.since < now - MEMORY) {
             self.versions.pop_front();

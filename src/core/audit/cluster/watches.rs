@@ -33,6 +33,11 @@ impl Watches {
         watch.error = None;
     }
 
+    /// Ends its unbroken time without a new list. Returns whether it was synced.
+    pub fn suspend(&mut self, kind: Kind) -> bool {
+        self.0[kind as usize].synced_at.take().is_some()
+    }
+
     pub fn broke(&mut self, kind: Kind, error: Option<String>) {
         let watch = &mut self.0[kind as usize];
         *watch = Watch { synced_at: None, round: watch.round.wrapping_add(1), error };

@@ -42,7 +42,11 @@ pub struct Controller {
 
 impl Controller {
     pub fn new(expected: bool) -> Self {
-        Self { latest: expected.then(|| Err("not scraped yet".into())), ..Self::default() }
+        Self::from_latest(expected.then(|| Err("not scraped yet".into())))
+    }
+
+    pub fn from_latest(latest: Option<Result<Arc<Scrape>, String>>) -> Self {
+        Self { latest, ..Self::default() }
     }
 
     /// The latest scrape, if it succeeded and came from the leader.

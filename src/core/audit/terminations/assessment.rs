@@ -81,7 +81,7 @@ pub fn assess(context: &Context, claim: &Claim, mark: &Mark, command_start: Time
     let pool =
         pool_of(context, claim).filter(|_| cluster.watches.is_synced(Kind::NodePool)).ok_or(Doubt::NoPool)?;
     let spec = pool.spec_at(mark.at).ok_or(Doubt::NoPool)?.clone();
-    let (earliest, latest) = mark.bounds(claim);
+    let (earliest, latest) = mark.bounds(context, claim);
 
     let mut reasons = PerReason::<Leeway>::default();
     for reason in Reason::ALL {

@@ -7,7 +7,7 @@ use super::verdict::{Judgement, judge};
 use super::{Case, Context, timeline};
 use crate::core::audit::LAG;
 use crate::core::audit::cluster::claim::{Claim, Sighting};
-use crate::core::time::Time;
+use crate::core::time::{Time, rough};
 
 fn cause_of(admission: Admission) -> Cause {
     match admission {
@@ -41,7 +41,14 @@ pub fn on_mark(
     admission: Option<Admission>,
 ) -> Option<Termination> {
     let (mark, admission) = (case.mark.as_ref()?, admission?);
-    let judgement = judge(mark.assessment.as_ref()?, admission);
+    let mut judgement = judge(mark.assessment.as_ref()?, admission);
+    if let Some(apart) = mark.clocks_apart(claim).filter(|_| judgement.verdict.is_violation()) {
+        let looks = std::mem::replace(&mut judgement.verdict, Verdict::Unverifiable);
+        judgement.explanation += &format!(
+            " That looks like {looks}, but the exporter's clock and the cluster's are {} apart.",
+            rough(apart)
+        );
+    }
     let mut marked = with_inherited(
         termination(claim, cause_of(admission), Some(mark.decided_at(claim)), judgement),
         case,

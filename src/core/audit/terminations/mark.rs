@@ -3,12 +3,15 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use chrono::TimeDelta;
+
 use super::Context;
 use super::assessment::Assessment;
 use super::cause::{self, Removal};
-use crate::core::audit::cluster::claim::Claim;
+use crate::core::audit::clock::TOO_FAR_APART;
+use crate::core::audit::cluster::claim::{Claim, Sighting};
 use crate::core::audit::cluster::node::Taint;
-use crate::core::audit::{Kind, LAG, SKEW};
+use crate::core::audit::{Kind, LAG};
 use crate::core::budget::Reason;
 use crate::core::time::Time;
 
@@ -72,6 +75,12 @@ impl Mark {
         });
     }
 
+    /// When every watch has caught up with both the taint and the condition.
+    pub fn due_at(&self, claim: &Claim) -> Time {
+        claim.statement.as_ref().map_or(self.at, |statement| statement.seen_at.clamp(self.at, self.at + LAG))
+            + LAG
+    }
+
     /// The time by Karpenter's own clock, if it stated one.
     pub fn stated_at(&self, claim: &Claim) -> Option<Time> {
         claim.statement.as_ref()?.condition.since
@@ -88,9 +97,20 @@ impl Mark {
     }
 
     /// The earliest and the latest that the decision's own time can be, whichever clock is right.
-    pub fn bounds(&self, claim: &Claim) -> (Time, Time) {
-        let stated = self.stated_at(claim).unwrap_or(self.at).min(self.at + SKEW * 2);
-        (self.taint.added.at.min(stated), self.at.max(stated))
+    pub(super) fn bounds(&self, context: &Context, claim: &Claim) -> (Time, Time) {
+        let theirs = self.stated_at(claim).unwrap_or(self.at + context.cluster.clock_ahead);
+        let theirs = theirs.clamp(self.at - TOO_FAR_APART, self.at + TOO_FAR_APART);
+        (self.taint.added.at.min(theirs), self.at.max(theirs))
+    }
+
+    /// How far the claim's own times are from ours, if that is too far to judge by either.
+    pub fn clocks_apart(&self, claim: &Claim) -> Option<TimeDelta> {
+        let deletion = claim.deletion.filter(|deletion| deletion.sighting == Sighting::Witnessed);
+        let apart = self
+            .stated_at(claim)
+            .map(|at| at - self.at)
+            .or(deletion.map(|deletion| deletion.at - deletion.seen_at))?;
+        Some(apart.abs()).filter(|apart| *apart > TOO_FAR_APART)
     }
 
     /// People add the taint too, so it counts for nothing until Karpenter owns up to it.
@@ -98,13 +118,15 @@ impl Mark {
         if !self.stands {
             return None;
         }
+        // The deletion speaks of the latest taint, which the Node watch may have yet to deliver.
+        let caught_up = context.cluster.node_of(claim).is_some_and(|node| node.leaving.is_some())
+            || claim.deletion.is_some_and(|deletion| context.now >= deletion.seen_at + LAG);
         let told = cause::admission(context, claim);
         // Across a gap this may no longer be the mark that the deletion speaks of.
-        let same_mark =
-            claim.statement.is_some() || context.cluster.watches.unbroken_since(Kind::Node, self.at);
+        let same_mark = context.cluster.watches.unbroken_since(Kind::Node, self.at);
         let inferred = || Removal::of(context, claim)?.counted_reason().map(Admission::For);
         told.or_else(inferred)
-            .filter(|_| same_mark || !self.witnessed)
+            .filter(|_| claim.statement.is_some() || caught_up && (same_mark || !self.witnessed))
             .or(self.counted_by_controller.then_some(Admission::ReasonUnsaid))
     }
 

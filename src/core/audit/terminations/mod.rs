@@ -166,7 +166,10 @@ impl TerminationAudit {
         }
         let admission = mark.admission(context, claim);
         mark.confirmed.set(admission.is_some());
-        if age >= LAG && mark.assessment.is_none() {
+        let due = mark.due_at(claim);
+        if age >= LAG && mark.assessment.is_none() && context.now < due {
+            agenda.schedule(due, Task::Review { claim: claim.object.meta.uid.clone() });
+        } else if age >= LAG && mark.assessment.is_none() {
             let drift = admission == Some(Admission::For(Reason::Drifted));
             let command_start = if drift || !mark.witnessed { mark.at } else { self.join_command(mark.at) };
             mark.assessment = Some(assessment::assess(context, claim, mark, command_start));
@@ -217,8 +220,8 @@ impl Case {
 
     /// A taint that arrives after its deletion still gets its own wait.
     fn counts_at(&self, claim: &Claim) -> Option<Time> {
-        let marked_at = self.mark.as_ref().filter(|mark| mark.stands).map(|mark| mark.at);
-        Some(claim.deletion?.seen_at.max(marked_at.unwrap_or_default()) + LAG)
+        let waiting = self.mark.as_ref().filter(|mark| mark.stands && mark.assessment.is_none());
+        Some((claim.deletion?.seen_at + LAG).max(waiting.map(|mark| mark.due_at(claim)).unwrap_or_default()))
     }
 
     /// Schedules the counting or the forgetting, and says whether it is time to forget.

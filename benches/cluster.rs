@@ -1,0 +1,229 @@
+//! The exporter beside kube-state-metrics, on a real API server with 5,000 nodes. See `scripts/bench`.
+
+mod common;
+#[allow(dead_code, unused_imports)]
+#[path = "../tests/e2e/harness/mod.rs"]
+mod harness;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::io::Write;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use common::{median, memory, report};
+use harness::{Cluster, FakeKarpenter, Process, free_port, tool};
+use serde_json::json;
+use support::exporter::{Exporter, client, eventually};
+
+const NODES: usize = 5_000;
+
+/// The time that all of its threads have run.
+fn cpu_seconds(pid: u32) -> f64 {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();
+    let nanoseconds = threads.filter_map(|thread| {
+        std::fs::read_to_string(thread.ok()?.path().join("schedstat"))
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse::<f64>()
+            .ok()
+    });
+    nanoseconds.sum::<f64>() / 1e9
+}
+
+fn scrape(url: &str) -> Option<(f64, String)> {
+    let started = Instant::now();
+    let mut response = client().get(format!("{url}/metrics")).call().ok()?;
+    let body = response.body_mut().with_config().limit(u64::MAX).read_to_vec().ok()?;
+    Some((started.elapsed().as_secs_f64() * 1e3, String::from_utf8(body).ok()?))
+}
+
+/// Its own count of successful lists, which costs it far less than a scrape of all its series.
+fn peer_lists(telemetry: &str) -> f64 {
+    let body = scrape(telemetry).map(|(_, body)| body).unwrap_or_default();
+    let lists = body
+        .lines()
+        .filter(|line| line.starts_with("kube_state_metrics_list_total{") && line.contains("success"));
+    lists.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+}
+
+/// Waits until the process has gone quiet, and gives the CPU time that it took to get there.
+fn settle(pid: u32) -> f64 {
+    let mut before = cpu_seconds(pid);
+    loop {
+        thread::sleep(Duration::from_secs(2));
+        let now = cpu_seconds(pid);
+        if now - before < 0.02 {
+            return before;
+        }
+        before = now;
+    }
+}
+
+fn against_the_peer(cluster: &mut Cluster, exporter: &Exporter, binary: &str, lab: &str) {
+    let (port, telemetry_port) = (free_port(), free_port());
+    let arguments = [
+        "--resources=nodes".into(),
+        "--host=127.0.0.1".into(),
+        "--telemetry-host=127.0.0.1".into(),
+        "--metric-allowlist=kube_node_info,kube_node_spec_taint,kube_node_status_condition,kube_node_deletion_timestamp,kube_customresource_.*".into(),
+        format!("--custom-resource-state-config-file={lab}/kube-state-metrics.yaml"),
+        format!("--kubeconfig={}", cluster.path("admin")),
+        format!("--port={port}"),
+        format!("--telemetry-port={telemetry_port}"),
+    ];
+    let ours_cpu = settle(exporter.process.id());
+    let peer = Process::start(binary, &arguments, cluster.folder.path());
+    let (url, telemetry) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{telemetry_port}"));
+    eventually(|| (peer_lists(&telemetry) >= 3.0).then_some(())).expect("the peer lists all three kinds");
+    let peer_cpu = settle(peer.0.id());
+    let complete = |body: &str| {
+        ["kube_node_info{", "kube_customresource_nodeclaim_condition{"]
+            .iter()
+            .all(|name| body.matches(name).count() >= NODES)
+    };
+    assert!(complete(&scrape(&url).unwrap().1), "the peer was not ready when it went quiet");
+    report(
+        "CPU time until ready",
+        &format!("{ours_cpu:.2} s; the peer {peer_cpu:.2} s: 1/{:.1}", peer_cpu / ours_cpu),
+        ours_cpu * 5.0 <= peer_cpu,
+    );
+
+    let [ours, theirs] = [&exporter.url, &url].map(|url| {
+        median(
+            (0..21)
+                .map(|_| scrape(url).inspect(|_| thread::sleep(Duration::from_millis(300))).unwrap().0)
+                .collect(),
+        )
+    });
+    let series = exporter.metrics().lines().filter(|line| !line.starts_with('#')).count();
+    let figures =
+        format!("{ours:.2} ms for {series} series; the peer {theirs:.1} ms: 1/{:.1}", theirs / ours);
+    report(
+        "time to serve /metrics",
+        &figures,
+        ours * 20.0 <= theirs && !exporter.metrics().contains("node-0"),
+    );
+
+    let lists = peer_lists(&telemetry);
+    cluster.restart_around(|_| exporter.wait_for_watches(0.0));
+    exporter.wait_for_watches(1.0);
+    let relisted = eventually(|| (peer_lists(&telemetry) >= lists + 3.0).then_some(())).is_some();
+    settle(peer.0.id());
+    let [ours, theirs] = [exporter.process.id(), peer.0.id()].map(|pid| memory(pid, "VmHWM").unwrap());
+    let figures = format!(
+        "{ours:.1} MiB; the peer {theirs:.0} MiB{}: 1/{:.1}",
+        if relisted { "" } else { " (no relist)" },
+        theirs / ours
+    );
+    report("peak memory, through the first list and a relist", &figures, ours * 10.0 <= theirs);
+}
+
+fn huge_scrape(exporter: &Exporter, karpenter: &FakeKarpenter) {
+    let pid = exporter.process.id();
+    std::fs::write(format!("/proc/{pid}/clear_refs"), "5").unwrap();
+    let before = memory(pid, "VmRSS").unwrap();
+    karpenter.answer(|stream| {
+        let block = "karpenter_pods_state{name=\"web-6d4cf56db6-abcde\",namespace=\"default\",nodepool=\"pool-000\",phase=\"Running\"} 1\n".repeat(1_000);
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\nkarpenter_build_info{version=\"1.14.1\"} 1\n")?;
+        (0..700_000_000usize.div_ceil(block.len())).try_for_each(|_| stream.write_all(block.as_bytes()))?;
+        stream.write_all(b"karpenter_nodepools_allowed_disruptions{nodepool=\"pool-000\",reason=\"Empty\"} 700\n")
+    });
+    let mut slowest = 0f64;
+    exporter.wait_until("the huge scrape's last line", |exporter| {
+        let (took, body) = scrape(&exporter.url).unwrap();
+        slowest = slowest.max(took);
+        body.contains("reason=\"Empty\"} 700")
+    });
+    karpenter.lead("pool-000", 10);
+    let (more, seconds) = (
+        memory(pid, "VmHWM").unwrap() - before,
+        exporter.value("karpenter_scrape_duration_seconds").unwrap(),
+    );
+    report(
+        "a 700 MB scrape",
+        &format!("read in {seconds:.1} s with {more:.1} MiB more; slowest /metrics {slowest:.0} ms"),
+        more < 10.0 && slowest < 250.0,
+    );
+}
+
+fn mark_to_metric(cluster: &Cluster, exporter: &Exporter) {
+    let (done, changes, started) = (AtomicBool::new(false), AtomicUsize::new(0), Instant::now());
+    let change_nodes = || {
+        while !done.load(Ordering::Relaxed) {
+            let index = changes.fetch_add(1, Ordering::Relaxed);
+            thread::sleep((Duration::from_millis(10) * index as u32).saturating_sub(started.elapsed()));
+            let path = format!("/api/v1/nodes/node-{:05}.eu-west-1.compute.internal", index % NODES);
+            cluster.must(
+                "PATCH",
+                &path,
+                json!({"metadata": {"annotations": {"changed": index.to_string()}}}),
+            );
+        }
+    };
+    let seconds = thread::scope(|scope| {
+        (0..8).for_each(|_| _ = scope.spawn(change_nodes));
+        // One of the hundred nodes of a pool that has been frozen for longer than the grace.
+        thread::sleep(Duration::from_secs(5));
+        let taints = json!([{"key": support::objects::TAINT, "effect": "NoSchedule"}]);
+        let condition = support::objects::condition(
+            "DisruptionReason",
+            "True",
+            "Empty",
+            &karpenter_audit::core::time::stamp(chrono::Utc::now()),
+        );
+        let marked = Instant::now();
+        cluster.must(
+            "PATCH",
+            "/api/v1/nodes/node-04900.eu-west-1.compute.internal",
+            json!({"spec": {"taints": taints}}),
+        );
+        cluster.must(
+            "PATCH",
+            "/apis/karpenter.sh/v1/nodeclaims/pool-000-04900/status",
+            json!({"status": {"conditions": [condition]}}),
+        );
+        let shown = eventually(|| {
+            exporter.metrics().contains("last_violation").then(|| marked.elapsed().as_secs_f64())
+        });
+        done.store(true, Ordering::Relaxed);
+        shown.unwrap_or_else(|| panic!("{}{:?}", exporter.messages(), exporter.terminations()))
+    });
+    let rate = changes.into_inner() as f64 / started.elapsed().as_secs_f64();
+    report(
+        "a violation's mark to its metric",
+        &format!("{seconds:.1} s, while {rate:.0} nodes changed each second"),
+        seconds < 12.0 && rate >= 95.0,
+    );
+}
+
+fn main() {
+    let (Ok(peer), Ok(lab)) = (std::env::var("PEER"), std::env::var("LAB")) else {
+        return println!("this one is run by scripts/bench");
+    };
+    let (mut cluster, karpenter) = (Cluster::bare(), FakeKarpenter::start());
+    cluster.install_crds_from(&format!("{lab}/../upstream/v1.14.1/crds"));
+    cluster.grant_rights();
+    tool(Command::new("python3").args([
+        &format!("{lab}/populate"),
+        &cluster.path("admin"),
+        "--nodes",
+        &NODES.to_string(),
+        "--pools",
+        "50",
+    ]));
+    cluster.patch_pool("pool-000", json!({"spec": {"disruption": {"budgets": [{"nodes": "0"}]}}}));
+    karpenter.lead("pool-000", 0);
+
+    let exporter =
+        cluster.serve_unready(&["--karpenter-url", &karpenter.url(), "--data-dir", &cluster.path("data")]);
+    exporter.wait_until("readiness", |exporter| exporter.get("/readyz").0 == 200);
+    against_the_peer(&mut cluster, &exporter, &peer, &lab);
+    let relisted = Instant::now();
+    huge_scrape(&exporter, &karpenter);
+    thread::sleep(Duration::from_secs(60).saturating_sub(relisted.elapsed()));
+    mark_to_metric(&cluster, &exporter);
+}

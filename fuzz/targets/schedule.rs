@@ -1,0 +1,18 @@
+#![no_main]
+
+use chrono::TimeDelta;
+use karpenter_audit::core::budget::{Active, Schedule, Span, describe};
+use karpenter_audit::core::time;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let Ok(schedule) = Schedule::parse(text) else { return };
+    let (now, duration) = (time::parse("2026-02-27T12:00:00Z").unwrap(), TimeDelta::minutes(90));
+    assert_eq!(schedule.next_after(now).is_some(), schedule.ever_fires());
+    assert!(describe::during(&schedule, duration).starts_with("for 1h30m"));
+    let active = Active::During { schedule, duration };
+    for span in active.timetable(Span::days(now, 40)).spans().take(3) {
+        assert!(
+            active.at(span.start) && (span.start == now || !active.at(span.start - TimeDelta::seconds(1)))
+        );
+    }
+});

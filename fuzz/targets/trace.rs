@@ -1,0 +1,25 @@
+#![no_main]
+
+use std::collections::HashSet;
+use std::io::Cursor;
+use std::sync::Arc;
+
+use karpenter_audit::core::audit::{Audit, Report, Settings};
+use karpenter_audit::outputs::metrics::{self, Exposition};
+use karpenter_audit::sources::trace::{self, Reader};
+
+// The whole way through, since a trace that parses can still hold any values in any order.
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let Ok(mut reader) = Reader::open(Cursor::new(bytes.to_vec())) else { return };
+    let (mut audit, mut counted) = (Audit::new(Settings::default()), HashSet::new());
+    let played = trace::play(&mut reader, &mut audit, None, |report| match report {
+        Report::Listed { termination, .. } if termination.counted => {
+            assert!(counted.insert(termination.uid.clone()))
+        }
+        Report::Forgotten { uid } => assert!(counted.remove(&uid)),
+        _ => {}
+    });
+    if played.is_ok() {
+        assert!(metrics::render(Arc::new(audit.snapshot()), None, Exposition::Text).contains("source_up"));
+    }
+});

@@ -1,0 +1,62 @@
+//! Our clock jumping, or differing from the cluster's.
+
+use chrono::TimeDelta;
+use serde_json::json;
+
+use crate::support::scene::Scene;
+use crate::support::scrape::value;
+
+/// Open until 12:10 by the cluster's clock, and again from 18:10.
+fn scene() -> Scene {
+    Scene::with(json!([{"nodes": "1"}, {"nodes": "0", "schedule": "10 12 * * *", "duration": "6h"}]))
+}
+
+fn jump(scene: &mut Scene, seconds: i64) -> &mut Scene {
+    scene.skew -= TimeDelta::seconds(seconds);
+    scene.wait(seconds)
+}
+
+/// As Karpenter 1.2 and later does it, or as the earlier releases do.
+fn disrupt<'a>(scene: &'a mut Scene, name: &str, stated: bool) -> &'a mut Scene {
+    if stated {
+        scene.mark(name, "Empty")
+    } else {
+        scene.taint(name, true)
+    };
+    scene.event(name, "DisruptionTerminating", "Disrupting NodeClaim: Empty/Delete").delete(name)
+}
+
+#[test]
+fn a_minute_either_way_accuses_nobody_at_the_edges_and_hides_nothing_between() {
+    for (ahead, stated) in itertools::iproduct!([60, -60], [true, false]) {
+        let mut scene = scene();
+        disrupt(jump(&mut scene, ahead).wait(299), "a", stated);
+        disrupt(scene.wait(600), "b", stated);
+        disrupt(scene.wait(6 * 3_600 - 601), "c", stated);
+        let wanted = ["a empty within_budget", "b empty during_freeze", "c empty within_budget"];
+        assert_eq!(scene.play().gists(), wanted, "{ahead} s ahead, stated: {stated}");
+    }
+}
+
+#[test]
+fn a_jump_into_a_freeze_that_the_cluster_is_not_in_accuses_nobody() {
+    for (seconds, stated) in itertools::iproduct!([4 * 3_600, -20 * 3_600], [true, false]) {
+        let mut scene = scene();
+        let played =
+            disrupt(jump(&mut scene, seconds).line(json!({"type": "TICK"})).wait(200), "a", stated).play();
+        assert_eq!(played.gists(), ["a empty unverifiable"], "{seconds} s, stated: {stated}");
+        assert!(played.terminations["a"].explanation.contains("clock"));
+    }
+}
+
+#[test]
+fn after_a_jump_back_nothing_is_lost_counted_twice_or_kept_waiting() {
+    let mut scene = Scene::with(json!([{"nodes": "0"}]));
+    // Our clock was an hour fast, and is put right while a mark and a deletion wait.
+    jump(&mut scene, 3_600).wait(100).mark("a", "Empty").drain("b").wait(3);
+    jump(&mut scene, -3_600).terminate("b").delete("a").wait(70).mark("c", "Empty").wait(10);
+    let mut played = scene.play();
+    assert_eq!(played.gists(), ["a empty unverifiable", "b unknown unverifiable", "c empty during_freeze"]);
+    assert_eq!((played.announced.len(), played.audit.now()), (3, scene.now - TimeDelta::seconds(10)));
+    assert_eq!(value(&played.metrics(), r#"source_up{source="nodes"}"#), Some(1.0));
+}
