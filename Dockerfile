@@ -5,6 +5,7 @@ COPY . .
 ARG KARPENTER_AUDIT_REVISION
 # With a target named, the flags spare the macros, which cannot be linked statically.
 RUN RUSTFLAGS="-C target-feature=+crt-static" cargo install --locked --path . --target "$(rustc --print host-tuple)" --root out
+RUN strip out/bin/karpenter-audit
 
 # Time zones are compiled in, and the API server's certificate comes with the service account.
 FROM scratch

@@ -17,8 +17,9 @@ use crate::sources::kube::Watches;
 use crate::sources::trace::Recorder;
 
 const TICK: Duration = Duration::from_millis(250);
-/// After a longer stall, a check that backs an accusation may have missed its deadline.
-const LONGEST_STALL: TimeDelta = TimeDelta::milliseconds(4_000);
+const LONGEST_STALL: TimeDelta = TimeDelta::seconds(4);
+/// A check that fails says so just before this, the last stretch of its accusation's wait.
+const LAST_CALL: TimeDelta = TimeDelta::seconds(1);
 
 pub struct Live {
     audit: Audit,
@@ -28,12 +29,19 @@ pub struct Live {
     own: SelfMetrics,
     source_log: SourceLog,
     clock: Time,
-    suspected_at: Option<Time>,
+    /// When each accusation that still waits for its check is due.
+    accusations_due: Vec<Time>,
 }
 
 /// A trace holds milliseconds, and its replay must see the very times that we did.
 fn now() -> Time {
     Utc::now().trunc_subsecs(3)
+}
+
+/// Even a short pause counts if it leaves a failed check no time to stop its accusation.
+fn is_stall(before: Time, now: Time, accusations_due: &[Time]) -> bool {
+    (now - before).abs() > LONGEST_STALL
+        || accusations_due.iter().any(|&due| before < due - LAST_CALL && due <= now)
 }
 
 impl Live {
@@ -52,7 +60,7 @@ impl Live {
             own,
             source_log: SourceLog::default(),
             clock: now(),
-            suspected_at: None,
+            accusations_due: Vec::new(),
         }
     }
 
@@ -77,7 +85,7 @@ impl Live {
     /// Concludes what is pending, as a replay of the recording will.
     pub fn stop(mut self) {
         self.tick();
-        if self.suspected_at.is_some_and(|at| self.clock - at <= LAG) {
+        if !self.accusations_due.is_empty() {
             self.take(Input::Gap(Kind::Node, None));
         }
         self.audit.finish();
@@ -98,11 +106,12 @@ impl Live {
     /// What arrives after a pause or a jump of the clock is older than it looks, so that is a gap.
     fn read_clock(&mut self) {
         let now = now();
-        if (now - self.clock).abs() > LONGEST_STALL {
+        if is_stall(self.clock, now, &self.accusations_due) {
             let why = "the process was paused or its clock jumped, so everything is listed again";
             Kind::ALL.into_iter().for_each(|kind| self.take(Input::Gap(kind, Some(why.into()))));
             self.watches.list_again(why);
         }
+        self.accusations_due.retain(|due| *due >= now);
         self.clock = now;
     }
 
@@ -124,12 +133,28 @@ impl Live {
             match &report {
                 Report::Listed { termination, announce: true } => log::termination(self.clock, termination),
                 Report::Suspected { pool } => {
-                    self.suspected_at = Some(self.clock);
+                    self.accusations_due.push(self.clock + LAG);
                     self.watches.verify(pool.clone());
                 }
                 _ => {}
             }
             self.ledger.note(report);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_pause_is_a_stall_only_across_the_last_call_of_an_accusation() {
+        let at = |tenths: i64| Time::UNIX_EPOCH + TimeDelta::milliseconds(tenths * 100);
+        let due = [at(100)];
+        assert!(is_stall(at(80), at(101), &due));
+        assert!(!is_stall(at(80), at(101), &[]));
+        assert!(!is_stall(at(50), at(80), &due));
+        assert!(!is_stall(at(98), at(101), &due));
+        assert!(is_stall(at(0), at(41), &[]) && is_stall(at(41), at(0), &[]));
     }
 }

@@ -71,6 +71,13 @@ fn bad_input_names_its_line() {
         (format!("{synced}\n{{broken\n{synced}\n"), "line 2 is not a trace entry"),
         (format!("{}\n", synced.replace("2026-03-02T", "noon")), "is not an RFC 3339 time"),
         (format!("{}\n", synced.replace("SYNCED", "ADDED")), "ADDED has no `object`"),
+        (
+            synced.replace(
+                r#""kind":"Node""#,
+                &format!(r#""object":{}{}"#, "[".repeat(9_999), "]".repeat(9_999)),
+            ),
+            "the limit of 128 levels",
+        ),
         ("x".repeat(33 << 20), "line 1 is longer than the limit of 32 MiB"),
     ] {
         let ran = run(&["replay", "-"], trace);

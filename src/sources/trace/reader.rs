@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, Value};
 
 use crate::core::time::{self, Time};
 use crate::sources::object::KubeObject;
@@ -122,6 +122,10 @@ fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
 fn parse_leniently(text: &str) -> Result<Line<'_, Box<KubeObject>, String>, String> {
     let line: Line<&RawValue, &RawValue> = serde_json::from_str(text.trim_end())
         .map_err(|error| error.to_string().replace("line 1 column", "column"))?;
+    // Such an object could not even be named in a warning.
+    if let Some(Err(error)) = line.object.map(|raw| serde_json::from_str::<Value>(raw.get())) {
+        return Err(format!("its object cannot be read within the limit of 128 levels of nesting: {error}"));
+    }
     let string = |raw: Option<&RawValue>| serde_json::from_str(raw?.get()).ok();
     Ok(Line {
         at: line.at,

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use chrono::TimeDelta;
 use itertools::Itertools;
 
+use self::census::CensusHistory;
 use self::claim::{Claim, Sighting};
 use self::node::{Arrival, Node};
 use self::notes::{Note, Notes};
@@ -27,6 +28,8 @@ use crate::core::time::Time;
 pub struct Cluster {
     pub watches: Watches,
     pub pools: BTreeMap<Name, Pool>,
+    /// Of all pools together.
+    pub census: CensusHistory,
     /// By UID. Boxed, so that the map's spare room stays small.
     pub claims: HashMap<Name, Box<Claim>>,
     /// By provider ID, on which Karpenter joins them to claims; by UID until they have one.
@@ -307,6 +310,7 @@ impl Cluster {
             self.pools.retain(|_, pool| !pool.is_forgotten(now) || pool.census.current != Default::default());
         }
         self.pools.values_mut().for_each(|pool| pool.forget_old(now));
+        self.census.forget_old(now);
         if self.watches.is_synced(Kind::NodeClaim) && self.watches.is_synced(Kind::Node) {
             let claims = self.claims.values().map(|claim| (Kind::NodeClaim, &*claim.object.meta.name));
             let nodes = self.nodes.values().map(|node| (Kind::Node, &*node.object.meta.name));

@@ -51,7 +51,12 @@ impl Cluster {
         let Some(claim) = self.claims.get_mut(uid) else { return };
         claim.impaired_since = (standing == Standing::Impaired).then(|| claim.impaired_since.unwrap_or(now));
         let mut before = Share::default();
-        match claim.share.replace((name.clone(), share)) {
+        let replaced = claim.share.replace((name.clone(), share));
+        let anywhere = replaced.as_ref().map(|(_, old)| *old).unwrap_or_default();
+        if anywhere != share {
+            self.census.change(anywhere, share, now);
+        }
+        match replaced {
             Some((old_name, old)) if old_name == name => before = old,
             Some((old_name, old)) => {
                 let pool = self.pool_mut(&old_name);

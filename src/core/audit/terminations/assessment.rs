@@ -149,8 +149,7 @@ fn pool_of<'a>(context: &Context<'a>, claim: &Claim) -> Option<&'a Pool> {
 
 fn drift_grace(context: &Context, at: Time) -> TimeDelta {
     let base = context.settings.drift_grace;
-    let drifted: u32 =
-        context.cluster.pools.values().map(|pool| pool.census.since(at - LAG).most.drifted).sum();
+    let drifted = context.cluster.census.since(at - LAG).most.drifted;
     (base + SIMULATION * drifted.min(3_600) as i32).min(MAX_GRACE)
 }
 
