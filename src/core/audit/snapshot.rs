@@ -124,7 +124,7 @@ impl Audit {
             !pool.is_forgotten(now) && (!name.is_empty() || !pool.terminations.is_empty())
         };
         let scrape = self.controller.latest.as_ref().and_then(|latest| latest.as_ref().ok());
-        let mut members = Members::by_pool(&self.cluster);
+        let mut members = Members::by_pool(&self.cluster, now);
         Snapshot {
             at: now,
             sources: self.sources(),

@@ -77,6 +77,11 @@ fn run(seed: u64) -> (usize, bool) {
 }
 
 #[test]
+fn seeds_that_once_accused_a_lawful_karpenter() {
+    [91, 2_272].into_iter().for_each(|seed| _ = run(seed));
+}
+
+#[test]
 fn only_what_was_planted_is_accused() {
     let seeds = std::env::var("SEEDS").map_or(30, |seeds| seeds.parse().unwrap());
     let (lawful, planted) =

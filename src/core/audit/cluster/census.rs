@@ -1,8 +1,9 @@
 //! How many nodes a pool has and how many use its budget, now and over the recent past.
 
+use std::cmp::Ordering;
 use std::collections::VecDeque;
 
-use crate::core::audit::MEMORY;
+use crate::core::audit::{LAG, MEMORY};
 use crate::core::time::Time;
 
 /// What one NodeClaim and its Node count as.
@@ -95,11 +96,20 @@ pub struct CensusHistory {
     pub current: Census,
     /// The counts that ended in each second with a change, so a storm cannot grow this.
     past: VecDeque<(i64, Extremes)>,
+    /// When nodes left the total, over the last [`LAG`].
+    departures: VecDeque<Time>,
 }
 
 impl CensusHistory {
     pub fn change(&mut self, from: Share, to: Share, now: Time) {
-        let ended = Extremes::just(self.current);
+        let mut ended = Extremes::just(self.current);
+        self.departures.drain(..self.departures.partition_point(|at| *at < now - LAG));
+        match Census::of(to).size.cmp(&Census::of(from).size) {
+            Ordering::Less => self.departures.push_back(now),
+            // It may really have come before those left, and the peak be hidden by a late watch.
+            Ordering::Greater => ended.most.size += 1 + self.departures.len() as u32,
+            Ordering::Equal => {}
+        }
         match self.past.back_mut() {
             Some((second, extremes)) if *second >= now.timestamp() => *extremes = extremes.and(ended),
             _ => self.past.push_back((now.timestamp(), ended)),
@@ -115,5 +125,6 @@ impl CensusHistory {
     pub fn forget_old(&mut self, now: Time) {
         let old = self.past.partition_point(|(second, _)| *second < (now - MEMORY).timestamp());
         self.past.drain(..old);
+        self.departures.retain(|at| *at >= now - LAG);
     }
 }

@@ -47,6 +47,8 @@ pub struct Claim {
     pub gone_at: Option<Time>,
     /// What it adds to a pool's census, and which pool's.
     pub share: Option<(Name, Share)>,
+    /// Whether it has ever had an initialized Node.
+    pub has_joined: bool,
     /// Since when it has used the budget without a break by being NotReady or deleting.
     pub impaired_since: Option<Time>,
     pub case: Option<Box<Case>>,

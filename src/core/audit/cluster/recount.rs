@@ -46,10 +46,12 @@ impl Cluster {
         // Karpenter groups by the Node's label.
         let name = node.map(|node| &node.object.meta.pool).filter(|name| !name.is_empty());
         let name = name.unwrap_or(&claim.object.meta.pool).clone();
+        let has_joined = self.node_of(claim).is_some_and(|node| node.object.initialized);
         let busy = mark.is_some() || standing == Standing::Impaired || !staying;
 
         let Some(claim) = self.claims.get_mut(uid) else { return };
         claim.impaired_since = (standing == Standing::Impaired).then(|| claim.impaired_since.unwrap_or(now));
+        let joins = has_joined && !std::mem::replace(&mut claim.has_joined, true);
         let mut before = Share::default();
         let replaced = claim.share.replace((name.clone(), share));
         let anywhere = replaced.as_ref().map(|(_, old)| *old).unwrap_or_default();
@@ -66,6 +68,11 @@ impl Cluster {
             None => {}
         }
         let pool = self.pool_mut(&name);
+        // One watch has shown its end before the other showed its beginning.
+        if joins && matches!(standing, Standing::Uncounted | Standing::Terminating) {
+            let counted = Share { standing: Standing::Idle, ..before };
+            pool.census.change(std::mem::replace(&mut before, counted), counted, now);
+        }
         if before != share {
             pool.census.change(before, share, now);
         }

@@ -11,7 +11,7 @@ use crate::core::pool::NodePool;
 use crate::core::time::{Time, rough};
 use crate::core::words::count;
 
-const AHEAD: TimeDelta = TimeDelta::days(7);
+pub(super) const AHEAD: TimeDelta = TimeDelta::days(7);
 
 #[derive(Debug, Serialize)]
 pub struct ExpiringInFreeze {

@@ -76,9 +76,9 @@ impl Repair {
         now: Time,
     ) -> Self {
         let policies = release.repair_policies(pool.node_class().0);
-        let unhealthy = members.nodes.iter().filter_map(|node| Unhealthy::of(cluster, node, &policies, now));
+        let unhealthy = members.ailing.iter().filter_map(|node| Unhealthy::of(cluster, node, &policies, now));
         let unhealthy = unhealthy.sorted_by_key(|one| (one.due, one.node.clone())).collect_vec();
-        let (nodes, limit) = (members.nodes.len(), limit_for(members.nodes.len()));
+        let (nodes, limit) = (members.nodes, limit_for(members.nodes));
         let threshold = pool.annotation(REPAIR_THRESHOLD_ANNOTATION).and_then(parse_repair_threshold);
         let threshold = threshold.and_then(|threshold| threshold.of(nodes as u32).nodes());
 
