@@ -190,14 +190,18 @@ fn mark_to_metric(cluster: &Cluster, exporter: &Exporter) {
             exporter.metrics().contains("last_violation").then(|| marked.elapsed().as_secs_f64())
         });
         done.store(true, Ordering::Relaxed);
-        shown.unwrap_or_else(|| panic!("{}{:?}", exporter.messages(), exporter.terminations()))
+        shown
     });
     let rate = changes.into_inner() as f64 / started.elapsed().as_secs_f64();
+    let took = seconds.map_or("never".into(), |seconds| format!("{seconds:.1} s"));
     report(
         "a violation's mark to its metric",
-        &format!("{seconds:.1} s, while {rate:.0} nodes changed each second"),
-        seconds < 12.0 && rate >= 95.0,
+        &format!("{took}, while {rate:.0} nodes changed each second"),
+        seconds.is_some_and(|seconds| seconds < 12.0) && rate >= 95.0,
     );
+    if seconds.is_none() {
+        print!("{}", exporter.messages());
+    }
 }
 
 fn main() {
