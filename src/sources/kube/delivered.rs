@@ -52,10 +52,14 @@ impl Delivered {
         self.state().pools.iter().filter(|(_, name)| &***name == pool).map(|(uid, _)| uid.clone()).collect()
     }
 
-    /// Whether every change up to `version` has come, and the deletion of each of `gone`.
-    pub fn has_caught_up(&self, version: u64, pool: &str, gone: &HashSet<Name>) -> bool {
+    /// Whether every change up to `version` has come.
+    pub fn has_reached(&self, version: u64) -> bool {
+        self.state().version >= version
+    }
+
+    /// Whether each of `gone` has been seen to leave the pool.
+    pub fn has_dropped(&self, pool: &str, gone: &HashSet<Name>) -> bool {
         let state = self.state();
-        state.version >= version
-            && gone.iter().all(|uid| state.pools.get(uid).is_none_or(|name| &**name != pool))
+        gone.iter().all(|uid| state.pools.get(uid).is_none_or(|name| &**name != pool))
     }
 }

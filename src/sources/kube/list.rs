@@ -10,6 +10,9 @@ use crate::sources::object::KubeObject;
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
+/// Up to this many objects' metadata, of some 7 kB each, may come in one answer.
+const UNPAGED: usize = 500;
+
 pub fn path(kind: Kind) -> &'static str {
     match kind {
         Kind::NodePool => "/apis/karpenter.sh/v1/nodepools",
@@ -45,6 +48,7 @@ pub struct Pages<'a> {
     selector: (&'a str, &'a str),
     accept: &'static str,
     size: &'static str,
+    not_older_than: Option<&'a str>,
     /// `None` after the last page.
     token: Option<String>,
     /// The version of the whole list, from which a watch goes on.
@@ -61,6 +65,7 @@ impl<'a> Pages<'a> {
             selector: selector(kind),
             accept: JSON,
             size: "50",
+            not_older_than: None,
             token: Some(String::new()),
             version: String::new(),
         }
@@ -75,9 +80,31 @@ impl<'a> Pages<'a> {
         Self { selector, accept: METADATA_ONLY, size: "250", ..Self::all(api, kind) }
     }
 
+    /// Lets the API server answer from its cache, once that has reached `version`. Before
+    /// Kubernetes 1.31 it does so only for a list without pages.
+    pub fn cached(self, version: &'a str, expected: usize) -> Self {
+        Self {
+            not_older_than: Some(version),
+            size: if expected <= UNPAGED { "0" } else { self.size },
+            ..self
+        }
+    }
+
+    /// The version that a whole list would have now. A list by name costs etcd one key, whether or
+    /// not anything has that name.
+    pub async fn present_version(api: &'a Api, kind: Kind) -> Result<String, ApiError> {
+        let mut pages = Self::metadata_of(api, kind, ("fieldSelector", "metadata.name=karpenter-audit"));
+        pages.next().await?;
+        Ok(pages.version)
+    }
+
     pub async fn next(&mut self) -> Result<Option<Vec<KubeObject>>, ApiError> {
         let Some(token) = self.token.take() else { return Ok(None) };
-        let query = [self.selector, ("limit", self.size), ("continue", &token)];
+        let mut query = vec![self.selector, ("limit", self.size), ("continue", &token)];
+        // Later pages have the version in their token.
+        if let Some(version) = self.not_older_than.take() {
+            query.extend([("resourceVersion", version), ("resourceVersionMatch", "NotOlderThan")]);
+        }
         let bytes = self
             .api
             .read(self.path, &query, self.accept)
@@ -95,8 +122,9 @@ impl<'a> Pages<'a> {
 
 /// One object that does not decode must not cost us its page.
 fn decode(bytes: &[u8]) -> serde_json::Result<Page<KubeObject>> {
-    let text = String::from_utf8_lossy(bytes);
-    serde_json::from_str(&text).or_else(|_| {
+    let whole = simdutf8::basic::from_utf8(bytes).ok().and_then(|text| serde_json::from_str(text).ok());
+    whole.map(Ok).unwrap_or_else(|| {
+        let text = String::from_utf8_lossy(bytes);
         let Page::<&RawValue> { metadata, items } = serde_json::from_str(&text)?;
         Ok(Page {
             metadata,

@@ -1,10 +1,14 @@
-//! While an accusation waits, reads its pool afresh to prove that the watches are not behind.
-//! If they cannot be shown to be current, they break, and the core sees a gap.
+//! While an accusation waits, proves that the watches are not behind. If they cannot be shown to
+//! be current, they break, and the core sees a gap.
+//!
+//! A watch is current once it passes the version that its kind has now. A quiet one never does, so
+//! then the suspected pools are read afresh, and it must have delivered all that they show.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::{TryStreamExt, stream};
 use tokio::sync::mpsc::{Sender, UnboundedReceiver};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
@@ -12,12 +16,20 @@ use super::api::{Api, ApiError};
 use super::delivered::{Delivered, number};
 use super::list::Pages;
 use crate::core::audit::{Kind, Name};
+use crate::core::words::list_some;
 use crate::sources::object::POOL_LABEL;
 
-/// The marks of one command share one read.
+/// The marks of one command share one check.
 const BATCH: Duration = Duration::from_secs(1);
 /// The gap must reach the core before its 10 s are over.
 const DEADLINE: Duration = Duration::from_millis(8_500);
+const POLL: Duration = Duration::from_millis(100);
+/// How long a watch gets to prove itself before any pool is read.
+const QUIET: Duration = Duration::from_millis(300);
+/// How long the API server's cache gets before etcd is asked as well.
+const CACHE_PATIENCE: Duration = Duration::from_millis(1_500);
+/// Bounds the memory when many pools are suspected together.
+const READS_AT_ONCE: usize = 4;
 
 /// One watch, as far as checking it goes.
 #[derive(Clone)]
@@ -31,44 +43,91 @@ pub async fn run(api: Api, watches: Vec<Checked>, mut suspects: UnboundedReceive
     while let Some((pool, marked)) = suspects.recv().await {
         sleep_until(marked + BATCH).await;
         let more = std::iter::from_fn(|| suspects.try_recv().ok()).map(|(pool, _)| pool);
-        for pool in more.chain([pool]).collect::<BTreeSet<_>>() {
-            for watch in &watches {
-                tokio::spawn(check(api.clone(), watch.clone(), pool.clone(), marked + DEADLINE));
-            }
+        let pools: BTreeSet<Name> = more.chain([pool]).collect();
+        for watch in &watches {
+            let check = Check { api: api.clone(), watch: watch.clone(), pools: pools.clone() };
+            tokio::spawn(check.run(marked + DEADLINE));
         }
     }
 }
 
-async fn check(api: Api, watch: Checked, pool: Name, deadline: Instant) {
-    let problem = match timeout_at(deadline, catch_up(&api, &watch, &pool)).await {
-        Ok(Ok(())) => return,
-        Ok(Err(error)) => format!("pool {pool} could not be read afresh before an accusation: {error}"),
-        Err(_) => format!(
-            "the watch is behind what a fresh read of pool {pool} shows, so everything is listed again"
-        ),
-    };
-    _ = watch.doubts.try_send(problem);
+struct Check {
+    api: Api,
+    watch: Checked,
+    pools: BTreeSet<Name>,
 }
 
-async fn catch_up(api: &Api, watch: &Checked, pool: &str) -> Result<(), ApiError> {
-    let (selector, field) = match watch.kind {
-        Kind::NodePool => ("fieldSelector", "metadata.name"),
-        _ => ("labelSelector", POOL_LABEL),
-    };
-    let wanted = format!("{field}={pool}");
-    let mut gone = watch.delivered.members_of(pool);
-    let mut pages = Pages::metadata_of(api, watch.kind, (selector, &wanted));
-    let mut newest = 0;
+/// What a fresh read showed of one pool.
+struct Reading {
+    newest: u64,
+    uids: BTreeSet<Name>,
+}
+
+impl Check {
+    async fn run(self, deadline: Instant) {
+        let pools = list_some(self.pools.iter().take(3), self.pools.len());
+        let problem = match timeout_at(deadline, self.prove()).await {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => format!("pool {pools} could not be read afresh before an accusation: {error}"),
+            Err(_) => format!(
+                "the watch is behind what a fresh read of pool {pools} shows, or that read was too slow, so everything is listed again"
+            ),
+        };
+        _ = self.watch.doubts.try_send(problem);
+    }
+
+    async fn prove(&self) -> Result<(), ApiError> {
+        let present = Pages::present_version(&self.api, self.watch.kind).await?;
+        let wanted = version_of(Some(&present))?;
+        let by_reading = async {
+            sleep(QUIET).await;
+            let pools = stream::iter(self.pools.iter().cloned().map(Ok));
+            pools.try_for_each_concurrent(READS_AT_ONCE, |pool| self.catch_up(pool, &present)).await
+        };
+        tokio::select! {
+            () = until(|| self.watch.delivered.has_reached(wanted)) => Ok(()),
+            result = by_reading => result,
+        }
+    }
+
+    async fn catch_up(&self, pool: Name, present: &str) -> Result<(), ApiError> {
+        let delivered = &self.watch.delivered;
+        let mut gone = delivered.members_of(&pool);
+        let (selector, field) = match self.watch.kind {
+            Kind::NodePool => ("fieldSelector", "metadata.name"),
+            _ => ("labelSelector", POOL_LABEL),
+        };
+        let wanted = format!("{field}={pool}");
+        let pages = || Pages::metadata_of(&self.api, self.watch.kind, (selector, &wanted));
+        // Both are as fresh as `present`. etcd has no index of labels, and takes seconds in a large
+        // cluster; the cache answers at once, but beside an old etcd may never learn that it is fresh.
+        let reading = tokio::select! {
+            Ok(reading) = read(pages().cached(present, gone.len())) => reading,
+            reading = async { sleep(CACHE_PATIENCE).await; read(pages()).await } => reading?,
+        };
+        gone.retain(|uid| !reading.uids.contains(uid));
+        until(|| delivered.has_reached(reading.newest) && delivered.has_dropped(&pool, &gone)).await;
+        Ok(())
+    }
+}
+
+async fn read(mut pages: Pages<'_>) -> Result<Reading, ApiError> {
+    let mut reading = Reading { newest: 0, uids: BTreeSet::new() };
     while let Some(page) = pages.next().await? {
         for object in page {
-            let version = object.metadata.resource_version.as_deref().and_then(number);
-            newest = newest
-                .max(version.ok_or_else(|| ApiError::Garbled("a resourceVersion is not a number".into()))?);
-            gone.remove(&object.metadata.uid.unwrap_or_default());
+            reading.newest = reading.newest.max(version_of(object.metadata.resource_version.as_deref())?);
+            reading.uids.extend(object.metadata.uid);
         }
     }
-    while !watch.delivered.has_caught_up(newest, pool, &gone) {
-        sleep(Duration::from_millis(100)).await;
+    Ok(reading)
+}
+
+fn version_of(text: Option<&str>) -> Result<u64, ApiError> {
+    text.and_then(number).ok_or_else(|| ApiError::Garbled("a resourceVersion is not a number".into()))
+}
+
+async fn until(holds: impl Fn() -> bool) {
+    while !holds() {
+        sleep(POLL).await;
     }
-    Ok(())
 }
