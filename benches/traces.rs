@@ -3,6 +3,7 @@
 mod common;
 
 use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -79,6 +80,14 @@ fn start() -> Time {
     time::parse("2027-01-04T00:00:00Z").unwrap()
 }
 
+/// As long and as scattered as a real one.
+fn uid(name: &str, index: usize) -> String {
+    format!("{:036x}", BuildHasherDefault::<DefaultHasher>::default().hash_one((name, index)))
+        .chars()
+        .rev()
+        .collect()
+}
+
 /// A cluster in which nodes are replaced, oldest first, so that a tenth is under way at any time.
 fn generated(
     out: &mut dyn Write,
@@ -96,18 +105,19 @@ fn generated(
             index % pools
         );
         format!(
-            r#""metadata":{{"name":"{name}-{index}","uid":"{name}-uid-{index}","labels":{labels}{rest}}}"#
+            r#""metadata":{{"name":"{name}-{index}","uid":"{}","labels":{labels}{rest}}}"#,
+            uid(name, index)
         )
     };
     let claim = |index, rest: &str, condition: &str| {
         let status = format!(
-            r#"{{"nodeName":"node-{index}","providerID":"id-{index}","conditions":[{{"type":"Initialized","status":"True"}}{condition}]}}"#
+            r#"{{"nodeName":"node-{index}","providerID":"aws:///eu-west-1a/i-{index:017x}","conditions":[{{"type":"Initialized","status":"True"}}{condition}]}}"#
         );
         format!(r#""object":{{"kind":"NodeClaim",{},"status":{status}}}"#, meta("claim", index, rest))
     };
     let node = |index, taints: &str| {
         let rest = format!(
-            r#""spec":{{"providerID":"id-{index}","taints":[{taints}]}},"status":{{"conditions":[{{"type":"Ready","status":"True"}}]}}"#
+            r#""spec":{{"providerID":"aws:///eu-west-1a/i-{index:017x}","taints":[{taints}]}},"status":{{"conditions":[{{"type":"Ready","status":"True"}}]}}"#
         );
         format!(r#""object":{{"kind":"Node",{},{rest}}}"#, meta("node", index, ""))
     };
@@ -129,7 +139,7 @@ fn generated(
     KINDS.iter().try_for_each(|kind| line(&first, "SYNCED", format!(r#""kind":"{kind}""#)))?;
 
     // Every node is replaced once in ten minutes, whatever the size.
-    let at = |step: usize| time::stamp(start() + TimeDelta::seconds((step * 600 / nodes) as i64));
+    let at = |step: usize| (start() + TimeDelta::milliseconds((step * 600_000 / nodes) as i64)).to_rfc3339();
     let marked = |step| {
         format!(
             r#",{{"type":"DisruptionReason","status":"True","message":"Drifted","lastTransitionTime":"{}"}}"#,

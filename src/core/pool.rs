@@ -1,5 +1,7 @@
 //! A NodePool, from a manifest or from the cluster, reduced to what governs disruption.
 
+use std::sync::Arc;
+
 use chrono::TimeDelta;
 use chrono_tz::Tz;
 use serde_json::{Value, json};
@@ -36,6 +38,8 @@ pub struct NodePool {
     pub name: String,
     pub origin: Origin,
     pub budgets: Result<Budgets, Unjudgeable>,
+    /// Shared with every termination that quotes them.
+    pub written_budgets: Arc<Value>,
     /// A window that does not parse counts as undeclared.
     pub windows: PerReason<Option<Window>>,
     pub document: Value,
@@ -62,7 +66,14 @@ impl NodePool {
             Value::Null => "(unnamed)".into(),
             other => other.to_string(),
         };
-        Self { name, origin, budgets, windows, document }
+        Self {
+            name,
+            origin,
+            budgets,
+            written_budgets: Arc::new(disruption["budgets"].clone()),
+            windows,
+            document,
+        }
     }
 
     pub fn disruption(&self) -> &Value {

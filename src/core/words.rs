@@ -1,6 +1,6 @@
 //! Small pieces of English.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 
 /// `1 node`, `2 nodes`.
 pub fn count(number: impl Display, noun: &str) -> String {
@@ -12,21 +12,31 @@ pub fn count(number: impl Display, noun: &str) -> String {
 
 /// `a`, `a and b`, `a, b and c`.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    match items.split_last() {
-        None => String::new(),
-        Some((only, [])) => only.clone(),
-        Some((last, rest)) => format!("{} and {last}", rest.join(", ")),
-    }
+    list_some(items, 0)
 }
 
 /// Lists `named`, which are the first of `total` items, and counts the rest.
 pub fn list_some(named: impl IntoIterator<Item = impl Display>, total: usize) -> String {
-    let mut items: Vec<String> = named.into_iter().map(|item| item.to_string()).collect();
-    if total > items.len() {
-        items.push(format!("{} more", total - items.len()));
+    let (mut text, mut listed, mut named) = (String::new(), 0, named.into_iter().peekable());
+    while let Some(item) = named.next() {
+        listed += 1;
+        let last = named.peek().is_none() && listed >= total;
+        _ = write!(
+            text,
+            "{}{item}",
+            if listed == 1 {
+                ""
+            } else if last {
+                " and "
+            } else {
+                ", "
+            }
+        );
     }
-    list(items)
+    if total > listed {
+        _ = write!(text, "{}{} more", if listed == 0 { "" } else { " and " }, total - listed);
+    }
+    text
 }
 
 /// Spells out control characters, so that text from a file or a cluster cannot drive a terminal.

@@ -62,7 +62,7 @@ impl SourceLog {
         let (source, trouble) = match input {
             Input::Synced(kind) => (kind.plural(), None),
             Input::Gap(kind, error) => (kind.plural(), error.clone()),
-            Input::Scrape(_) => ("karpenter", None),
+            Input::Scrape(..) => ("karpenter", None),
             Input::ScrapeFailed(error) => ("karpenter", Some(error.clone())),
             Input::Changed(_, object) => {
                 if let (Some(kind), Some(error)) = (object.kind(), &object.undecodable) {

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::karpenter::exposition;
+use super::karpenter::exposition::{self, ExpositionError};
 use super::object::KubeObject;
+use crate::core::audit::controller::Scrape;
 use crate::core::audit::{Fact, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,14 +20,18 @@ pub enum Input {
     Changed(Change, Box<KubeObject>),
     Synced(Kind),
     Gap(Kind, Option<String>),
-    /// The lines of Karpenter's `/metrics` that matter.
-    Scrape(String),
+    /// The lines of Karpenter's `/metrics` that matter, and what they say.
+    Scrape(String, Box<Scrape>),
     ScrapeFailed(String),
     /// Something that this release does not know. Its time still passed.
     Other,
 }
 
 impl Input {
+    pub fn scrape(body: String) -> Result<Self, ExpositionError> {
+        exposition::parse(&body).map(|scrape| Self::Scrape(body, Box::new(scrape)))
+    }
+
     pub fn into_fact(self) -> Fact {
         match self {
             Self::Changed(change, object) => match object.into_object() {
@@ -36,10 +41,7 @@ impl Input {
             },
             Self::Synced(kind) => Fact::Synced(kind),
             Self::Gap(kind, error) => Fact::Gap(kind, error),
-            Self::Scrape(body) => match exposition::parse(&body) {
-                Ok(scrape) => Fact::Scraped(Box::new(scrape)),
-                Err(error) => Fact::ScrapeFailed(error.to_string()),
-            },
+            Self::Scrape(_, scrape) => Fact::Scraped(scrape),
             Self::ScrapeFailed(error) => Fact::ScrapeFailed(error),
             Self::Other => Fact::TimePassed,
         }

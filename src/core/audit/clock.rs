@@ -20,7 +20,7 @@ impl Audit {
             self.cluster.watches.synced(kind, to);
         }
         self.cluster.pools.values_mut().for_each(|pool| pool.rewind(to));
-        self.cluster.census.forget_old(Time::MAX_UTC);
+        self.cluster.drifted.forget_old(Time::MAX_UTC);
         self.cluster.clock_ahead = TimeDelta::zero();
         self.controller = Controller::from_latest(self.controller.latest.take());
         self.terminations = TerminationAudit::default();

@@ -210,17 +210,18 @@ impl Reading<'_> {
 
     /// Whether the gauge could rightly have had this value at any time from `from` until now.
     fn fits(&self, pool: &Pool, reason: Reason, value: i64, from: Time, skew: TimeDelta) -> Option<bool> {
-        let census = pool.census.since(from);
-        let (least, most) = (census.least, census.most);
-        let terminating = if self.scrape.release().may_count_terminating { most.terminating } else { 0 };
+        let (census, with_terminating) = (&pool.census, self.scrape.release().may_count_terminating);
+        let (smallest, largest) =
+            (census.size.least_since(from), census.largest_since(from, with_terminating));
         let period = Span::covering(from - skew, self.at + LAG + skew);
         for spec in pool.specs_since(from) {
             for limit in spec.budgets.as_ref().ok()?.levels(reason, None, period).into_keys() {
-                let (mut low, mut high) =
-                    (limit.of(least.size).gauge(), limit.of(most.size + terminating).gauge());
+                let (mut low, mut high) = (limit.of(smallest).gauge(), limit.of(largest).gauge());
                 if self.model == GaugeModel::Net {
-                    low = (low - i64::from(most.consuming() + most.tainted + terminating)).max(0);
-                    high = (high - i64::from(least.impaired)).max(0);
+                    let using = [&census.impaired, &census.marked, &census.tainted].into_iter();
+                    let using = using.chain(with_terminating.then_some(&census.terminating));
+                    low = (low - using.map(|tally| i64::from(tally.most_since(from))).sum::<i64>()).max(0);
+                    high = (high - i64::from(census.impaired.least_since(from))).max(0);
                 }
                 if (low..=high).contains(&value) {
                     return Some(true);

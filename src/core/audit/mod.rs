@@ -14,8 +14,7 @@ mod observation;
 mod snapshot;
 pub mod terminations;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
@@ -80,7 +79,7 @@ pub enum Report {
     },
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug)]
 enum Task {
     Review { claim: Name },
     ForgetNode { key: Name },
@@ -92,7 +91,8 @@ enum Task {
 #[derive(Debug, Default)]
 struct Agenda {
     now: Time,
-    due: BinaryHeap<Reverse<(Time, u64, Task)>>,
+    /// By time, and then in the order in which they were scheduled.
+    due: BTreeMap<(Time, u64), Task>,
     scheduled: u64,
     reports: Vec<Report>,
 }
@@ -100,12 +100,11 @@ struct Agenda {
 impl Agenda {
     fn schedule(&mut self, at: Time, task: Task) {
         self.scheduled += 1;
-        self.due.push(Reverse((at.max(self.now), self.scheduled, task)));
+        self.due.insert((at.max(self.now), self.scheduled), task);
     }
 
     fn next_before(&mut self, limit: Time) -> Option<Task> {
-        self.due.peek().filter(|Reverse((at, ..))| *at < limit)?;
-        let Reverse((at, _, task)) = self.due.pop()?;
+        let ((at, _), task) = self.due.first_entry().filter(|next| next.key().0 < limit)?.remove_entry();
         self.now = at;
         Some(task)
     }
@@ -194,7 +193,9 @@ impl Audit {
             match task {
                 Task::Review { claim } => self.review(&claim),
                 Task::ForgetNode { key } => self.cluster.forget_node(&key),
-                Task::WeighLaunch { claim, seen_at } => self.cluster.weigh_launch(&claim, seen_at),
+                Task::WeighLaunch { claim, seen_at } => {
+                    self.cluster.weigh_launch(&claim, seen_at, self.agenda.now)
+                }
                 Task::CompareGauge => self.gauge.compare_next(&self.cluster, &mut self.agenda),
             }
         }

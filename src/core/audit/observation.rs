@@ -1,15 +1,13 @@
 //! All that the audit is ever told. Live runs, replays and tests differ only in who says it.
 
-use std::sync::Arc;
-
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
 use super::controller::Scrape;
 use crate::core::time::Time;
 
-/// A name or a UID, cheap to share between indexes.
-pub type Name = Arc<str>;
+/// A name or a UID. A short one needs no allocation, and a long one is shared between indexes.
+pub type Name = smol_str::SmolStr;
 
 #[derive(Debug)]
 pub struct Observation {

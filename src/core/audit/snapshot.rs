@@ -7,7 +7,6 @@ use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::cluster::pool::Pool;
-use super::diagnoses::Members;
 use super::diagnoses::churn::Churn;
 use super::diagnoses::drift::Backlog;
 use super::diagnoses::expiry::ExpiringInFreeze;
@@ -107,7 +106,7 @@ impl Audit {
     pub fn snapshot(&mut self) -> Snapshot {
         let (now, current) = (self.now(), self.is_current());
         for pool in self.cluster.pools.values_mut() {
-            let size = (current && pool.unreadable == 0).then_some(pool.census.current.size);
+            let size = (current && pool.unreadable == 0).then_some(pool.census.size.now());
             if pool.findings.as_ref().is_none_or(|(day, _)| *day != now.date_naive()) {
                 pool.findings =
                     pool.stored().map(|stored| (now.date_naive(), lint(&stored.spec, now).into()));
@@ -124,7 +123,6 @@ impl Audit {
             !pool.is_forgotten(now) && (!name.is_empty() || !pool.terminations.is_empty())
         };
         let scrape = self.controller.latest.as_ref().and_then(|latest| latest.as_ref().ok());
-        let mut members = Members::by_pool(&self.cluster, now);
         Snapshot {
             at: now,
             sources: self.sources(),
@@ -138,7 +136,7 @@ impl Audit {
                 .pools
                 .iter()
                 .filter(shown)
-                .map(|(name, pool)| self.pool_view(name, pool, members.remove(&**name).unwrap_or_default()))
+                .map(|(name, pool)| self.pool_view(name, pool))
                 .collect(),
         }
     }
@@ -174,10 +172,11 @@ impl Audit {
         self.controller.leader().map(|scrape| scrape.has_repair_controller)
     }
 
-    fn pool_view(&self, name: &Name, pool: &Pool, members: Members) -> PoolView {
+    fn pool_view(&self, name: &Name, pool: &Pool) -> PoolView {
+        let members = self.cluster.members.of(name);
         let stored = pool.stored().filter(|_| self.cluster.watches.is_synced(Kind::NodePool));
-        let census = Some(pool.census.current)
-            .filter(|_| stored.is_some() && self.is_current() && pool.unreadable == 0);
+        let census =
+            Some(&pool.census).filter(|_| stored.is_some() && self.is_current() && pool.unreadable == 0);
         let leader = self.controller.leader();
         let reason_view = |reason: Reason| {
             let stored = stored?;
@@ -186,8 +185,8 @@ impl Audit {
             Some(ReasonView {
                 expected,
                 remaining: expected.zip(census).map(|(allowed, census)| {
-                    allowed.nodes().map_or(census.size, |nodes| {
-                        nodes.saturating_sub(census.consuming()).min(census.size)
+                    allowed.nodes().map_or(census.size.now(), |nodes| {
+                        nodes.saturating_sub(census.consuming()).min(census.size.now())
                     })
                 }),
                 next_change: forecast.and_then(|(_, change)| change),
@@ -203,7 +202,7 @@ impl Audit {
         PoolView {
             drift: seen.map(|spec| {
                 Backlog::of(
-                    &members,
+                    members,
                     spec.budgets.as_ref().ok(),
                     &pool.replaced,
                     self.known_since.unwrap_or(now),
@@ -213,20 +212,20 @@ impl Audit {
             repair: seen.map(|spec| {
                 Repair::of(
                     &self.cluster,
-                    &members,
+                    members,
                     spec,
                     self.controller.release(),
                     self.repair_enabled(),
                     now,
                 )
             }),
-            expiring: seen.and_then(|spec| ExpiringInFreeze::of(&members, spec, now)),
+            expiring: seen.and_then(|spec| ExpiringInFreeze::of(members, spec, now)),
             churn: pool.churn.churn(stored.and_then(|stored| stored.spec.consolidate_after())),
             name: name.clone(),
             spec: stored.map(|stored| stored.spec.clone()),
-            size: census.map(|census| census.size),
+            size: census.map(|census| census.size.now()),
             consuming: census.map(|census| census.consuming()),
-            using: self.cluster.consumers(pool).take(if census.is_some() { NAMED } else { 0 }).collect(),
+            using: pool.busy.consumers().take(if census.is_some() { NAMED } else { 0 }).collect(),
             findings: stored
                 .and(pool.findings.as_ref())
                 .map(|(_, findings)| findings.clone())

@@ -130,6 +130,7 @@ impl Values {
 #[derive(Clone, Debug)]
 pub struct Schedule {
     fields: [Values; 5],
+    ever_fires: OnceLock<bool>,
     translated: OnceLock<Vec<cron::Schedule>>,
 }
 
@@ -156,7 +157,7 @@ impl Schedule {
         for (field, text) in Field::ALL.into_iter().zip(written) {
             fields[field as usize] = field.parse(text)?;
         }
-        Ok(Self { fields, translated: OnceLock::new() })
+        Ok(Self { fields, ever_fires: OnceLock::new(), translated: OnceLock::new() })
     }
 
     pub fn values(&self, field: Field) -> impl Iterator<Item = u32> + Clone + use<> {
@@ -187,14 +188,21 @@ impl Schedule {
 
     /// The minutes after midnight at which it fires, in order.
     pub fn times_of_day(&self) -> impl Iterator<Item = i64> + use<> {
-        let times = self.values(Field::Hour).cartesian_product(self.values(Field::Minute));
-        times.map(|(hour, minute)| i64::from(hour * 60 + minute))
+        self.times_in(|_| true)
+    }
+
+    fn times_in<F: Fn(&i64) -> bool>(&self, hours: F) -> impl Iterator<Item = i64> + use<F> {
+        let minutes = self.values(Field::Minute);
+        let hours = self.values(Field::Hour).map(i64::from).filter(hours);
+        hours.flat_map(move |hour| minutes.clone().map(move |minute| hour * 60 + i64::from(minute)))
     }
 
     pub fn ever_fires(&self) -> bool {
-        let leap_year = NaiveDate::from_ymd_opt(2028, 1, 1).expect("a valid date");
-        self.times_of_day().next().is_some()
-            && leap_year.iter_days().take(366).any(|date| self.fires_on(date))
+        *self.ever_fires.get_or_init(|| {
+            let leap_year = NaiveDate::from_ymd_opt(2028, 1, 1).expect("a valid date");
+            self.times_of_day().next().is_some()
+                && leap_year.iter_days().take(366).any(|date| self.fires_on(date))
+        })
     }
 
     /// The first firing strictly after `time`.
@@ -228,9 +236,11 @@ impl Schedule {
     /// The minutes of `period` that are less than `duration` after a firing.
     pub fn timetable(&self, duration: TimeDelta, period: Span) -> Timetable {
         let length = duration.num_minutes();
-        let daily: Vec<Range<i64>> =
-            self.times_of_day().map(|start| start..start + length).coalesce(join).collect();
         let Range { start, end } = period.minutes();
+        // Most questions are about a few minutes, which few hours' firings can reach.
+        let (first, last) = ((start - length).div_euclid(60), end.div_euclid(60));
+        let times = self.times_in(|hour| (hour - first).rem_euclid(24) <= last - first);
+        let daily: Vec<Range<i64>> = times.map(|start| start..start + length).coalesce(join).collect();
         let spans = days_of(start - length..end).filter(|(date, _)| self.fires_on(*date)).flat_map(
             |(_, midnight)| daily.iter().map(move |span| midnight + span.start..midnight + span.end),
         );

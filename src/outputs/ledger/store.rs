@@ -108,11 +108,11 @@ impl Store {
                     "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
                      WHERE NOT EXISTS (SELECT 1 FROM terminations WHERE uid = ?1 AND counted)",
                     params![
-                        one.uid,
+                        one.uid.as_str(),
                         one.time().timestamp_millis(),
-                        one.nodepool,
-                        one.nodeclaim,
-                        one.node,
+                        one.nodepool.as_str(),
+                        one.nodeclaim.as_str(),
+                        one.node.as_deref(),
                         <&str>::from(one.cause),
                         <&str>::from(one.verdict),
                         one.counted,
@@ -121,13 +121,18 @@ impl Store {
                     ],
                 )?,
                 Entry::Withdrawn(uid) => {
-                    run("DELETE FROM terminations WHERE uid = ? AND NOT counted", params![uid])?
+                    run("DELETE FROM terminations WHERE uid = ? AND NOT counted", params![uid.as_str()])?
                 }
                 Entry::Known(claim) => run(
                     "INSERT OR REPLACE INTO claims VALUES (?, ?, ?, ?)",
-                    params![claim.uid, claim.name, claim.node, claim.pool],
+                    params![
+                        claim.uid.as_str(),
+                        claim.name.as_str(),
+                        claim.node.as_deref(),
+                        claim.pool.as_str()
+                    ],
                 )?,
-                Entry::Forgotten(uid) => run("DELETE FROM claims WHERE uid = ?", params![uid])?,
+                Entry::Forgotten(uid) => run("DELETE FROM claims WHERE uid = ?", params![uid.as_str()])?,
             };
         }
         Ok(transaction.commit()?)
@@ -176,22 +181,23 @@ impl Store {
     pub fn memory(&self, now: Time) -> Result<Memory> {
         let time =
             |row: &Row, column| Ok(DateTime::from_timestamp_millis(row.get(column)?).unwrap_or_default());
+        let name = |row: &Row, column| row.get::<_, String>(column).map(Name::from);
         let claims =
             self.rows("SELECT claims.*, record FROM claims LEFT JOIN terminations USING (uid)", |row| {
-                let claim =
-                    KnownClaim { uid: row.get(0)?, name: row.get(1)?, node: row.get(2)?, pool: row.get(3)? };
+                let node = row.get::<_, Option<String>>(2)?.map(Name::from);
+                let claim = KnownClaim { uid: name(row, 0)?, name: name(row, 1)?, node, pool: name(row, 3)? };
                 Ok((claim, row.get::<_, Option<String>>(4)?.map(|record| decode(&record)).transpose()?))
             })?;
         let violations = "SELECT nodepool, verdict, max(time_ms) FROM terminations
             WHERE verdict IN ('during_freeze', 'over_budget', 'out_of_window') GROUP BY nodepool, verdict";
         let last_violations = self.rows(violations, |row| {
-            Ok((row.get(0)?, decode(&format!("{:?}", row.get::<_, String>(1)?))?, time(row, 2)?))
+            Ok((name(row, 0)?, decode(&format!("{:?}", row.get::<_, String>(1)?))?, time(row, 2)?))
         })?;
         let since = (now - TimeDelta::days(LOOKBACK_DAYS)).timestamp_millis();
         let drift = format!(
             "SELECT nodepool, time_ms FROM terminations WHERE cause = 'drifted' AND counted AND time_ms >= {since}"
         );
-        let drift_replacements = self.rows(&drift, |row| Ok((row.get::<_, Name>(0)?, time(row, 1)?)))?;
+        let drift_replacements = self.rows(&drift, |row| Ok((name(row, 0)?, time(row, 1)?)))?;
         let since = self.rows("SELECT created_ms FROM ledger", |row| time(row, 0))?.pop();
         Ok(Memory { since, claims, last_violations, drift_replacements })
     }

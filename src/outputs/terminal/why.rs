@@ -47,7 +47,7 @@ fn went(out: &mut String, one: &Termination) {
         }
     }
     if one.evidence.using_count > 0 {
-        paragraph(out, "Using them: ", &list_some(&one.evidence.using, one.evidence.using_count));
+        paragraph(out, "Using them: ", &list_some(one.evidence.using.iter(), one.evidence.using_count));
     }
 }
 

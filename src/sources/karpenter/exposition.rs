@@ -105,7 +105,8 @@ impl Filter {
 pub fn parse(body: &str) -> Result<Scrape, ExpositionError> {
     let mut scrape = Scrape::default();
     let (mut is_karpenter, mut leads) = (false, None);
-    for line in body.lines() {
+    let ends = memchr::memchr_iter(b'\n', body.as_bytes()).chain([body.len()]);
+    for line in ends.scan(0, |start, end| Some(&body[std::mem::replace(start, end + 1)..end])) {
         let Some(name) = wanted(line.as_bytes()) else { continue };
         let malformed = || ExpositionError::Malformed(line.chars().take(120).collect());
         let sample = Sample::parse(&line[name.len()..]).ok_or_else(malformed)?;
@@ -154,8 +155,8 @@ impl<'a> Sample<'a> {
         if let Some(inside) = rest.strip_prefix('{') {
             rest = inside.trim_start();
             while !rest.starts_with('}') {
-                let (name, after) = rest.split_once('=')?;
-                let (value, after) = quoted(after.strip_prefix('"')?)?;
+                let (name, after) = rest.split_at(memchr::memchr(b'=', rest.as_bytes())?);
+                let (value, after) = quoted(after.strip_prefix("=\"")?)?;
                 labels.push((name, value));
                 rest = after.trim_start_matches([',', ' ']);
             }

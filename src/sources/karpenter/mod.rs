@@ -62,7 +62,7 @@ impl Target {
         }
     }
 
-    async fn scrape(&mut self) -> anyhow::Result<String> {
+    async fn scrape(&mut self) -> anyhow::Result<Input> {
         let url = match self {
             Self::Fixed(url) => url.clone(),
             Self::Leader(finder) => finder.url().await?,
@@ -85,10 +85,10 @@ pub async fn run(mut target: Target, inputs: Sender<Input>, seconds: Gauge<f64, 
         let took = started.elapsed();
         seconds.set(took.as_secs_f64());
         let (input, pause) = match scrape {
-            Ok(body) => {
+            Ok(input) => {
                 retries = backoff();
                 // Karpenter pays for every scrape, so a slow one is asked for less often.
-                (Input::Scrape(body), INTERVAL.saturating_sub(took).max((took * 3).min(DEADLINE)))
+                (input, INTERVAL.saturating_sub(took).max((took * 3).min(DEADLINE)))
             }
             Err(error) => {
                 (Input::ScrapeFailed(error.to_string()), retries.next().unwrap_or(INTERVAL).min(INTERVAL * 2))
@@ -101,7 +101,7 @@ pub async fn run(mut target: Target, inputs: Sender<Input>, seconds: Gauge<f64, 
     }
 }
 
-async fn read(url: &Uri) -> anyhow::Result<String> {
+async fn read(url: &Uri) -> anyhow::Result<Input> {
     let response = fetch::get(url, "text/plain;version=0.0.4").await?;
     if !response.status().is_success() {
         bail!("it answered {}", response.status());
@@ -119,7 +119,5 @@ async fn read(url: &Uri) -> anyhow::Result<String> {
         // One thread serves everything, and a huge scrape must not keep it.
         tokio::task::yield_now().await;
     }
-    let kept = filter.finish()?;
-    exposition::parse(&kept)?;
-    Ok(kept)
+    Ok(Input::scrape(filter.finish()?)?)
 }

@@ -139,7 +139,7 @@ impl Watch {
             let (change, mut object) =
                 decode(&line.map_err(|error| ApiError::Unreachable(error.to_string()))?, path)?;
             if let Some(newer) = &object.metadata.resource_version {
-                version.clone_from(newer);
+                newer.as_str().clone_into(version);
             }
             if let Some(change) = change {
                 object.set_kind(self.kind);

@@ -8,6 +8,7 @@ mod fields;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use smol_str::ToSmolStr;
 
 use self::fields::{Annotations, Conditions, Stamp};
 use crate::core::audit::{Kind, Name};
@@ -17,8 +18,8 @@ pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct KubeObject {
-    api_version: Option<String>,
-    kind: Option<String>,
+    api_version: Option<Name>,
+    kind: Option<Name>,
     pub metadata: Metadata,
     spec: Option<Spec>,
     status: Option<Status>,
@@ -36,7 +37,7 @@ pub struct KubeObject {
 pub struct Metadata {
     pub name: Option<Name>,
     pub uid: Option<Name>,
-    pub resource_version: Option<String>,
+    pub resource_version: Option<Name>,
     creation_timestamp: Option<Stamp>,
     deletion_timestamp: Option<Stamp>,
     labels: Option<Labels>,
@@ -49,12 +50,12 @@ struct Labels {
     #[serde(rename = "karpenter.sh/nodepool")]
     pool: Option<Name>,
     #[serde(rename = "karpenter.sh/initialized")]
-    initialized: Option<String>,
+    initialized: Option<Name>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
 struct Reference {
-    kind: Option<String>,
+    kind: Option<Name>,
     name: Option<Name>,
     uid: Option<Name>,
 }
@@ -67,8 +68,8 @@ struct Spec {
     replicas: Option<u64>,
     template: Option<Box<Template>>,
     // A NodeClaim's.
-    expire_after: Option<String>,
-    termination_grace_period: Option<String>,
+    expire_after: Option<Name>,
+    termination_grace_period: Option<Name>,
     // A Node's.
     #[serde(rename = "providerID")]
     provider_id: Option<Name>,
@@ -83,15 +84,15 @@ struct Template {
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct TemplateSpec {
-    expire_after: Option<String>,
-    termination_grace_period: Option<String>,
+    expire_after: Option<Name>,
+    termination_grace_period: Option<Name>,
     node_class_ref: Option<Value>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
 struct Taint {
-    key: String,
-    effect: Option<String>,
+    key: Name,
+    effect: Option<Name>,
 }
 
 #[derive(Debug, Default, Deserialize, Serialize)]
@@ -105,25 +106,31 @@ struct Status {
 }
 
 impl KubeObject {
-    /// Never fails: an object that does not decode keeps its identity and says what is wrong.
+    /// Never fails: an object that does not decode says what is wrong.
     pub fn decode(json: &str) -> Self {
-        serde_json::from_str(json).unwrap_or_else(|error| {
-            let whole: Value = serde_json::from_str(json).unwrap_or_default();
-            let meta = &whole["metadata"];
-            let name = |value: &Value| value.as_str().map(Name::from);
-            Self {
-                kind: whole["kind"].as_str().map(Into::into),
-                metadata: Metadata {
-                    name: name(&meta["name"]),
-                    uid: name(&meta["uid"]),
-                    resource_version: meta["resourceVersion"].as_str().map(Into::into),
-                    labels: Some(Labels { pool: name(&meta["labels"][POOL_LABEL]), initialized: None }),
-                    ..Metadata::default()
-                },
-                undecodable: Some(error.to_string().chars().take(200).collect()),
-                ..Self::default()
-            }
-        })
+        Self::salvage(json).unwrap_or_else(|error| Self::broken(&Value::Null, &error))
+    }
+
+    /// An object that does not decode keeps its identity, unless it is nested too deep even for that.
+    pub fn salvage(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(json).or_else(|error| Ok(Self::broken(&serde_json::from_str(json)?, &error)))
+    }
+
+    fn broken(whole: &Value, error: &serde_json::Error) -> Self {
+        let meta = &whole["metadata"];
+        let name = |value: &Value| value.as_str().map(Name::from);
+        Self {
+            kind: whole["kind"].as_str().map(Into::into),
+            metadata: Metadata {
+                name: name(&meta["name"]),
+                uid: name(&meta["uid"]),
+                resource_version: meta["resourceVersion"].as_str().map(Into::into),
+                labels: Some(Labels { pool: name(&meta["labels"][POOL_LABEL]), initialized: None }),
+                ..Metadata::default()
+            },
+            undecodable: Some(error.to_string().chars().take(200).collect()),
+            ..Self::default()
+        }
     }
 
     pub fn kind(&self) -> Option<Kind> {
@@ -132,7 +139,7 @@ impl KubeObject {
 
     /// The items of a list of built-in objects lack their kind.
     pub fn set_kind(&mut self, kind: Kind) {
-        self.kind.get_or_insert_with(|| kind.to_string());
+        self.kind.get_or_insert_with(|| kind.to_smolstr());
     }
 
     /// The pool that it belongs to, or is.

@@ -1,9 +1,8 @@
 //! Recordings: JSON Lines of what a watcher saw. `docs/traces.md` gives the format.
 
+mod line;
 mod reader;
 mod recorder;
-
-use std::io::BufRead;
 
 pub use self::reader::{Reader, TraceError};
 pub use self::recorder::Recorder;
@@ -12,19 +11,19 @@ use crate::core::time::Time;
 
 /// Feeds a trace to an audit, up to and including `until`. At the trace's own end, and only there,
 /// the pending conclusions are drawn from what was seen.
-pub fn play<R: BufRead>(
-    reader: &mut Reader<R>,
+pub fn play(
+    reader: &mut Reader,
     audit: &mut Audit,
     until: Option<Time>,
     mut report: impl FnMut(Report),
 ) -> Result<(), TraceError> {
     let mut stopped_at = None;
-    while let Some((at, input)) = reader.next_entry()? {
-        stopped_at = until.filter(|until| at > *until);
+    while let Some(observation) = reader.next_entry()? {
+        stopped_at = until.filter(|until| observation.at > *until);
         if stopped_at.is_some() {
             break;
         }
-        audit.observe(Observation { at, fact: input.into_fact() });
+        audit.observe(observation);
         audit.take_reports().into_iter().for_each(&mut report);
     }
     match stopped_at {

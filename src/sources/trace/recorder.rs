@@ -64,7 +64,7 @@ impl Recorder {
             Input::Changed(change, object) => json!({"at": at, "type": change, "object": object.to_json()}),
             Input::Synced(kind) => json!({"at": at, "type": "SYNCED", "kind": kind}),
             Input::Gap(kind, error) => json!({"at": at, "type": "GAP", "kind": kind, "error": error}),
-            Input::Scrape(body) => json!({"at": at, "type": "SCRAPE", "body": body}),
+            Input::Scrape(body, _) => json!({"at": at, "type": "SCRAPE", "body": body}),
             Input::ScrapeFailed(error) => json!({"at": at, "type": "SCRAPE_FAILED", "error": error}),
             Input::Other => return,
         };

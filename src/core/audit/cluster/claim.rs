@@ -1,6 +1,7 @@
 //! One NodeClaim as its watch has shown it.
 
-use super::census::Share;
+use super::busy::Use;
+use super::recount::Entry;
 use crate::core::audit::terminations::Case;
 use crate::core::audit::{ClaimObject, Condition, Name};
 use crate::core::time::Time;
@@ -45,12 +46,7 @@ pub struct Claim {
     /// When it was first seen with `InstanceTerminating`, or gone.
     pub released_at: Option<Time>,
     pub gone_at: Option<Time>,
-    /// What it adds to a pool's census, and which pool's.
-    pub share: Option<(Name, Share)>,
-    /// Whether it has ever had an initialized Node.
-    pub has_joined: bool,
-    /// Since when it has used the budget without a break by being NotReady or deleting.
-    pub impaired_since: Option<Time>,
+    pub entry: Option<Entry>,
     pub case: Option<Box<Case>>,
     /// A launch has been put down to its going, so no other can be.
     pub replaced: bool,
@@ -84,6 +80,10 @@ impl Claim {
                 && (deadline <= at || sighting == Sighting::Witnessed && object.grace_period.is_none())
         });
         self.deletion.get_or_insert(Deletion { at, seen_at: now, sighting, forced, steady_claims });
+    }
+
+    pub fn using(&self) -> Option<&Use> {
+        self.entry.as_ref()?.using.as_deref()
     }
 
     /// The name that people know it by.

@@ -1,23 +1,30 @@
 //! What the watches have shown: pools, NodeClaims joined to their Nodes, and Events about them.
 
+pub mod busy;
 pub mod census;
 pub mod claim;
+pub mod members;
 pub mod node;
 pub mod notes;
 pub mod pool;
 mod recount;
+pub mod tally;
+mod unreadable;
 mod watches;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use self::census::CensusHistory;
 use self::claim::{Claim, Sighting};
+use self::members::Roster;
 use self::node::{Arrival, Node};
 use self::notes::{Note, Notes};
 use self::pool::Pool;
+use self::tally::Tally;
 use self::watches::Watches;
 use super::clock::TOO_FAR_APART;
 use super::diagnoses::churn;
@@ -28,8 +35,9 @@ use crate::core::time::Time;
 pub struct Cluster {
     pub watches: Watches,
     pub pools: BTreeMap<Name, Pool>,
-    /// Of all pools together.
-    pub census: CensusHistory,
+    /// The drifted nodes of all pools together.
+    pub drifted: Tally,
+    pub members: Roster,
     /// By UID. Boxed, so that the map's spare room stays small.
     pub claims: HashMap<Name, Box<Claim>>,
     /// By provider ID, on which Karpenter joins them to claims; by UID until they have one.
@@ -146,13 +154,15 @@ impl Cluster {
         if let Some(id) = &object.provider_id {
             self.claim_by_provider_id.insert(id.clone(), uid.clone());
         }
-        let steady = self.pool_mut(&object.meta.pool).census.current.steady;
+        let steady = self.pool_mut(&object.meta.pool).census.steady;
         let claim = self.claims.entry(uid.clone()).or_default();
+        self.members.set_claim(claim, false);
         claim.round = round;
         claim.update(object, now, witnessed);
         if gone || claim.object.meta.deleted_at.is_some() {
             claim.begin_deletion(now, if witnessed { Sighting::Witnessed } else { Sighting::Listed }, steady);
         }
+        self.members.set_claim(claim, true);
         if gone {
             self.lose_claim(&uid, now);
         }
@@ -161,6 +171,7 @@ impl Cluster {
 
     fn lose_claim(&mut self, uid: &Name, now: Time) {
         if let Some(claim) = self.claims.get_mut(uid) {
+            self.members.set_claim(claim, false);
             claim.begin_deletion(now, Sighting::Missed, 0);
             claim.released_at.get_or_insert(now);
             claim.gone_at.get_or_insert(now);
@@ -169,28 +180,34 @@ impl Cluster {
 
     fn apply_node(&mut self, object: NodeObject, gone: bool, agenda: &mut Agenda) -> Option<Name> {
         self.clear_unreadable(&object.meta.uid, agenda.now);
-        if object.provider_id.is_some() {
-            self.nodes.remove(&object.meta.uid);
+        if let Some(nameless) = object.provider_id.as_ref().and_then(|_| self.nodes.remove(&object.meta.uid))
+        {
+            self.members.set_node(&object.meta.uid, &nameless, false);
         }
         let key = object.provider_id.clone().unwrap_or_else(|| object.meta.uid.clone());
         let mut arrival = self.node_arrival(agenda.now);
-        let node = self.nodes.entry(key.clone()).or_insert_with(|| Box::new(Node::new()));
-        if !node.object.meta.uid.is_empty() && node.object.meta.uid != object.meta.uid {
-            // The same instance registered again. News of the older Node is of no use now.
-            if gone || object.meta.created_at < node.object.meta.created_at {
-                return None;
-            }
-            **node = Node::new();
+        let node = self.nodes.entry(key.clone()).or_default();
+        // The same instance registered again. News of the older Node is of no use now.
+        let registered_again = !node.object.meta.uid.is_empty() && node.object.meta.uid != object.meta.uid;
+        if registered_again && (gone || object.meta.created_at < node.object.meta.created_at) {
+            return None;
+        }
+        self.members.set_node(&key, node, false);
+        if registered_again {
+            **node = Node::default();
             arrival.witnessed = false;
         }
         node.round = self.watches.get(Kind::Node).round;
         node.update(object, arrival);
+        self.members.set_node(&key, node, true);
         if gone { self.lose_node(&key, agenda) } else { self.claim_by_provider_id.get(&key).cloned() }
     }
 
     fn lose_node(&mut self, key: &Name, agenda: &mut Agenda) -> Option<Name> {
         let arrival = self.node_arrival(agenda.now);
-        self.nodes.get_mut(key)?.vanish(arrival);
+        let node = self.nodes.get_mut(key)?;
+        self.members.set_node(key, node, false);
+        node.vanish(arrival);
         agenda.schedule(agenda.now + LAG, Task::ForgetNode { key: key.clone() });
         self.claim_by_provider_id.get(key).cloned()
     }
@@ -200,62 +217,10 @@ impl Cluster {
         Arrival { at, order: self.node_arrivals, witnessed: self.watches.is_synced(Kind::Node) }
     }
 
-    /// The object keeps its last readable state, and its pool is not judged meanwhile.
-    fn apply_unreadable(&mut self, object: Unreadable, gone: bool, agenda: &mut Agenda) -> Option<Name> {
-        let (kind, meta, now) = (object.kind, object.meta.clone(), agenda.now);
-        let round = self.watches.get(kind).round;
-        let changed = match kind {
-            Kind::Event => return None,
-            Kind::NodePool => {
-                let pool = self.pool_mut(&meta.pool);
-                pool.round = round;
-                pool.vanish(now);
-                None
-            }
-            Kind::NodeClaim => {
-                if !self.claims.contains_key(&meta.uid) {
-                    let meta = super::Meta { deleted_at: None, ..meta.clone() };
-                    self.apply_claim(ClaimObject { meta, ..ClaimObject::default() }, false, agenda);
-                }
-                self.claims.get_mut(&meta.uid)?.round = round;
-                if gone {
-                    self.lose_claim(&meta.uid, now);
-                }
-                Some(meta.uid.clone())
-            }
-            Kind::Node => {
-                let known = self.nodes.iter_mut().find(|(_, node)| node.object.meta.uid == meta.uid);
-                let key = known.map(|(key, node)| {
-                    node.round = round;
-                    key.clone()
-                });
-                key.filter(|_| gone).and_then(|key| self.lose_node(&key, agenda))
-            }
-        };
-        self.clear_unreadable(&meta.uid, now);
-        if !gone {
-            self.pool_mut(&meta.pool).unreadable += 1;
-            self.unreadable.insert(meta.uid, (object, round));
-        }
-        changed
-    }
-
-    fn clear_unreadable(&mut self, uid: &Name, now: Time) {
-        if let Some((object, _)) = self.unreadable.remove(uid) {
-            let pool = self.pool_mut(&object.meta.pool);
-            pool.unreadable -= 1;
-            pool.unreadable_until = Some(now);
-        }
-    }
-
     /// A list is complete: what it lacked went while we could not see. Returns the claims affected.
     pub(super) fn synced(&mut self, kind: Kind, agenda: &mut Agenda) -> Vec<Name> {
         let (round, now) = (self.watches.get(kind).round, agenda.now);
-        let unlisted =
-            self.unreadable.iter().filter(|(_, (object, listed))| object.kind == kind && *listed != round);
-        for uid in unlisted.map(|(uid, _)| uid.clone()).collect_vec() {
-            self.clear_unreadable(&uid, now);
-        }
+        self.clear_unlisted_unreadable(kind, now);
         let changed = match kind {
             Kind::NodePool => {
                 self.pools.values_mut().filter(|pool| pool.round != round).for_each(|pool| pool.vanish(now));
@@ -297,8 +262,8 @@ impl Cluster {
             self.claim_by_provider_id.remove(id);
             self.forget_node(id);
         }
-        if let Some((counted_in, _)) = &claim.share {
-            self.pool_mut(counted_in).busy.remove(uid);
+        if let Some(entry) = &claim.entry {
+            entry.file(self.pool_mut(&entry.pool), false);
         }
         let pool = self.pool_mut(&claim.object.meta.pool);
         pool.claims -= 1;
@@ -307,14 +272,16 @@ impl Cluster {
 
     pub fn forget_old(&mut self, now: Time) {
         if self.watches.is_synced(Kind::NodePool) {
-            self.pools.retain(|_, pool| !pool.is_forgotten(now) || pool.census.current != Default::default());
+            let counts_someone = |pool: &Pool| !pool.census.is_empty() || pool.busy.len() > 0;
+            self.pools.retain(|_, pool| !pool.is_forgotten(now) || counts_someone(pool));
         }
         self.pools.values_mut().for_each(|pool| pool.forget_old(now));
-        self.census.forget_old(now);
+        self.drifted.forget_old(now);
+        self.members.forget_empty();
         if self.watches.is_synced(Kind::NodeClaim) && self.watches.is_synced(Kind::Node) {
             let claims = self.claims.values().map(|claim| (Kind::NodeClaim, &*claim.object.meta.name));
             let nodes = self.nodes.values().map(|node| (Kind::Node, &*node.object.meta.name));
-            let existing: HashSet<(Kind, &str)> = claims.chain(nodes).collect();
+            let existing = LazyCell::new(|| claims.chain(nodes).collect::<HashSet<_>>());
             self.notes.forget_old(now, |kind, name| existing.contains(&(kind, name)));
         }
     }

@@ -4,7 +4,7 @@ use crate::core::audit::NodeObject;
 use crate::core::time::Time;
 
 /// When something arrived from the Node watch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Arrival {
     pub at: Time,
     /// Its place among all that this watch delivered, which unlike the time is certain.
@@ -20,7 +20,7 @@ pub struct Taint {
     pub removed_at: Option<Time>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Node {
     pub object: NodeObject,
     pub round: u32,
@@ -32,17 +32,6 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn new() -> Self {
-        Self {
-            object: NodeObject::default(),
-            round: 0,
-            taint: None,
-            not_ready_since: None,
-            leaving: None,
-            gone_at: None,
-        }
-    }
-
     pub fn update(&mut self, object: NodeObject, arrival: Arrival) {
         if object.meta.deleted_at.is_some() {
             self.leaving.get_or_insert(arrival);

@@ -1,8 +1,7 @@
 //! What Events have said about each Node and NodeClaim. Events are lossy: only presence counts.
 
-use std::collections::HashMap;
-
 use chrono::TimeDelta;
+use foldhash::HashMap;
 
 use crate::core::audit::{EventObject, Kind, Meta, Name};
 use crate::core::budget::Reason;

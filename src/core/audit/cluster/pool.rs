@@ -1,16 +1,17 @@
 //! All that is kept under one NodePool name, which may outlive the NodePool and be used again.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use crate::core::lint::Finding;
 use chrono::{NaiveDate, TimeDelta};
 
-use super::census::CensusHistory;
+use super::busy::Busy;
+use super::census::Census;
 use crate::core::audit::diagnoses::churn;
 use crate::core::audit::diagnoses::drift::Replaced;
 use crate::core::audit::terminations::{Cause, Termination, Verdict};
-use crate::core::audit::{Forecast, MEMORY, Meta, Name, PoolObject};
+use crate::core::audit::{Forecast, MEMORY, Meta, PoolObject};
+use crate::core::lint::Finding;
 use crate::core::pool::{NodePool, Origin};
 use crate::core::time::Time;
 
@@ -38,9 +39,8 @@ pub struct Pool {
     pub born_at: Option<Time>,
     /// When the current NodePool, told by its UID, was first seen.
     pub known_since: Time,
-    pub census: CensusHistory,
-    /// The claims that use the budget, may do, or did a moment ago.
-    pub busy: BTreeSet<Name>,
+    pub census: Census,
+    pub busy: Busy,
     /// How many claims name this pool.
     pub claims: u32,
     /// When it last lost a claim or its NodePool.

@@ -1,6 +1,6 @@
 //! A pool that drops a node as each job ends, and launches another for the next.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::core::audit::cluster::Cluster;
 use crate::core::audit::cluster::claim::Claim;
+use crate::core::audit::cluster::members::set;
 use crate::core::audit::cluster::notes::Sign;
 use crate::core::audit::terminations::Cause;
 use crate::core::audit::{LAG, Name, SKEW};
@@ -32,6 +33,9 @@ struct Removal {
 pub struct History {
     removals: VecDeque<Removal>,
     churned: u64,
+    /// The claims that no launch has been put down to yet, by the two times of their [`Vacancy`].
+    marked: BTreeSet<(Time, Name)>,
+    lost: BTreeSet<(Time, Name)>,
 }
 
 #[derive(Debug, Serialize)]
@@ -50,6 +54,12 @@ pub struct Suggestion {
 }
 
 impl History {
+    pub fn set_vacancy(&mut self, uid: &Name, vacancy: Vacancy, present: bool) {
+        for (claims, at) in [(&mut self.marked, vacancy.marked_at), (&mut self.lost, vacancy.lost_at)] {
+            at.into_iter().for_each(|at| set(claims, (at, uid.clone()), present));
+        }
+    }
+
     pub fn consolidated(&mut self, at: Time, waited: TimeDelta) {
         if self.removals.len() == REMEMBERED {
             self.removals.pop_front();
@@ -111,15 +121,45 @@ impl Churn {
     }
 }
 
+/// When a launch would be explained by a claim's going, and so be no churn.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Vacancy {
+    /// A marked node may wait for a replacement, unless it is empty.
+    marked_at: Option<Time>,
+    /// Its deletion, for any cause but consolidation.
+    lost_at: Option<Time>,
+}
+
+impl Vacancy {
+    pub fn of(claim: &Claim) -> Self {
+        let Some(case) = claim.case.as_ref().filter(|_| !claim.replaced) else { return Self::default() };
+        let empty = claim
+            .statement
+            .as_ref()
+            .is_some_and(|statement| statement.condition.detail.parse() == Ok(Reason::Empty));
+        let lost = case
+            .listed
+            .as_ref()
+            .is_some_and(|listed| !matches!(listed.cause, Cause::Empty | Cause::Underutilized));
+        Self {
+            marked_at: case.mark.as_ref().filter(|_| !empty).map(|mark| mark.at),
+            lost_at: claim.deletion.filter(|_| lost).map(|deletion| deletion.seen_at),
+        }
+    }
+}
+
 impl Cluster {
     /// Looks at a claim once the other watches have caught up with its launch.
-    pub fn weigh_launch(&mut self, uid: &Name, seen_at: Time) {
+    pub fn weigh_launch(&mut self, uid: &Name, seen_at: Time, now: Time) {
         let Some(claim) = self.claims.get(uid) else { return };
         let Some(pool) = self.pools.get(&claim.object.meta.pool) else { return };
-        let replaced = pool
-            .busy
-            .iter()
-            .find(|other| self.claims.get(*other).is_some_and(|other| needed_replacing(other, seen_at)))
+        let waited = |uid: &&Name| {
+            let deletion = self.claims.get(*uid).and_then(|marked| marked.deletion);
+            deletion.is_none_or(|deletion| deletion.seen_at > seen_at + LAG / 2)
+        };
+        let replaced = between(&pool.churn.marked, seen_at - LAG / 2, seen_at + LAG / 2)
+            .find(waited)
+            .or_else(|| between(&pool.churn.lost, seen_at - SKEW, seen_at).next())
             .cloned();
         let replacement =
             replaced.is_some() || self.notes_on(claim).any(|note| note.sign == Sign::Replacement);
@@ -127,26 +167,13 @@ impl Cluster {
             let name = claim.object.meta.pool.clone();
             self.pool_mut(&name).churn.launched(created);
         }
-        if let Some(replaced) = replaced.and_then(|uid| self.claims.get_mut(&uid)) {
-            replaced.replaced = true;
+        if let Some(uid) = replaced {
+            self.claims.entry(uid.clone()).and_modify(|claim| claim.replaced = true);
+            self.recount(&uid, now);
         }
     }
 }
 
-/// Whether a launch at this time is explained by that claim's going.
-fn needed_replacing(claim: &Claim, launch: Time) -> bool {
-    let Some(case) = claim.case.as_ref().filter(|_| !claim.replaced) else { return false };
-    let empty = claim
-        .statement
-        .as_ref()
-        .is_some_and(|statement| statement.condition.detail.parse() == Ok(Reason::Empty));
-    let waits_for_it = case.mark.as_ref().is_some_and(|mark| (mark.at - launch).abs() <= LAG / 2)
-        && claim.deletion.is_none_or(|deletion| deletion.seen_at > launch + LAG / 2);
-    let lost_otherwise =
-        claim.deletion.is_some_and(|deletion| (launch - SKEW..=launch).contains(&deletion.seen_at))
-            && case
-                .listed
-                .as_ref()
-                .is_some_and(|listed| !matches!(listed.cause, Cause::Empty | Cause::Underutilized));
-    waits_for_it && !empty || lost_otherwise
+fn between(claims: &BTreeSet<(Time, Name)>, first: Time, last: Time) -> impl Iterator<Item = &Name> {
+    claims.range((first, Name::default())..).take_while(move |(at, _)| *at <= last).map(|(_, uid)| uid)
 }

@@ -6,8 +6,8 @@ use chrono::TimeDelta;
 use chrono_tz::Tz;
 use serde::Serialize;
 
-use super::Members;
 use crate::core::audit::SKEW;
+use crate::core::audit::cluster::members::Members;
 use crate::core::budget::timetable::minute_of;
 use crate::core::budget::{Budgets, Reason, Span};
 use crate::core::time::{Time, long, rough};
@@ -60,10 +60,9 @@ impl Backlog {
         known_since: Time,
         now: Time,
     ) -> Self {
-        let drifted = members.claims.iter().filter_map(|claim| claim.object.drifted.as_ref());
-        let oldest = drifted.clone().filter_map(|drift| drift.since).min();
+        let oldest = members.drifted.iter().find_map(|(since, _)| *since);
         let mut backlog = Self {
-            nodes: drifted.count(),
+            nodes: members.drifted.len(),
             oldest,
             open_seconds: None,
             frozen: None,

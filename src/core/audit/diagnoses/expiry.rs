@@ -4,14 +4,14 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::Members;
+use crate::core::audit::cluster::members::Members;
 use crate::core::audit::{NAMED, Name};
 use crate::core::budget::{Reason, Span};
 use crate::core::pool::NodePool;
 use crate::core::time::{Time, rough};
 use crate::core::words::count;
 
-pub(super) const AHEAD: TimeDelta = TimeDelta::days(7);
+const AHEAD: TimeDelta = TimeDelta::days(7);
 
 #[derive(Debug, Serialize)]
 pub struct ExpiringInFreeze {
@@ -30,19 +30,23 @@ pub struct Expiring {
 
 impl ExpiringInFreeze {
     pub fn of(members: &Members, pool: &NodePool, now: Time) -> Option<Self> {
+        let budgets = pool.budgets.as_ref().ok()?;
+        let just_before = |at| (at, Name::default(), Name::default());
+        let mut due = members.expiring.range(just_before(now)..just_before(now + AHEAD)).peekable();
+        if due.peek().is_none() {
+            return Some(Self { nodes: 0, first: Vec::new() });
+        }
         let period = Span::covering(now, now + AHEAD);
-        let frozen = pool.budgets.as_ref().ok()?.frozen(Reason::Drifted, period);
+        let frozen = budgets.frozen(Reason::Drifted, period);
         let window = pool.windows[Reason::Drifted].as_ref().map(|window| window.timetable(period));
-        let due = members.claims.iter().filter_map(|claim| Some((claim.object.expires_at()?, claim.label())));
-        let unwanted =
-            |at: Time| frozen.contains(at) || window.as_ref().is_some_and(|open| !open.contains(at));
-        let due = due.filter(|(at, _)| (now..now + AHEAD).contains(at) && unwanted(*at)).collect_vec();
-        let first = due.iter().k_smallest(NAMED).map(|(at, node)| Expiring {
-            node: Name::clone(node),
-            at: *at,
-            frozen: frozen.contains(*at),
+        let mut unwanted = due.filter(|(at, ..)| {
+            frozen.contains(*at) || window.as_ref().is_some_and(|open| !open.contains(*at))
         });
-        Some(Self { nodes: due.len(), first: first.collect() })
+        let first = unwanted.by_ref().take(NAMED);
+        let first = first
+            .map(|(at, node, _)| Expiring { node: node.clone(), at: *at, frozen: frozen.contains(*at) })
+            .collect_vec();
+        Some(Self { nodes: first.len() + unwanted.count(), first })
     }
 
     pub fn summary(&self, now: Time) -> Option<String> {

@@ -4,8 +4,8 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::Members;
 use crate::core::audit::cluster::Cluster;
+use crate::core::audit::cluster::members::Members;
 use crate::core::audit::cluster::node::Node;
 use crate::core::audit::controller::{Release, RepairPolicy};
 use crate::core::audit::{NAMED, Name};
@@ -76,7 +76,10 @@ impl Repair {
         now: Time,
     ) -> Self {
         let policies = release.repair_policies(pool.node_class().0);
-        let unhealthy = members.ailing.iter().filter_map(|node| Unhealthy::of(cluster, node, &policies, now));
+        let unhealthy = members
+            .ailing
+            .iter()
+            .filter_map(|key| Unhealthy::of(cluster, cluster.nodes.get(key)?, &policies, now));
         let unhealthy = unhealthy.sorted_by_key(|one| (one.due, one.node.clone())).collect_vec();
         let (nodes, limit) = (members.nodes, limit_for(members.nodes));
         let threshold = pool.annotation(REPAIR_THRESHOLD_ANNOTATION).and_then(parse_repair_threshold);

@@ -12,7 +12,7 @@ use chrono::TimeDelta;
 use super::Context;
 use super::mark::Mark;
 use super::record::{Consumer, Usage};
-use crate::core::audit::cluster::census::Standing;
+use crate::core::audit::cluster::busy::Users;
 use crate::core::audit::cluster::claim::Claim;
 use crate::core::audit::cluster::pool::Pool;
 use crate::core::audit::{Kind, LAG, MAX_GRACE, MEMORY, NAMED, SKEW};
@@ -55,20 +55,25 @@ pub struct Leeway {
     /// Every allowance of the span.
     pub allowances: Vec<Allowed>,
     pub window_shut: bool,
-    using_count: usize,
-    using: Vec<Consumer>,
+    users: Users,
 }
 
 impl Facts {
-    /// How many other nodes certainly used the budget, and the first of them.
-    pub fn using(&self, reason: Reason) -> (usize, Vec<Consumer>) {
-        let leeway = &self.reasons[reason];
-        let late =
-            self.unconfirmed.iter().filter(|(confirmed, _)| confirmed.get()).map(|(_, consumer)| consumer);
-        (
-            leeway.using_count + late.clone().count(),
-            leeway.using.iter().chain(late).take(NAMED).cloned().collect(),
-        )
+    pub fn confirmed_late(&self) -> impl Iterator<Item = &Consumer> + Clone {
+        self.unconfirmed.iter().filter(|(confirmed, _)| confirmed.get()).map(|(_, consumer)| consumer)
+    }
+
+    /// The other nodes that certainly used the budget.
+    pub fn users(&self, reason: Reason) -> Users {
+        let known = &self.reasons[reason].users;
+        let late = self.confirmed_late();
+        match late.clone().count() {
+            0 => known.clone(),
+            more => Users {
+                count: known.count + more,
+                named: known.named.iter().chain(late).take(NAMED).cloned().collect(),
+            },
+        }
     }
 }
 
@@ -93,41 +98,20 @@ pub fn assess(context: &Context, claim: &Claim, mark: &Mark, command_start: Time
         // By Karpenter's clock, the pool may have been created that much earlier too.
         let by_any_clock =
             Span::covering(from.max(since - (mark.at - earliest).min(MAX_GRACE)), latest + SKEW);
-        reasons[reason] = leeway(context, pool, reason, since, by_any_clock)?;
+        let alike = reasons.values().find(|other| other.from == since).map(|other| other.users.clone());
+        let users = alike.unwrap_or_else(|| pool.busy.users(claim.using(), mark.moment(), since));
+        reasons[reason] = Leeway { users, ..leeway(context, pool, reason, since, by_any_clock)? };
     }
 
-    let mut unconfirmed = Vec::new();
-    for other in pool
-        .busy
-        .iter()
-        .filter(|uid| **uid != claim.object.meta.uid)
-        .filter_map(|uid| cluster.claims.get(uid))
-    {
-        let earlier = earlier_mark(context, other, mark);
-        let marked = earlier.is_some_and(|earlier| earlier.confirmed.get());
-        let state = match other.deletion {
-            _ if marked => Usage::Marked,
-            Some(_) => Usage::Deleting,
-            None => Usage::NotReady,
-        };
-        let mut counted = false;
-        for reason in Reason::ALL {
-            let leeway = &mut reasons[reason];
-            if marked || other.impaired_since.is_some_and(|since| since <= leeway.from) {
-                counted = true;
-                leeway.using_count += 1;
-                if leeway.using.len() < NAMED {
-                    leeway.using.push(Consumer { node: other.label().clone(), state });
-                }
-            }
-        }
-        if let Some(earlier) = earlier.filter(|_| !counted && !context.release.states_reason) {
-            unconfirmed.push((
-                earlier.confirmed.clone(),
-                Consumer { node: other.label().clone(), state: Usage::Marked },
-            ));
-        }
-    }
+    // Before 1.2, Karpenter may own up to an earlier mark only after this one is assessed.
+    let unconfirmed =
+        pool.busy.unusual().take_while(|_| !context.release.states_reason).filter_map(|other| {
+            let confirmed = other.earlier_mark(mark.moment())?.unconfirmed.clone()?;
+            let counted = reasons.values().any(|leeway| other.at(mark.moment(), leeway.from).is_some());
+            (!counted && other.uid != claim.object.meta.uid)
+                .then(|| (confirmed, other.consumer(Usage::Marked)))
+        });
+    let unconfirmed = unconfirmed.collect();
     Ok(Facts { at: mark.at, spec, size: size_since(context, pool, mark.at), reasons, unconfirmed })
 }
 
@@ -136,27 +120,26 @@ pub fn is_suspect(context: &Context, claim: &Claim, mark: &Mark) -> bool {
     let Some(pool) = pool_of(context, claim).filter(|_| mark.witnessed) else { return false };
     let Some(spec) = pool.spec_at(mark.at) else { return true };
     let Ok(budgets) = &spec.budgets else { return false };
-    let others = pool.busy.len() - usize::from(pool.busy.contains(&claim.object.meta.uid));
+    let others = pool.busy.len() - usize::from(claim.using().is_some());
     Reason::ALL.into_iter().any(|reason| {
-        !budgets.limit_at(reason, mark.at).of(pool.census.current.size).admits(others)
+        !budgets.limit_at(reason, mark.at).of(pool.census.size.now()).admits(others)
             || spec.windows[reason].as_ref().is_some_and(|window| !window.is_open(mark.at))
     })
 }
 
 fn pool_of<'a>(context: &Context<'a>, claim: &Claim) -> Option<&'a Pool> {
-    context.cluster.pools.get(claim.share.as_ref().map_or(&claim.object.meta.pool, |(name, _)| name))
+    context.cluster.pools.get(claim.entry.as_ref().map_or(&claim.object.meta.pool, |entry| &entry.pool))
 }
 
 fn drift_grace(context: &Context, at: Time) -> TimeDelta {
     let base = context.settings.drift_grace;
-    let drifted = context.cluster.census.since(at - LAG).most.drifted;
+    let drifted = context.cluster.drifted.most_since(at - LAG);
     (base + SIMULATION * drifted.min(3_600) as i32).min(MAX_GRACE)
 }
 
 /// The marked node itself is always part of the total.
 fn size_since(context: &Context, pool: &Pool, from: Time) -> u32 {
-    let most = pool.census.since(from).most;
-    (most.size + if context.release.may_count_terminating { most.terminating } else { 0 }).max(1)
+    pool.census.largest_since(from, context.release.may_count_terminating).max(1)
 }
 
 fn leeway(context: &Context, pool: &Pool, reason: Reason, from: Time, period: Span) -> Result<Leeway, Doubt> {
@@ -176,27 +159,4 @@ fn leeway(context: &Context, pool: &Pool, reason: Reason, from: Time, period: Sp
             spec.windows[reason].as_ref().is_some_and(|window| window.timetable(period).is_never());
     }
     if leeway.allowances.is_empty() { Err(Doubt::NoPool) } else { Ok(leeway) }
-}
-
-/// The other claim's mark, if it came first and certainly still used the budget at `mark`. These
-/// get no grace: one loop makes every decision, and it knows its own marks.
-fn earlier_mark<'a>(context: &Context, other: &'a Claim, mark: &Mark) -> Option<&'a Mark> {
-    let earlier = other.case.as_ref()?.mark.as_ref().filter(|earlier| earlier.stands)?;
-    let node = context.cluster.node_of(other)?;
-    let order = mark.taint.added.order;
-    let first = if mark.ordered && earlier.ordered {
-        earlier.taint.added.order < order
-    } else {
-        earlier.at < mark.at - LAG
-    };
-    let still_using = other.share.as_ref().is_some_and(|(_, share)| {
-        matches!(share.standing, Standing::Tainted | Standing::Marked | Standing::Impaired)
-    });
-    // An instance terminates only after its Node began deleting, which this watch puts in order.
-    let left_afterwards = mark.ordered
-        && node.leaving.is_some_and(|leaving| leaving.order > order)
-        && other.released_at.is_none_or(|released| released > mark.at - LAG);
-    let unbroken = node.taint.is_some_and(|taint| taint.removed_at.is_none())
-        || other.deletion.is_some_and(|deletion| deletion.seen_at < mark.at - LAG);
-    (first && unbroken && (still_using || left_afterwards)).then_some(earlier)
 }

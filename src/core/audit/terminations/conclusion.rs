@@ -37,11 +37,12 @@ fn termination(claim: &Claim, cause: Cause, decided_at: Option<Time>, judgement:
 pub fn on_mark(
     context: &Context,
     claim: &Claim,
-    case: &Case,
+    case: &mut Case,
     admission: Option<Admission>,
 ) -> Option<Termination> {
-    let (mark, admission) = (case.mark.as_ref()?, admission?);
-    let mut judgement = judge(mark.assessment.as_ref()?, admission);
+    let admission = admission?;
+    let mut judgement = case.mark.as_mut()?.judge(admission)?;
+    let mark = case.mark.as_ref()?;
     if let Some(apart) = mark.clocks_apart(claim).filter(|_| judgement.verdict.is_violation()) {
         let looks = std::mem::replace(&mut judgement.verdict, Verdict::Unverifiable);
         judgement.explanation += &format!(
@@ -63,10 +64,10 @@ fn with_inherited(own: Termination, case: &Case) -> Termination {
         own.verdict == Verdict::Unverifiable
             && (earlier.cause, earlier.decided_at) == (own.cause, own.decided_at)
     };
-    case.inherited
-        .as_deref()
-        .filter(same)
-        .map_or_else(|| own.clone(), |earlier| Termination { deleted_at: own.deleted_at, ..earlier.clone() })
+    match case.inherited.as_deref().filter(same) {
+        Some(earlier) => Termination { deleted_at: own.deleted_at, ..earlier.clone() },
+        None => own,
+    }
 }
 
 /// The last word on a claim whose deletion has begun. `marked` is the verdict on its mark.
@@ -117,7 +118,7 @@ pub fn on_deletion(
         let pool =
             context.cluster.pools.get(&last.nodepool).filter(|_| deletion.sighting == Sighting::Witnessed);
         let spec = pool.and_then(|pool| pool.spec_at(deletion.seen_at));
-        last.evidence.budgets = spec.map(|spec| spec.disruption()["budgets"].clone()).unwrap_or_default();
+        last.evidence.budgets = spec.map(|spec| spec.written_budgets.clone()).unwrap_or_default();
     }
     if let Some(violation) = case.violation.as_ref().filter(|_| !last.verdict.is_violation()) {
         let explanation = format!("{} Afterwards: {}", violation.explanation, last.explanation);

@@ -8,7 +8,9 @@ use chrono::TimeDelta;
 use super::Context;
 use super::assessment::Assessment;
 use super::cause::{self, Removal};
+use super::verdict::{Judgement, judge};
 use crate::core::audit::clock::TOO_FAR_APART;
+use crate::core::audit::cluster::busy::Moment;
 use crate::core::audit::cluster::claim::{Claim, Sighting};
 use crate::core::audit::cluster::node::Taint;
 use crate::core::audit::{Kind, LAG};
@@ -21,7 +23,7 @@ pub struct Mark {
     pub at: Time,
     pub taint: Taint,
     /// It dates from the taint, so the Node watch orders it against other marks.
-    pub ordered: bool,
+    ordered: bool,
     pub witnessed: bool,
     pub stands: bool,
     /// Karpenter has owned up to the taint. Shared with later marks, which may learn this late.
@@ -29,6 +31,8 @@ pub struct Mark {
     /// Karpenter's count of commands vouched for it.
     pub counted_by_controller: bool,
     pub assessment: Option<Assessment>,
+    /// With the admission and the number of late confirmations that it rests on.
+    judged: Option<((Admission, usize), Judgement)>,
 }
 
 /// How Karpenter owned up to a disruption.
@@ -63,7 +67,20 @@ impl Mark {
             confirmed: Rc::default(),
             counted_by_controller: false,
             assessment: None,
+            judged: None,
         })
+    }
+
+    pub fn moment(&self) -> Moment {
+        Moment { at: self.at, order: self.ordered.then_some(self.taint.added.order) }
+    }
+
+    /// `None` until it is assessed. Every change to the claim asks again, so the answer is kept.
+    pub(super) fn judge(&mut self, admission: Admission) -> Option<Judgement> {
+        let assessment = self.assessment.as_ref()?;
+        let grounds = (admission, assessment.as_ref().map_or(0, |facts| facts.confirmed_late().count()));
+        self.judged.take_if(|(earlier, _)| *earlier != grounds);
+        Some(self.judged.get_or_insert_with(|| (grounds, judge(assessment, admission))).1.clone())
     }
 
     /// A taint that goes ends the mark, unless the claim was already deleting.
@@ -136,14 +153,15 @@ impl Mark {
         &self,
         context: &Context,
         claim: &Claim,
-        taints_nearby: u64,
+        mut taints_nearby: impl Iterator,
     ) -> bool {
         let started = |reason| context.controller.replacements_around(reason, self.at);
+        let mut one_each = |commands: u64| commands > 0 && taints_nearby.nth(commands as usize - 1).is_none();
         !context.release.states_reason
             && self.witnessed
             && self.stands
             && claim.deletion.is_none_or(|deletion| deletion.seen_at > self.at + LAG)
             && (started(Reason::Underutilized) > 0
-                || claim.object.drifted.is_some() && started(Reason::Drifted) >= taints_nearby)
+                || claim.object.drifted.is_some() && one_each(started(Reason::Drifted)))
     }
 }

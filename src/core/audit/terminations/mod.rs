@@ -162,7 +162,7 @@ impl TerminationAudit {
         let age = context.now - mark.at;
         if age >= LAG && age <= LAG * 3 && !mark.counted_by_controller {
             mark.counted_by_controller =
-                mark.is_counted_by_controller(context, claim, self.standing_taints_near(context, mark));
+                mark.is_counted_by_controller(context, claim, self.standing_taints_near(context, mark.at));
         }
         let admission = mark.admission(context, claim);
         mark.confirmed.set(admission.is_some());
@@ -183,14 +183,14 @@ impl TerminationAudit {
         admission
     }
 
-    /// How many taints from about the same time still wait for a replacement, this one included.
-    fn standing_taints_near(&self, context: &Context, mark: &Mark) -> u64 {
-        let near = self.taints.iter().filter(|(at, _)| (*at - mark.at).abs() <= LAG / 2);
-        let others = near.filter_map(|(at, uid)| {
+    /// The other taints from about the same time that still wait for a replacement.
+    fn standing_taints_near<'a>(&'a self, context: &'a Context, at: Time) -> impl Iterator<Item = &'a Mark> {
+        let first = self.taints.partition_point(|(other, _)| *other < at - LAG / 2);
+        let near = self.taints.range(first..).take_while(move |(other, _)| *other <= at + LAG / 2);
+        near.filter_map(|(at, uid)| {
             let claim = context.cluster.claims.get(uid).filter(|claim| claim.deletion.is_none())?;
             claim.case.as_ref()?.mark.as_ref().filter(|other| other.stands && other.at == *at)
-        });
-        others.count() as u64 + 1
+        })
     }
 
     /// Consolidation taints less than [`LAG`] apart are one command. Returns its first.

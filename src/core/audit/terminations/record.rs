@@ -1,5 +1,8 @@
 //! What is said about a node that went: the log line, the API's item and the ledger's row.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
@@ -122,13 +125,13 @@ impl Termination {
 #[serde(default)]
 pub struct Evidence {
     /// The pool's budgets as stored, at the mark or else at the deletion.
-    pub budgets: serde_json::Value,
+    pub budgets: Arc<serde_json::Value>,
     /// The window declared for this reason.
     pub window: Option<String>,
     pub pool_size: Option<u32>,
     /// How many other nodes certainly used the budget, and the first of them.
     pub using_count: usize,
-    pub using: Vec<Consumer>,
+    pub using: Arc<[Consumer]>,
     pub timeline: Vec<Step>,
 }
 
@@ -136,7 +139,7 @@ pub struct Evidence {
 pub struct Step {
     pub at: Time,
     pub basis: Basis,
-    pub what: String,
+    pub what: Cow<'static, str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
@@ -164,6 +167,12 @@ pub enum Usage {
     NotReady,
     #[strum(to_string = "being deleted")]
     Deleting,
+}
+
+impl Usage {
+    pub fn impaired(deleting: bool) -> Self {
+        if deleting { Self::Deleting } else { Self::NotReady }
+    }
 }
 
 impl std::fmt::Display for Consumer {

@@ -8,14 +8,12 @@ use crate::core::time::Time;
 
 pub fn of(context: &Context, claim: &Claim, mark: Option<&Mark>, termination: &Termination) -> Vec<Step> {
     let (object, node) = (&claim.object, context.cluster.node_of(claim));
-    let mut steps = Vec::new();
-    let mut step = |at: Option<Time>, basis, what: &str| {
-        steps.extend(at.map(|at| Step { at, basis, what: what.into() }))
-    };
+    let mut steps = Vec::with_capacity(8);
+    let mut step = |at: Option<Time>, basis, what| steps.extend(at.map(|at| Step { at, basis, what }));
 
-    step(object.meta.created_at, Basis::Seen, "NodeClaim created");
+    step(object.meta.created_at, Basis::Seen, "NodeClaim created".into());
     if let Some(drift) = &object.drifted {
-        step(drift.since, Basis::Seen, &format!("Drifted ({})", drift.detail));
+        step(drift.since, Basis::Seen, format!("Drifted ({})", drift.detail).into());
     }
     if let Some(added) = mark.filter(|mark| mark.stands).map(|mark| mark.taint.added) {
         // The claim's own times are whole seconds, and the taint comes before them.
@@ -29,13 +27,13 @@ pub fn of(context: &Context, claim: &Claim, mark: Option<&Mark>, termination: &T
         } else {
             (Basis::Inferred, "Node tainted, at or before this time")
         };
-        step(Some(added.at.min(at.or(termination.deleted_at).unwrap_or(added.at))), basis, what);
+        step(Some(added.at.min(at.or(termination.deleted_at).unwrap_or(added.at))), basis, what.into());
     }
     if let Some(statement) = &claim.statement {
         step(
             statement.condition.since,
             Basis::Seen,
-            &format!("Karpenter gave the reason: {}", statement.condition.detail),
+            format!("Karpenter gave the reason: {}", statement.condition.detail).into(),
         );
     }
     if let Some(deletion) = claim.deletion.filter(|_| termination.counted) {
@@ -45,7 +43,7 @@ pub fn of(context: &Context, claim: &Claim, mark: Option<&Mark>, termination: &T
         } else {
             (Basis::Inferred, "NodeClaim deleted, at or before this time")
         };
-        step(Some(deletion.at), basis, what);
+        step(Some(deletion.at), basis, what.into());
         if termination.cause != Cause::Unknown {
             // Only these are ever stated outright.
             let told = match termination.cause {
@@ -57,11 +55,15 @@ pub fn of(context: &Context, claim: &Claim, mark: Option<&Mark>, termination: &T
             step(
                 Some(deletion.at),
                 if told { Basis::Seen } else { Basis::Inferred },
-                &format!("Cause: {}", termination.cause),
+                format!("Cause: {}", termination.cause).into(),
             );
         }
-        step(node.and_then(|node| node.object.meta.deleted_at), Basis::Seen, "Node began draining");
-        step(claim.gone_at.filter(|_| deletion.sighting != Sighting::Missed), Basis::Seen, "NodeClaim gone");
+        step(node.and_then(|node| node.object.meta.deleted_at), Basis::Seen, "Node began draining".into());
+        step(
+            claim.gone_at.filter(|_| deletion.sighting != Sighting::Missed),
+            Basis::Seen,
+            "NodeClaim gone".into(),
+        );
     }
     steps.sort_by_key(|step| step.at.timestamp());
     steps

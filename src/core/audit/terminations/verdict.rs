@@ -1,15 +1,18 @@
 //! From the facts about a mark to a verdict, and the words that explain it.
 
+use std::cell::LazyCell;
+
 use itertools::Itertools;
 
 use super::assessment::{Assessment, Facts};
 use super::mark::Admission;
 use super::record::{Evidence, Verdict};
+use crate::core::audit::cluster::busy::Users;
 use crate::core::budget::{Allowed, Reason};
 use crate::core::time::{rough, stamp};
 use crate::core::words::{count, list_some};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Judgement {
     pub verdict: Verdict,
     pub explanation: String,
@@ -37,28 +40,28 @@ pub fn judge(assessment: &Assessment, admission: Admission) -> Judgement {
         Ok(facts) => facts,
         Err(doubt) => return Judgement::unverifiable(format!("{marked}, but {doubt}.")),
     };
-    let verdicts = Reason::ALL.map(|reason| ruling(facts, reason).0);
+    let verdicts = LazyCell::new(|| Reason::ALL.map(|reason| ruling(facts, reason).0));
     let (reason, verdict, sentence) = match admission {
-        Admission::For(reason) => (reason, verdicts[reason as usize], explain(facts, reason, reason.name())),
+        Admission::For(reason) => (reason, ruling(facts, reason).0, explain(facts, reason, reason.name())),
         _ if verdicts.iter().all_equal() => {
             (Reason::Drifted, verdicts[0], explain(facts, Reason::Drifted, "any reason"))
         }
         _ => {
             let each = Reason::ALL
                 .iter()
-                .zip(verdicts)
+                .zip(*verdicts)
                 .map(|(reason, verdict)| format!("{verdict} if {reason}"))
                 .join(", ");
             (Reason::Drifted, Verdict::Unverifiable, format!("The verdict depends on it: {each}."))
         }
     };
-    let (using_count, using) = facts.using(reason);
+    let users = facts.users(reason);
     let evidence = Evidence {
-        budgets: facts.spec.disruption()["budgets"].clone(),
+        budgets: facts.spec.written_budgets.clone(),
         window: facts.spec.windows[reason].as_ref().map(ToString::to_string),
         pool_size: Some(facts.size),
-        using_count,
-        using,
+        using_count: users.count,
+        using: users.named,
         timeline: Vec::new(),
     };
     Judgement { verdict, explanation: format!("{marked} at {}. {sentence}", stamp(facts.at)), evidence }
@@ -70,7 +73,7 @@ fn allowed_at_mark(facts: &Facts, reason: Reason) -> Option<Allowed> {
 
 /// The verdict, and how it looks before asking whether enough was seen to say so.
 fn ruling(facts: &Facts, reason: Reason) -> (Verdict, Verdict) {
-    let (leeway, (others, _)) = (&facts.reasons[reason], facts.using(reason));
+    let (leeway, others) = (&facts.reasons[reason], facts.users(reason).count);
     let admitting = || leeway.allowances.iter().filter(|allowed| allowed.admits(others));
     let looks = if !leeway.allowances.iter().any(|allowed| allowed.admits(0)) {
         Verdict::DuringFreeze
@@ -89,7 +92,7 @@ fn ruling(facts: &Facts, reason: Reason) -> (Verdict, Verdict) {
 }
 
 fn explain(facts: &Facts, reason: Reason, subject: &str) -> String {
-    let (leeway, (others, named)) = (&facts.reasons[reason], facts.using(reason));
+    let (leeway, Users { count: others, named }) = (&facts.reasons[reason], facts.users(reason));
     let binding =
         facts.spec.budgets.as_ref().ok().and_then(|budgets| budgets.binding_at(reason, facts.at, facts.size));
     let allowed = allowed_at_mark(facts, reason).unwrap_or(Allowed::Unbounded);
@@ -102,8 +105,8 @@ fn explain(facts: &Facts, reason: Reason, subject: &str) -> String {
     };
     let usage = match others {
         0 => "no other node is known to have been using it".into(),
-        1 => format!("{} was already using it", list_some(&named, others)),
-        _ => format!("{} were already using it", list_some(&named, others)),
+        1 => format!("{} was already using it", list_some(named.iter(), others)),
+        _ => format!("{} were already using it", list_some(named.iter(), others)),
     };
     let before = rough(facts.at - leeway.from);
     let (verdict, looks) = ruling(facts, reason);

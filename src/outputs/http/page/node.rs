@@ -66,7 +66,7 @@ pub fn went(frame: &Frame, one: &Termination) -> Markup {
                 @if let Some(window) = &evidence.window { .diagnosis { p { b { "Declared window" } (window) } } }
                 @if let Some(size) = evidence.pool_size {
                     .diagnosis { p { b { "Pool size" } (size) } }
-                    .diagnosis { p { b { "Using the budget" } @if evidence.using_count == 0 { "No other node, as far as is certain." } (list_some(&evidence.using, evidence.using_count)) } }
+                    .diagnosis { p { b { "Using the budget" } @if evidence.using_count == 0 { "No other node, as far as is certain." } (list_some(evidence.using.iter(), evidence.using_count)) } }
                 }
             }
         }

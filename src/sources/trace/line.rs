@@ -1,0 +1,68 @@
+//! One line of a trace.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::core::audit::Observation;
+use crate::core::time;
+use crate::sources::object::KubeObject;
+use crate::sources::{Change, Input};
+
+#[derive(Deserialize)]
+struct Line<'a, O, T> {
+    #[serde(borrow)]
+    at: Cow<'a, str>,
+    #[serde(borrow)]
+    r#type: Cow<'a, str>,
+    object: Option<O>,
+    kind: Option<T>,
+    body: Option<T>,
+    error: Option<T>,
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Observation, String> {
+    let text = simdutf8::basic::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
+    let line = match serde_json::from_str::<Line<Box<KubeObject>, String>>(text) {
+        Ok(line) => line,
+        Err(_) => parse_leniently(text)?,
+    };
+    let at = time::parse(&line.at).map_err(|error| error.to_string())?;
+    let missing = |field: &str| format!("{} has no `{field}`", line.r#type);
+    let changed = |change, object: Option<_>| {
+        object.map(|object| Input::Changed(change, object)).ok_or_else(|| missing("object"))
+    };
+    let kind = || line.kind.as_deref().map(|kind| kind.parse().ok()).ok_or_else(|| missing("kind"));
+    let input = match &*line.r#type {
+        "ADDED" => changed(Change::Added, line.object)?,
+        "MODIFIED" => changed(Change::Modified, line.object)?,
+        "DELETED" => changed(Change::Deleted, line.object)?,
+        "SYNCED" => kind()?.map_or(Input::Other, Input::Synced),
+        "GAP" => kind()?.map_or(Input::Other, |kind| Input::Gap(kind, line.error)),
+        "SCRAPE" => Input::scrape(line.body.ok_or_else(|| missing("body"))?)
+            .unwrap_or_else(|error| Input::ScrapeFailed(error.to_string())),
+        "SCRAPE_FAILED" => Input::ScrapeFailed(line.error.unwrap_or_else(|| "the scrape failed".into())),
+        _ => Input::Other,
+    };
+    Ok(Observation { at, fact: input.into_fact() })
+}
+
+/// For an object that does not decode, or a type of line whose fields mean something else.
+fn parse_leniently(text: &str) -> Result<Line<'_, Box<KubeObject>, String>, String> {
+    let line: Line<&RawValue, &RawValue> = serde_json::from_str(text.trim_end())
+        .map_err(|error| error.to_string().replace("line 1 column", "column"))?;
+    // Such an object could not even be named in a warning.
+    let object = line.object.map(|raw| KubeObject::salvage(raw.get())).transpose().map_err(|error| {
+        format!("its object cannot be read within the limit of 128 levels of nesting: {error}")
+    })?;
+    let string = |raw: Option<&RawValue>| serde_json::from_str(raw?.get()).ok();
+    Ok(Line {
+        at: line.at,
+        r#type: line.r#type,
+        object: object.map(Box::new),
+        kind: string(line.kind),
+        body: string(line.body),
+        error: string(line.error),
+    })
+}
