@@ -35,8 +35,9 @@ fn cpu_seconds(pid: u32) -> f64 {
 }
 
 fn scrape(url: &str) -> Option<(f64, String)> {
+    let request = client().get(format!("{url}/metrics"));
     let started = Instant::now();
-    let mut response = client().get(format!("{url}/metrics")).call().ok()?;
+    let mut response = request.call().ok()?;
     let body = response.body_mut().with_config().limit(u64::MAX).read_to_vec().ok()?;
     Some((started.elapsed().as_secs_f64() * 1e3, String::from_utf8(body).ok()?))
 }

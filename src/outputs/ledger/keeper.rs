@@ -17,6 +17,10 @@ pub const KEPT_ON_DISK: i64 = 200_000;
 /// How much waits for a disk that cannot be written; past it, the oldest is dropped.
 const BACKLOG: usize = 20_000;
 const BATCH: usize = 2_000;
+/// A list brings thousands of claims, and each transaction rewrites most of their table. So once
+/// this many have come within [`LINGER`], the rest of that time's are written together.
+const FLOOD: usize = 100;
+const LINGER: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(5);
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
 
@@ -100,8 +104,13 @@ impl Disk {
 }
 
 pub fn run(messages: &Receiver<Message>, mut recent: Store, mut disk: Option<Disk>) {
+    let (mut window, mut arrived, mut lingering) = (Instant::now(), 0, false);
     loop {
-        let first = match messages.recv_timeout(RETRY) {
+        let first = match messages.recv_timeout(if lingering {
+            LINGER.saturating_sub(window.elapsed())
+        } else {
+            RETRY
+        }) {
             Err(RecvTimeoutError::Disconnected) => return,
             received => received.ok(),
         };
@@ -121,8 +130,16 @@ pub fn run(messages: &Receiver<Message>, mut recent: Store, mut disk: Option<Dis
             tracing::error!("cannot keep the history in memory: {error}");
         }
         if let Some(disk) = &mut disk {
+            if window.elapsed() >= LINGER {
+                (window, arrived) = (Instant::now(), 0);
+            }
+            lingering =
+                arrived >= FLOOD && !closing && entries.iter().all(|entry| matches!(entry, Entry::Known(_)));
+            arrived += entries.len();
             disk.backlog.extend(entries);
-            disk.flush(closing);
+            if !lingering {
+                disk.flush(closing);
+            }
         }
         for (filter, reply) in questions.into_iter().filter(|(_, reply)| !reply.is_closed()) {
             if let Some(found) =

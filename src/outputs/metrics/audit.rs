@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
+use strum::VariantArray;
 
 use super::Families;
-use crate::core::audit::terminations::usual_pairs;
+use crate::core::audit::terminations::{Cause, Verdict};
 use crate::core::audit::{MismatchKind, PoolView, ReasonView, Snapshot};
 use crate::core::budget::Allowed;
 
@@ -101,13 +102,12 @@ impl AuditMetrics {
             "terminations",
             "NodeClaims deleted, by cause and verdict.",
             pools.iter().flat_map(|pool| {
-                let mut counts = pool.terminations.clone();
-                usual_pairs().for_each(|pair| _ = counts.entry(pair).or_default());
-                let labels =
-                    |cause, verdict| [("nodepool", &*pool.name), ("cause", cause), ("verdict", verdict)];
-                counts
-                    .into_iter()
-                    .map(move |((cause, verdict), count)| (labels(cause.into(), verdict.into()), count))
+                iproduct!(Cause::VARIANTS, Verdict::VARIANTS).filter_map(|(&cause, &verdict)| {
+                    let count = pool.terminations.get(&(cause, verdict)).copied();
+                    let labels =
+                        [("nodepool", &*pool.name), ("cause", cause.into()), ("verdict", verdict.into())];
+                    Some((labels, count.or(cause.usually_gets(verdict).then_some(0))?))
+                })
             }),
         )?;
         families.gauge(

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
-use hyper::header::{ACCEPT, RETRY_AFTER, USER_AGENT};
+use hyper::header::{ACCEPT, ACCEPT_ENCODING, RETRY_AFTER, USER_AGENT};
 use hyper::{Request, StatusCode};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -123,8 +123,13 @@ impl Api {
 
     async fn send(&self, path: &str, query: &[(&str, &str)], accept: &str) -> Result<Body, ApiError> {
         let url = format!("{path}?{}", serde_urlencoded::to_string(query).unwrap_or_default());
-        let request = Request::get(url).header(ACCEPT, accept).header(USER_AGENT, AGENT).body(Body::empty());
-        let request = request.map_err(|error| ApiError::Garbled(error.to_string()))?;
+        // A compressed list arrives in far fewer pieces, but whoever compresses a watch holds it up.
+        let encoding = if query.contains(&("watch", "true")) { "identity" } else { "gzip" };
+        let request = Request::get(url)
+            .header(ACCEPT, accept)
+            .header(ACCEPT_ENCODING, encoding)
+            .header(USER_AGENT, AGENT);
+        let request = request.body(Body::empty()).map_err(|error| ApiError::Garbled(error.to_string()))?;
         let response = timeout(ANSWER_DEADLINE, self.client().await?.send(request))
             .await
             .map_err(|_| ApiError::silent_for(ANSWER_DEADLINE))?

@@ -47,6 +47,11 @@ impl Cause {
     pub fn is_judged(self) -> bool {
         matches!(self, Self::Empty | Self::Underutilized | Self::Drifted | Self::Unknown)
     }
+
+    /// Whether a pool's counter starts with this pair.
+    pub fn usually_gets(self, verdict: Verdict) -> bool {
+        self.is_judged() != (verdict == Verdict::Exempt)
+    }
 }
 
 impl From<Reason> for Cause {
@@ -90,12 +95,6 @@ impl Verdict {
     pub fn is_violation(self) -> bool {
         matches!(self, Self::DuringFreeze | Self::OverBudget | Self::OutOfWindow)
     }
-}
-
-/// The pairs that a pool's counter starts with.
-pub fn usual_pairs() -> impl Iterator<Item = (Cause, Verdict)> {
-    itertools::iproduct!(Cause::VARIANTS.iter().copied(), Verdict::VARIANTS.iter().copied())
-        .filter(|(cause, verdict)| cause.is_judged() != (*verdict == Verdict::Exempt))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
