@@ -81,6 +81,43 @@ fn a_nodeclaim_watch_that_lags_does_not_make_a_finished_node_fill_the_budget() {
 }
 
 #[test]
+fn a_violation_is_proven_by_the_cache_or_by_etcd_but_not_without_both() {
+    let (cluster, proxy, exporter) = start(json!([{"nodes": "0"}]), &["a", "b", "c"]);
+    for (claim, cache_fails, etcd_fails, verdict) in [
+        ("a", false, true, "during_freeze"),
+        ("b", true, false, "during_freeze"),
+        ("c", true, true, "unverifiable"),
+    ] {
+        proxy.answer(move |request| {
+            let fails = if request.target.contains("NotOlderThan") { cache_fails } else { etcd_fails };
+            (fails && request.target.contains("labelSelector"))
+                .then(|| response("504 Gateway Timeout", "", ""))
+        });
+        cluster.mark(claim, "Drifted");
+        let judged = || exporter.history().into_iter().find(|gist| gist.starts_with(claim));
+        assert_eq!(eventually(judged), Some(format!("{claim} drifted {verdict}")), "{}", exporter.messages());
+    }
+    exporter.wait_for_message("pool p could not be read afresh");
+}
+
+#[test]
+fn a_watch_that_keeps_delivering_proves_itself() {
+    let (cluster, proxy, exporter) = start(json!([{"nodes": "0"}]), &["a", "b"]);
+    proxy.answer(|request| {
+        (request.lists("nodes") && request.target.contains("labelSelector"))
+            .then(|| response("504 Gateway Timeout", "", ""))
+    });
+    cluster.mark("a", "Drifted");
+    let mut beats = 0..;
+    let judged = eventually(|| {
+        let beat = json!({"metadata": {"annotations": {"beat": beats.next()?.to_string()}}});
+        cluster.must("PATCH", "/api/v1/nodes/node-b", beat);
+        exporter.history().pop()
+    });
+    assert_eq!(judged.as_deref(), Some("a drifted during_freeze"), "{}", exporter.messages());
+}
+
+#[test]
 fn connections_that_go_silent_are_given_up() {
     let (cluster, proxy, exporter) = start(json!([{"nodes": "1"}]), &["a", "b"]);
     // The relist fails too, so that the sources stay down for long enough to be seen.

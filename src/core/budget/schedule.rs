@@ -1,5 +1,6 @@
 //! Cron schedules in Karpenter's dialect, which is robfig/cron v3.0.1 in UTC.
 
+use std::iter::successors;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -161,8 +162,9 @@ impl Schedule {
     }
 
     pub fn values(&self, field: Field) -> impl Iterator<Item = u32> + Clone + use<> {
-        let (values, (min, max)) = (self.fields[field as usize], field.bounds());
-        (min..=max).filter(move |value| values.has(*value))
+        let left =
+            successors(Some(self.fields[field as usize].bits), |bits| Some(bits & bits.wrapping_sub(1)));
+        left.take_while(|bits| *bits != 0).map(u64::trailing_zeros)
     }
 
     pub fn restricts(&self, field: Field) -> bool {

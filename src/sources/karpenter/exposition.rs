@@ -39,7 +39,7 @@ pub enum ExpositionError {
 
 /// The series' name, if the audit reads this line.
 fn wanted(line: &[u8]) -> Option<&str> {
-    let name = str::from_utf8(&line[..memchr::memchr2(b'{', b' ', line)?]).ok()?;
+    let name = simdutf8::basic::from_utf8(&line[..memchr::memchr2(b'{', b' ', line)?]).ok()?;
     let has = |text: &str| memchr::memmem::find(line, text.as_bytes()).is_some();
     match name {
         RECONCILES => has("\"disruption\"") || has("\"node.health\""),
@@ -151,7 +151,7 @@ struct Sample<'a> {
 impl<'a> Sample<'a> {
     /// Reads what follows the name: `{label="value",…} 1 [timestamp]`.
     fn parse(mut rest: &'a str) -> Option<Self> {
-        let mut labels = Vec::new();
+        let mut labels = Vec::with_capacity(8);
         if let Some(inside) = rest.strip_prefix('{') {
             rest = inside.trim_start();
             while !rest.starts_with('}') {

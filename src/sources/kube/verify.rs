@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::{TryStreamExt, stream};
+use futures_util::future::select_ok;
+use futures_util::{FutureExt, TryStreamExt, stream};
 use tokio::sync::mpsc::{Sender, UnboundedReceiver};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
@@ -101,10 +102,9 @@ impl Check {
         let pages = || Pages::metadata_of(&self.api, self.watch.kind, (selector, &wanted));
         // Both are as fresh as `present`. etcd has no index of labels, and takes seconds in a large
         // cluster; the cache answers at once, but beside an old etcd may never learn that it is fresh.
-        let reading = tokio::select! {
-            Ok(reading) = read(pages().cached(present, gone.len())) => reading,
-            reading = async { sleep(CACHE_PATIENCE).await; read(pages()).await } => reading?,
-        };
+        let cached = read(pages().cached(present, gone.len()));
+        let stored = sleep(CACHE_PATIENCE).then(|()| read(pages()));
+        let (reading, _) = select_ok([cached.boxed(), stored.boxed()]).await?;
         gone.retain(|uid| !reading.uids.contains(uid));
         until(|| delivered.has_reached(reading.newest) && delivered.has_dropped(&pool, &gone)).await;
         Ok(())

@@ -18,7 +18,7 @@ const BUFFER: usize = 1 << 13;
 const MAX_DECODERS: usize = 4;
 const BATCH: usize = 128 << 10;
 /// How much is read ahead of the audit; one long line may exceed it.
-const AHEAD: usize = 8 * BATCH;
+const AHEAD: usize = 16 * BATCH;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +35,7 @@ pub enum TraceError {
     Empty,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every line is an entry")]
 enum Line {
     Entry(Observation),
     Blank,

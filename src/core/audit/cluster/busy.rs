@@ -7,11 +7,10 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::node::Arrival;
 use crate::core::audit::terminations::{Consumer, Usage};
-use crate::core::audit::{LAG, NAMED, Name};
+use crate::core::audit::{LAG, Name};
 use crate::core::time::Time;
 
 /// What one claim has to do with the budget.
@@ -45,13 +44,6 @@ pub struct Moment {
     pub at: Time,
     /// Its place in the Node watch, if it dates from its taint.
     pub order: Option<u64>,
-}
-
-/// How many nodes certainly used the budget, and some of them.
-#[derive(Clone, Debug, Default)]
-pub struct Users {
-    pub count: usize,
-    pub named: Arc<[Consumer]>,
 }
 
 impl Use {
@@ -152,42 +144,34 @@ impl Busy {
         self.unusual.first(usize::MAX)
     }
 
-    /// Who, other than `own`, certainly used the budget at a mark whose span begins at `from`.
-    pub fn users(&self, own: Option<&Use>, moment: Moment, from: Time) -> Users {
+    /// How many, other than `own`, certainly used the budget at a mark whose span begins at `from`.
+    pub fn count(&self, own: Option<&Use>, moment: Moment, from: Time) -> usize {
         let counts = |one: &&Use| one.at(moment, from).is_some();
-        let Some(order) = moment.order.filter(|_| from < moment.at) else {
-            return Users::of(self.all().filter(counts).count(), self.all(), own, moment, from);
+        let all = match moment.order.filter(|_| from < moment.at) {
+            Some(order) => {
+                self.starts.rank(|start| start < order) - self.ends.rank(|end| end <= order)
+                    + self.impaired.rank(|since| since <= from)
+                    + self.unusual().filter(counts).count()
+            }
+            None => self.all().filter(counts).count(),
         };
-        let (started, impaired) =
-            (self.starts.rank(|start| start < order), self.impaired.rank(|since| since <= from));
-        let count =
-            started - self.ends.rank(|end| end <= order) + impaired + self.unusual().filter(counts).count();
-        // The latest marks are the least likely to have ended.
-        let likely =
-            self.impaired.first(impaired).chain(self.unusual()).chain(self.starts.first(started).rev());
-        Users::of(count, likely, own, moment, from)
+        all.saturating_sub(own.filter(counts).iter().len())
+    }
+
+    /// The same nodes one by one, the likeliest first: the latest marks are the last to end.
+    pub fn users(&self, own: Option<&Use>, moment: Moment, from: Time) -> impl Iterator<Item = Consumer> {
+        let order = moment.order.filter(|_| from < moment.at);
+        let marked = self.starts.first(self.starts.rank(|start| order.is_none_or(|order| start < order)));
+        let impaired = self.impaired.first(self.impaired.rank(|since| since <= from));
+        let others = impaired
+            .chain(self.unusual())
+            .chain(marked.rev())
+            .filter(move |one| own.is_none_or(|own| !std::ptr::eq(own, *one)));
+        others.filter_map(move |one| Some(one.consumer(one.at(moment, from)?)))
     }
 
     fn all(&self) -> impl Iterator<Item = &Use> {
         self.impaired.first(usize::MAX).chain(self.unusual()).chain(self.starts.first(usize::MAX))
-    }
-}
-
-impl Users {
-    /// `count` and `among` may include `own`.
-    fn of<'a>(
-        count: usize,
-        among: impl Iterator<Item = &'a Use>,
-        own: Option<&Use>,
-        moment: Moment,
-        from: Time,
-    ) -> Self {
-        let count = count.saturating_sub(own.and_then(|own| own.at(moment, from)).iter().len());
-        let others = among.filter(|one| own.is_none_or(|own| !std::ptr::eq(own, *one)));
-        let named = others.filter_map(|one| Some(one.consumer(one.at(moment, from)?)));
-        let mut named: Vec<Consumer> = named.take(count.min(NAMED)).collect();
-        named.sort_by(|one, other| one.node.cmp(&other.node));
-        Self { count, named: named.into() }
     }
 }
 
@@ -264,9 +248,12 @@ mod tests {
             let from = moment.at - TimeDelta::seconds(random.i64(0..20));
             let others = uses.iter().filter(|one| one.uid != uses[own].uid);
             let asked: Vec<_> = others.filter_map(|one| Some(one.consumer(one.at(moment, from)?))).collect();
-            let Users { count, named } = busy.users(Some(&uses[own]), moment, from);
-            assert_eq!((count, named.len()), (asked.len(), asked.len().min(NAMED)), "round {round}");
-            assert!(named.iter().all(|one| asked.contains(one)), "round {round}");
+            assert_eq!(busy.count(Some(&uses[own]), moment, from), asked.len(), "round {round}");
+            let users: Vec<_> = busy.users(Some(&uses[own]), moment, from).collect();
+            assert!(
+                users.len() == asked.len() && asked.iter().all(|one| users.contains(one)),
+                "round {round}"
+            );
         }
     }
 }

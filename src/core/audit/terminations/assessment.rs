@@ -8,11 +8,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use itertools::Itertools;
 
 use super::Context;
 use super::mark::Mark;
 use super::record::{Consumer, Usage};
-use crate::core::audit::cluster::busy::Users;
 use crate::core::audit::cluster::claim::Claim;
 use crate::core::audit::cluster::pool::Pool;
 use crate::core::audit::{Kind, LAG, MAX_GRACE, MEMORY, NAMED, SKEW};
@@ -58,6 +58,13 @@ pub struct Leeway {
     users: Users,
 }
 
+/// How many nodes certainly used the budget, and some of them.
+#[derive(Clone, Debug, Default)]
+pub struct Users {
+    pub count: usize,
+    pub named: Arc<[Consumer]>,
+}
+
 impl Facts {
     pub fn confirmed_late(&self) -> impl Iterator<Item = &Consumer> + Clone {
         self.unconfirmed.iter().filter(|(confirmed, _)| confirmed.get()).map(|(_, consumer)| consumer)
@@ -98,8 +105,13 @@ pub fn assess(context: &Context, claim: &Claim, mark: &Mark, command_start: Time
         // By Karpenter's clock, the pool may have been created that much earlier too.
         let by_any_clock =
             Span::covering(from.max(since - (mark.at - earliest).min(MAX_GRACE)), latest + SKEW);
-        let alike = reasons.values().find(|other| other.from == since).map(|other| other.users.clone());
-        let users = alike.unwrap_or_else(|| pool.busy.users(claim.using(), mark.moment(), since));
+        // A later start only adds nodes, so the same count means the same nodes.
+        let count = pool.busy.count(claim.using(), mark.moment(), since);
+        let alike = reasons.values().map(|other| &other.users).find(|users| users.count == count).cloned();
+        let users = alike.unwrap_or_else(|| {
+            let named = pool.busy.users(claim.using(), mark.moment(), since).take(count.min(NAMED));
+            Users { count, named: named.sorted_by(|one, other| one.node.cmp(&other.node)).collect() }
+        });
         reasons[reason] = Leeway { users, ..leeway(context, pool, reason, since, by_any_clock)? };
     }
 

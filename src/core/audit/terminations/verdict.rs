@@ -4,10 +4,9 @@ use std::cell::LazyCell;
 
 use itertools::Itertools;
 
-use super::assessment::{Assessment, Facts};
+use super::assessment::{Assessment, Facts, Users};
 use super::mark::Admission;
 use super::record::{Evidence, Verdict};
-use crate::core::audit::cluster::busy::Users;
 use crate::core::budget::{Allowed, Reason};
 use crate::core::time::{rough, stamp};
 use crate::core::words::{count, list_some};
