@@ -8,11 +8,11 @@ use hyper::{StatusCode, Uri};
 use super::replay::Playback;
 use super::{Format, Outcome, block_on, print, print_json};
 use crate::core::audit::Report;
-use crate::core::audit::diagnoses::holds::Answer;
+use crate::core::audit::diagnoses::why::Answer;
 use crate::core::audit::terminations::Termination;
+use crate::core::words::url_segment;
 use crate::outputs::terminal;
 use crate::sources::fetch;
-use crate::sources::kube::segment;
 
 const DEADLINE: Duration = Duration::from_secs(15);
 const MAX_ANSWER: usize = 4 << 20;
@@ -74,8 +74,8 @@ impl Why {
     }
 
     async fn ask_exporter(&self, name: &str) -> anyhow::Result<Option<Answer>> {
-        let url =
-            format!("{}/api/v1/why/{}", self.url.to_string().trim_end_matches('/'), segment(name)).parse()?;
+        let url = format!("{}/api/v1/why/{}", self.url.to_string().trim_end_matches('/'), url_segment(name))
+            .parse()?;
         let ask = async {
             let response = fetch::get(&url, "application/json").await?;
             let (status, ours) = (

@@ -1,6 +1,8 @@
-//! Small pieces of English.
+//! Small pieces of English, and the escaping of names for where they are shown.
 
 use std::fmt::{Display, Write};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// `1 node`, `2 nodes`.
 pub fn count(number: impl Display, noun: &str) -> String {
@@ -55,6 +57,12 @@ pub fn printable(text: &str) -> String {
 pub fn capitalized(text: &str) -> String {
     let mut characters = text.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
+
+/// A name as one segment of a URL's path.
+pub fn url_segment(name: &str) -> impl Display {
+    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    utf8_percent_encode(name, UNSAFE)
 }
 
 /// One argument of a command that a person will paste into a shell.

@@ -140,7 +140,7 @@ pub struct EventObject {
     pub about: Kind,
     pub name: Name,
     pub uid: Option<Name>,
-    pub reason: String,
+    pub reason: Name,
     pub message: String,
     pub at: Option<Time>,
 }

@@ -12,7 +12,7 @@ use crate::core::time::Time;
 use crate::core::words;
 
 /// Twenty times what Karpenter's CRD allows.
-const MAX_BUDGETS: usize = 1_000;
+const MAX_READ: usize = 1_000;
 
 /// Why we cannot tell what a pool's budgets allow.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,7 +21,7 @@ pub enum Unjudgeable {
     UnknownField { index: usize, field: String },
     #[error("{place} is {value}, which this release of karpenter-audit cannot interpret")]
     UnknownValue { place: String, value: String },
-    #[error("there are more than {MAX_BUDGETS} budgets")]
+    #[error("there are more than {MAX_READ} budgets")]
     TooMany,
 }
 
@@ -170,7 +170,7 @@ pub struct Budgets(Vec<Budget>);
 impl Budgets {
     pub fn read(value: &Value) -> Result<Self, Unjudgeable> {
         let list = value.as_array().ok_or_else(|| Unjudgeable::value("budgets", value))?;
-        if list.len() > MAX_BUDGETS {
+        if list.len() > MAX_READ {
             return Err(Unjudgeable::TooMany);
         }
         let budgets = list.iter().enumerate().map(|(index, budget)| Budget::read(index, budget));

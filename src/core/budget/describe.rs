@@ -1,7 +1,8 @@
-//! Schedules in words.
+//! Budgets and their schedules in words.
 
 use chrono::{Month, TimeDelta};
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::schedule::Field;
 use super::window::clock;
@@ -88,6 +89,16 @@ pub fn activity(budget: &Budget) -> String {
         Active::During { duration, .. } if duration.is_zero() => "never, because it has no duration".into(),
         Active::During { schedule, duration } => during(schedule, *duration),
     }
+}
+
+/// One stored budget on one line: `nodes: "0", schedule: "0 9 * * *", duration: "8h"`.
+pub fn as_written(budget: &Value) -> String {
+    let Some(fields) = budget.as_object() else { return budget.to_string() };
+    fields
+        .iter()
+        .sorted_by_key(|(key, _)| ["nodes", "reasons", "schedule"].map(|first| first != *key))
+        .map(|(key, value)| format!("{key}: {value}"))
+        .join(", ")
 }
 
 #[cfg(test)]

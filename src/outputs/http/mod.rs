@@ -23,7 +23,7 @@ use super::ledger::{Filter, Health, Ledger};
 use super::metrics::{self, Exposition, SelfMetrics};
 use crate::core::attention::{self, Concern, Urgency};
 use crate::core::audit::Snapshot;
-use crate::core::audit::diagnoses::holds::Answer;
+use crate::core::audit::diagnoses::why::Answer;
 use crate::core::audit::terminations::Termination;
 use crate::service::Handle;
 

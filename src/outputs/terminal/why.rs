@@ -6,8 +6,9 @@ use anstyle::AnsiColor;
 
 use super::{BOLD, columns, paragraph, styled_paragraph};
 use crate::core::audit::Name;
-use crate::core::audit::diagnoses::holds::{Answer, Staying};
+use crate::core::audit::diagnoses::why::{Answer, Staying};
 use crate::core::audit::terminations::Termination;
+use crate::core::budget::describe;
 use crate::core::time::{Time, rough, stamp};
 use crate::core::words::{list_some, printable};
 
@@ -43,7 +44,7 @@ fn went(out: &mut String, one: &Termination) {
     if let Some(budgets) = one.evidence.budgets.as_array() {
         _ = writeln!(out, "\nThe budgets then:{}", if budgets.is_empty() { " none" } else { "" });
         for (index, budget) in budgets.iter().enumerate() {
-            paragraph(out, &format!("  [{index}] "), &crate::outputs::budget_as_written(budget));
+            paragraph(out, &format!("  [{index}] "), &describe::as_written(budget));
         }
     }
     if one.evidence.using_count > 0 {

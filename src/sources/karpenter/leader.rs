@@ -7,7 +7,8 @@ use hyper::Uri;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::sources::kube::{Api, ApiError, segment};
+use crate::core::words::url_segment;
+use crate::sources::kube::{Api, ApiError};
 
 const LEASE: &str = "karpenter-leader-election";
 const LEASES: &str = "/apis/coordination.k8s.io/v1";
@@ -100,7 +101,7 @@ impl Finder {
         let host = holder.rsplit_once('_').map_or(holder, |(host, _)| host);
         let pod = match self
             .api
-            .get(&format!("/api/v1/namespaces/{}/pods/{}", segment(namespace), segment(host)), &[])
+            .get(&format!("/api/v1/namespaces/{}/pods/{}", url_segment(namespace), url_segment(host)), &[])
             .await
         {
             // Under hostNetwork the holder is the node's host name.
@@ -120,7 +121,11 @@ impl Finder {
 
     /// Null if there is none.
     async fn lease_in(&self, namespace: &str) -> Result<Value, ApiError> {
-        match self.api.get(&format!("{LEASES}/namespaces/{}/leases/{LEASE}", segment(namespace)), &[]).await {
+        match self
+            .api
+            .get(&format!("{LEASES}/namespaces/{}/leases/{LEASE}", url_segment(namespace)), &[])
+            .await
+        {
             Err(ApiError::NotFound(_)) => Ok(Value::Null),
             other => other,
         }
@@ -129,7 +134,7 @@ impl Finder {
     async fn pods_in(&self, namespace: &str) -> Result<Vec<Value>, ApiError> {
         let pods = self
             .items(
-                &format!("/api/v1/namespaces/{}/pods", segment(namespace)),
+                &format!("/api/v1/namespaces/{}/pods", url_segment(namespace)),
                 ("labelSelector", POD_SELECTOR),
             )
             .await?;

@@ -2,6 +2,7 @@
 
 pub mod exposition;
 mod leader;
+mod sample;
 
 use std::str::FromStr;
 use std::sync::atomic::AtomicU64;

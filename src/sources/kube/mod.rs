@@ -11,7 +11,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use tokio::sync::mpsc::{self, Sender, UnboundedSender};
@@ -31,12 +30,6 @@ pub fn backoff() -> ExponentialBackoff {
         .with_min_delay(Duration::from_millis(500))
         .with_max_delay(Duration::from_secs(15));
     delays.with_jitter().without_max_times().build()
-}
-
-/// A name as one segment of a URL's path.
-pub fn segment(name: &str) -> impl std::fmt::Display {
-    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-    utf8_percent_encode(name, UNSAFE)
 }
 
 /// Lists and watches that have ended, by source, verb and result.

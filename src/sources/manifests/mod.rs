@@ -1,6 +1,7 @@
 //! NodePools from files, folders and standard input.
 
 mod documents;
+mod mistakes;
 mod pools;
 mod tree;
 
@@ -15,9 +16,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::{DirEntry, WalkDir};
 
 use self::documents::{Failure, MAX_ALIASED, MAX_DEPTH, MAX_VALUES};
+use self::mistakes::{hint, template_in};
 use self::tree::Tree;
 use crate::core::lint::Place;
-use crate::core::lint::rules::unrendered_template::MARKS;
 use crate::core::pool::{NodePool, Origin};
 
 const MAX_FILE_MIB: u64 = 32;
@@ -198,36 +199,5 @@ impl Loaded {
 
     fn fail(&mut self, file: &str, line: Option<usize>, message: String) {
         self.problems.push(Problem { file: file.into(), line, message });
-    }
-}
-
-/// The first template mark that is neither in a comment nor inside quotes.
-fn template_in(text: &str) -> Option<usize> {
-    let marks = MARKS.iter().flat_map(|mark| text.match_indices(mark)).map(|(at, _)| at);
-    marks
-        .filter(|at| {
-            let before = text[text.floor_char_boundary(at.saturating_sub(200))..*at]
-                .rsplit('\n')
-                .next()
-                .unwrap_or_default();
-            !before.contains('#') && before.matches(['"', '\'']).count().is_multiple_of(2)
-        })
-        .min()
-}
-
-/// Advice for the mistakes that people make when they type or paste budgets.
-fn hint(line: &str) -> &'static str {
-    if line.split_once("schedule:").is_some_and(|(_, value)| value.trim_start().starts_with(['*', '@'])) {
-        ". Put quotes around a schedule that starts with * or @"
-    } else if line.starts_with("```") {
-        ". Remove the Markdown fence around it"
-    } else if line.trim_start().starts_with("//") {
-        ". Neither JSON nor YAML has // comments"
-    } else if line.starts_with('\t') || line.trim_start_matches(' ').starts_with('\t') {
-        ". Indent with spaces, not tabs"
-    } else if line.contains('\u{a0}') {
-        ". It has a no-break space, as text copied from a web page often does"
-    } else {
-        ""
     }
 }

@@ -32,12 +32,16 @@ impl KubeObject {
     }
 
     fn into_pool(self, meta: Meta) -> PoolObject {
-        let document = json!({
+        let mut spec = self.spec;
+        // Moved into place, since `json!` would copy it.
+        let disruption = spec.as_mut().and_then(|spec| spec.disruption.take());
+        let mut document = json!({
             "apiVersion": self.api_version,
             "kind": "NodePool",
             "metadata": {"name": meta.name, "annotations": self.metadata.annotations},
-            "spec": self.spec,
+            "spec": spec,
         });
+        disruption.into_iter().for_each(|disruption| document["spec"]["disruption"] = disruption);
         PoolObject { meta, document: without_nulls(document) }
     }
 

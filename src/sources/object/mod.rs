@@ -24,7 +24,7 @@ pub struct KubeObject {
     spec: Option<Spec>,
     status: Option<Status>,
     involved_object: Option<Reference>,
-    reason: Option<String>,
+    reason: Option<Name>,
     message: Option<String>,
     last_timestamp: Option<Stamp>,
     event_time: Option<Stamp>,

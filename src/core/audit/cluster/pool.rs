@@ -96,7 +96,7 @@ impl Pool {
     }
 
     /// Takes in a new or changed Termination of one of its claims.
-    pub fn tally(&mut self, termination: &Termination) {
+    pub fn record(&mut self, termination: &Termination) {
         let at = termination.time();
         if termination.verdict.is_violation() {
             let latest = self.last_violations.entry(termination.verdict).or_default();

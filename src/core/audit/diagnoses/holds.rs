@@ -1,4 +1,4 @@
-//! Why a node has not gone.
+//! What keeps a node from going.
 
 use chrono::TimeDelta;
 use itertools::Itertools;
@@ -7,56 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::repair::Unhealthy;
 use crate::core::audit::cluster::claim::Claim;
 use crate::core::audit::cluster::notes::{Note, Sign};
-use crate::core::audit::terminations::Termination;
-use crate::core::audit::{Audit, Kind, Name, PoolView};
+use crate::core::audit::{Audit, Kind, PoolView};
 use crate::core::budget::{Reason, duration};
 use crate::core::pool::NodePool;
-use crate::core::time::{Time, rough, stamp};
+use crate::core::time::{Time, rough};
 use crate::core::words::{count, list, list_some};
 
 /// A node is nominated for seconds, and Karpenter would repeat the Event after two minutes.
 const NOMINATION: TimeDelta = TimeDelta::minutes(2);
-
-/// What `why` says. The node either went, or is going, or it stays.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Answer {
-    pub at: Time,
-    pub termination: Option<Termination>,
-    pub staying: Option<Staying>,
-}
-
-impl Answer {
-    /// A Node's name may be used again, so what exists now comes before what went.
-    pub fn of(at: Time, staying: Option<Staying>, latest: Option<Termination>) -> Option<Self> {
-        let termination = latest
-            .filter(|latest| staying.as_ref().is_none_or(|staying| staying.nodeclaim == latest.nodeclaim));
-        (staying.is_some() || termination.is_some()).then_some(Self { at, termination, staying })
-    }
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Staying {
-    pub nodeclaim: Name,
-    pub node: Option<Name>,
-    pub nodepool: Name,
-    pub summary: String,
-    pub drifted_since: Option<Time>,
-    pub holds: Vec<Hold>,
-    /// When it goes whatever holds it; `None` if never.
-    pub expires_at: Option<Time>,
-}
-
-impl Staying {
-    pub fn expiry(&self, now: Time) -> String {
-        match self.expires_at {
-            Some(at) if at > now => {
-                format!("It expires at {} (in {}), whatever holds it.", stamp(at), rough(at - now))
-            }
-            Some(at) => format!("It was due to expire at {}, whatever holds it.", stamp(at)),
-            None => "It never expires.".into(),
-        }
-    }
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Hold {
@@ -81,76 +39,16 @@ fn hold(kind: &str, holds: &str, explanation: String) -> Hold {
     }
 }
 
-impl Audit {
-    /// For a NodeClaim that exists and is not yet listed as going, by its own name or its Node's.
-    pub fn staying(&mut self, name: &str) -> Option<Staying> {
-        let snapshot = self.snapshot();
-        let named = |claim: &&Claim| {
-            &*claim.object.meta.name == name || claim.object.node_name.as_deref() == Some(name)
-        };
-        let claims = self.cluster.claims.values().map(Box::as_ref).filter(named);
-        let claim = claims
-            .filter(|claim| claim.gone_at.is_none())
-            .max_by_key(|claim| claim.object.meta.created_at)?;
-        if claim
-            .case
-            .as_ref()
-            .is_some_and(|case| case.listed.as_ref().is_some_and(|listed| listed.counted || case.is_marked()))
-        {
-            return None;
-        }
-        let (object, now) = (&claim.object, self.now());
-        let pool = snapshot.pool(&object.meta.pool).and_then(|view| Some((view, view.spec.as_deref()?)));
-        let (summary, holds) = match pool {
-            _ if !self.is_current() => {
-                ("Unknown: the exporter cannot see the cluster just now.".into(), Vec::new())
-            }
-            _ if claim.deletion.is_some() => {
-                ("Its deletion has just begun; the cause will be known within seconds.".into(), Vec::new())
-            }
-            _ if claim.statement.is_some() => {
-                ("Karpenter has just marked it; the verdict will be known within seconds.".into(), Vec::new())
-            }
-            None => ("It has no NodePool, so Karpenter never disrupts it voluntarily.".into(), Vec::new()),
-            Some((view, spec)) => {
-                let summary = match &object.drifted {
-                    _ if !object.initialized => {
-                        "It is not initialized yet, and Karpenter disrupts only nodes that are.".into()
-                    }
-                    Some(drift) => {
-                        let age = drift
-                            .since
-                            .map(|since| format!(" {} ago", rough(now - since)))
-                            .unwrap_or_default();
-                        format!("It drifted{age} ({}) and waits to be replaced.", drift.detail)
-                    }
-                    None => "It has not drifted, so only consolidation would take it.".into(),
-                };
-                (summary, Holds { audit: self, claim, view, spec, now }.all())
-            }
-        };
-        Some(Staying {
-            nodeclaim: object.meta.name.clone(),
-            node: object.node_name.clone(),
-            nodepool: object.meta.pool.clone(),
-            summary,
-            drifted_since: object.drifted.as_ref().and_then(|drift| drift.since),
-            holds,
-            expires_at: object.expires_at(),
-        })
-    }
-}
-
-struct Holds<'a> {
-    audit: &'a Audit,
-    claim: &'a Claim,
-    view: &'a PoolView,
-    spec: &'a NodePool,
-    now: Time,
+pub(super) struct Holds<'a> {
+    pub audit: &'a Audit,
+    pub claim: &'a Claim,
+    pub view: &'a PoolView,
+    pub spec: &'a NodePool,
+    pub now: Time,
 }
 
 impl Holds<'_> {
-    fn all(&self) -> Vec<Hold> {
+    pub fn all(&self) -> Vec<Hold> {
         let mut holds = Vec::from_iter(self.repair());
         if !self.claim.object.initialized {
             return holds;

@@ -3,5 +3,6 @@
 pub mod churn;
 pub mod drift;
 pub mod expiry;
-pub mod holds;
+mod holds;
 pub mod repair;
+pub mod why;

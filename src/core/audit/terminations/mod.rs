@@ -5,6 +5,7 @@
 //! node, and the `conclusion` is counted.
 
 mod assessment;
+mod case;
 mod cause;
 mod conclusion;
 mod mark;
@@ -17,11 +18,11 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
+pub use self::case::Case;
 use self::mark::{Admission, Mark};
 pub use self::record::*;
 use super::cluster::Cluster;
 use super::cluster::claim::Claim;
-use super::cluster::notes::Sign;
 use super::controller::{Controller, Release};
 use super::{Agenda, Audit, LAG, Name, Report, Settings, Task};
 use crate::core::budget::Reason;
@@ -29,8 +30,6 @@ use crate::core::time::Time;
 
 /// Marks cannot chain into one command for ever, or a steady stream would excuse itself.
 const LONGEST_COMMAND: TimeDelta = TimeDelta::minutes(10);
-/// A claim that is gone may still have used the budget at a mark that is being assessed.
-const KEPT_WHEN_GONE: TimeDelta = TimeDelta::seconds(21);
 
 /// Everything that a judgement may look at.
 struct Context<'a> {
@@ -39,21 +38,6 @@ struct Context<'a> {
     cluster: &'a Cluster,
     controller: &'a Controller,
     release: Release,
-}
-
-/// What the audit has made of one claim so far.
-#[derive(Debug, Default)]
-pub struct Case {
-    pub mark: Option<Mark>,
-    /// Never withdrawn, whatever becomes of the mark.
-    violation: Option<Arc<Termination>>,
-    pub listed: Option<Arc<Termination>>,
-    /// What an earlier run, which may have seen more, made of it.
-    inherited: Option<Arc<Termination>>,
-    announced: Option<(Cause, Verdict, Option<Time>)>,
-    counted: bool,
-    /// When the review that the deletion needs is scheduled.
-    review_at: Option<Time>,
 }
 
 #[derive(Debug, Default)]
@@ -97,7 +81,7 @@ impl Audit {
         let forget = case.schedule_end(claim, &mut self.agenda);
 
         if let Some(termination) = news {
-            self.cluster.pool_mut(&termination.nodepool).tally(&termination);
+            self.cluster.pool_mut(&termination.nodepool).record(&termination);
         }
         if let Some(claim) = self.cluster.claims.get_mut(uid) {
             claim.case = Some(case);
@@ -197,73 +181,5 @@ impl TerminationAudit {
     fn join_command(&mut self, at: Time) -> Time {
         let running = self.command.filter(|(first, last)| at - *last < LAG && at - *first < LONGEST_COMMAND);
         self.command.insert((running.map_or(at, |(first, _)| first), at)).0
-    }
-}
-
-impl Case {
-    pub fn inherited(earlier: Arc<Termination>) -> Self {
-        let violation = Some(earlier.clone()).filter(|earlier| earlier.verdict.is_violation());
-        Self {
-            announced: violation.as_ref().map(|one| (one.cause, one.verdict, one.decided_at)),
-            violation,
-            counted: earlier.counted,
-            listed: Some(earlier.clone()),
-            inherited: Some(earlier),
-            ..Self::default()
-        }
-    }
-
-    /// Whether Karpenter's mark stands.
-    pub fn is_marked(&self) -> bool {
-        self.mark.as_ref().is_some_and(|mark| mark.stands && mark.confirmed.get())
-    }
-
-    /// A taint that arrives after its deletion still gets its own wait.
-    fn counts_at(&self, claim: &Claim) -> Option<Time> {
-        let waiting = self.mark.as_ref().filter(|mark| mark.stands && mark.assessment.is_none());
-        Some((claim.deletion?.seen_at + LAG).max(waiting.map(|mark| mark.due_at(claim)).unwrap_or_default()))
-    }
-
-    /// Schedules the counting or the forgetting, and says whether it is time to forget.
-    fn schedule_end(&mut self, claim: &Claim, agenda: &mut Agenda) -> bool {
-        let due = if self.counted {
-            claim.gone_at.map(|gone| gone + KEPT_WHEN_GONE)
-        } else {
-            self.counts_at(claim)
-        };
-        let Some(due) = due else { return false };
-        if self.review_at.replace(due) != Some(due) {
-            agenda.schedule(due, Task::Review { claim: claim.object.meta.uid.clone() });
-        }
-        self.counted && agenda.now >= due
-    }
-
-    fn list(
-        &mut self,
-        claim: &Claim,
-        current: Option<Arc<Termination>>,
-        agenda: &mut Agenda,
-    ) -> Option<Arc<Termination>> {
-        if current == self.listed {
-            return None;
-        }
-        self.listed.clone_from(&current);
-        let Some(termination) = current else {
-            agenda.reports.push(Report::Withdrawn { uid: claim.object.meta.uid.clone() });
-            return None;
-        };
-        self.counted = termination.counted;
-        // A violation is news at once, and again only if its last word differs.
-        let gist = (termination.cause, termination.verdict, termination.decided_at);
-        let announce = match self.announced {
-            _ if termination.counted => self.announced != Some(gist),
-            Some((_, verdict, decided_at)) => (verdict, decided_at) != (gist.1, gist.2),
-            None => termination.verdict.is_violation(),
-        };
-        if announce {
-            self.announced = Some(gist);
-        }
-        agenda.reports.push(Report::Listed { termination: termination.clone(), announce });
-        Some(termination)
     }
 }

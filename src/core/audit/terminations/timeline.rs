@@ -1,9 +1,11 @@
 //! The steps of one termination, each either seen or inferred.
 
 use super::Context;
+use super::mark::Mark;
 use super::record::{Basis, Cause, Step, Termination};
+use crate::core::audit::LAG;
 use crate::core::audit::cluster::claim::{Claim, Sighting};
-use crate::core::audit::terminations::mark::Mark;
+use crate::core::audit::cluster::notes::Sign;
 use crate::core::time::Time;
 
 pub fn of(context: &Context, claim: &Claim, mark: Option<&Mark>, termination: &Termination) -> Vec<Step> {
@@ -21,7 +23,7 @@ pub fn of(context: &Context, claim: &Claim, mark: Option<&Mark>, termination: &T
             .statement
             .as_ref()
             .and_then(|statement| statement.condition.since)
-            .filter(|at| added.at - *at < super::LAG);
+            .filter(|at| added.at - *at < LAG);
         let (basis, what) = if added.witnessed {
             (Basis::Seen, "Node tainted")
         } else {
@@ -48,7 +50,7 @@ pub fn of(context: &Context, claim: &Claim, mark: Option<&Mark>, termination: &T
             // Only these are ever stated outright.
             let told = match termination.cause {
                 Cause::Interrupted => {
-                    context.cluster.notes_on(claim).any(|note| note.sign == super::Sign::Interrupted)
+                    context.cluster.notes_on(claim).any(|note| note.sign == Sign::Interrupted)
                 }
                 cause => cause.is_judged() && super::cause::admission(context, claim).is_some(),
             };

@@ -4,7 +4,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::core::audit::terminations::Verdict;
 use crate::core::time::{Time, rough, stamp};
-use crate::sources::kube::segment;
+use crate::core::words::url_segment;
 
 const STYLE: &str = include_str!("style.css");
 
@@ -50,16 +50,16 @@ impl Frame<'_> {
     }
 
     pub fn pool_link(&self, name: &str) -> Markup {
-        html! { @if name.is_empty() { span.quiet { "none" } } @else { a href={ (self.root) "nodepools/" (segment(name)) } { (name) } } }
+        html! { @if name.is_empty() { span.quiet { "none" } } @else { a href={ (self.root) "nodepools/" (url_segment(name)) } { (name) } } }
     }
 
     pub fn node_link(&self, name: &str) -> Markup {
-        html! { a.name href={ (self.root) "why?node=" (segment(name)) } { (name) } }
+        html! { a.name href={ (self.root) "why?node=" (url_segment(name)) } { (name) } }
     }
 
     pub fn terminations_url(&self, pool: &str, verdict: Option<Verdict>) -> String {
         let verdict = verdict.map(|verdict| format!("&verdict={verdict}")).unwrap_or_default();
-        format!("{}terminations?nodepool={}{verdict}", self.root, segment(pool))
+        format!("{}terminations?nodepool={}{verdict}", self.root, url_segment(pool))
     }
 
     /// `5m ago` or `in 2h`, with the exact time on hover.

@@ -4,11 +4,11 @@ use maud::{Markup, html};
 
 use super::frame::{self, Frame};
 use crate::core::audit::Name;
-use crate::core::audit::diagnoses::holds::Answer;
+use crate::core::audit::diagnoses::why::Answer;
 use crate::core::audit::terminations::{Basis, Termination};
+use crate::core::budget::describe;
 use crate::core::time::stamp;
 use crate::core::words::list_some;
-use crate::outputs::budget_as_written;
 
 fn names(frame: &Frame, node: Option<&Name>, pool: &Name) -> Markup {
     html! { p.quiet { "NodePool " (frame.pool_link(pool)) " · " @match node { Some(node) => { "Node " span.name { (node) } }, None => "no Node" } } }
@@ -60,7 +60,7 @@ pub fn went(frame: &Frame, one: &Termination) -> Markup {
                 h3 { "The budgets then" }
                 @match evidence.budgets.as_array() {
                     Some(budgets) if budgets.is_empty() => p { "None." },
-                    Some(budgets) => ol.budgets start="0" { @for budget in budgets { li { code { (budget_as_written(budget)) } } } },
+                    Some(budgets) => ol.budgets start="0" { @for budget in budgets { li { code { (describe::as_written(budget)) } } } },
                     None => p.unknown { "unknown" },
                 }
                 @if let Some(window) = &evidence.window { .diagnosis { p { b { "Declared window" } (window) } } }

@@ -11,7 +11,6 @@ use crate::core::budget::{Allowed, Draft, describe};
 use crate::core::explain::Week;
 use crate::core::lint::{Finding, Severity};
 use crate::core::words::{capitalized, count};
-use crate::outputs::budget_as_written;
 use crate::outputs::http::query::Paged;
 
 /// Karpenter 1.0 subtracts from this as from any other allowance.
@@ -51,7 +50,7 @@ pub fn page(frame: &Frame, view: &PoolView, concerns: &[Concern], recent: &Paged
                 ol.budgets start="0" {
                     @for (index, budget) in written.into_iter().flatten().enumerate() {
                         li {
-                            code { (budget_as_written(budget)) }
+                            code { (describe::as_written(budget)) }
                             @if let Some(Ok(budgets)) = spec.map(|spec| &spec.budgets) { br; span.quiet { (capitalized(&describe::activity(&budgets.all()[index]))) } }
                         }
                     }

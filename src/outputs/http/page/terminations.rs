@@ -5,8 +5,8 @@ use strum::VariantArray;
 
 use super::frame::{self, Frame};
 use crate::core::audit::terminations::{Cause, Termination, Verdict};
+use crate::core::words::url_segment;
 use crate::outputs::http::query::{Paged, Query};
-use crate::sources::kube::segment;
 
 pub fn recent(frame: &Frame, recent: &Paged<Termination>, pool: &str) -> Markup {
     html! {
@@ -46,7 +46,7 @@ fn table(frame: &Frame, terminations: &[Termination]) -> Markup {
                     @for one in terminations {
                         tr {
                             td { (frame.relative(one.time())) }
-                            td { a.name href={ (frame.root) "terminations/" (segment(&one.uid)) } { (one.nodeclaim) } }
+                            td { a.name href={ (frame.root) "terminations/" (url_segment(&one.uid)) } { (one.nodeclaim) } }
                             td { (frame.pool_link(&one.nodepool)) }
                             td { (one.cause) @if one.deleted_at.is_none() { span.quiet { " (marked)" } } }
                             td { (frame::verdict(one.verdict)) }
