@@ -1,0 +1,127 @@
+//! Speed and memory of the audit on generated traces: `cargo bench --bench traces`.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod workloads;
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use common::{median, memory, report};
+use serde::de::IgnoredAny;
+use tempfile::NamedTempFile;
+use workloads::{Objects, Rollout};
+
+const ROUNDS: usize = 7;
+
+type Trace<'a> = &'a (dyn Fn(&mut dyn Write) -> io::Result<()> + Sync);
+
+/// The seconds and the peak MiB of one `replay`, of a file or else of what `trace` pipes in.
+fn replay(path: &str, trace: Trace) -> (f64, f64) {
+    let started = Instant::now();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_karpenter-audit"));
+    let mut child = command
+        .args(["replay", path, "--output", "metrics"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    let stdin = child.stdin.take().unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| trace(&mut BufWriter::with_capacity(1 << 16, stdin)).unwrap());
+        let mut peak = 0.0;
+        while let Some(mib) = memory(child.id(), "VmHWM") {
+            peak = mib;
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        assert!(child.wait().unwrap().success());
+        (started.elapsed().as_secs_f64(), peak)
+    })
+}
+
+/// The trace is written to a file first, so that making it is not timed.
+fn saved(trace: Trace) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    trace(&mut BufWriter::new(file.as_file())).unwrap();
+    file.as_file().sync_all().unwrap();
+    file
+}
+
+fn replay_file(file: &NamedTempFile) -> (f64, f64) {
+    replay(file.path().to_str().unwrap(), &|_| Ok(()))
+}
+
+fn skip_through(file: &NamedTempFile) -> f64 {
+    let (started, mut line) = (Instant::now(), String::new());
+    let mut reader = BufReader::with_capacity(1 << 16, File::open(file).unwrap());
+    while reader.read_line(&mut line).unwrap() > 0 {
+        serde_json::from_str::<IgnoredAny>(&line).unwrap();
+        line.clear();
+    }
+    started.elapsed().as_secs_f64()
+}
+
+/// The median of each figure. What is compared takes turns, since the machine's speed wanders.
+fn medians<const N: usize>(round: impl Fn() -> [f64; N]) -> [f64; N] {
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| round()).collect();
+    std::array::from_fn(|index| median(rounds.iter().map(|round| round[index]).collect()))
+}
+
+fn against_skipping(measure: &str, file: &NamedTempFile) {
+    let [ours, skip] = medians(|| [replay_file(file).0, skip_through(file)]);
+    let megabytes = file.as_file().metadata().unwrap().len() / 1_000_000;
+    let figures =
+        format!("{megabytes} MB in {ours:.2} s; serde_json skips it in {skip:.2} s: {:.2}x", ours / skip);
+    report(measure, &figures, ours <= 2.0 * skip);
+}
+
+fn scaling(objects: Objects) {
+    let rollout = |pools, nodes| {
+        saved(&|out| Rollout { objects, pools, nodes, terminations: nodes, events: 0 }.write(out))
+    };
+    let base = rollout(50, 5_000);
+    for (what, pools) in [("nodes", 50), ("pools and nodes", 500)] {
+        let large = rollout(pools, 50_000);
+        let [time, mib, large_time, large_mib] = medians(|| {
+            let ((time, mib), (large_time, large_mib)) = (replay_file(&base), replay_file(&large));
+            [time, mib, large_time, large_mib]
+        });
+        let (slower, larger) = (large_time / time, large_mib / mib);
+        let figures = format!(
+            "{time:.2} s to {large_time:.2} s: {slower:.1}x; {mib:.0} MiB to {large_mib:.0} MiB: {larger:.1}x"
+        );
+        report(
+            &format!("ten times the {what}, {objects:?} objects"),
+            &figures,
+            slower <= 11.0 && larger <= 11.0,
+        );
+    }
+}
+
+fn main() {
+    let large = Rollout { objects: Objects::Whole, pools: 50, nodes: 5_000, terminations: 15_000, events: 0 };
+    against_skipping("replay of 5,000 nodes, Whole objects", &saved(&|out| large.write(out)));
+    against_skipping(
+        "replay of a small real recording, 40 times over",
+        &saved(&|out| workloads::recorded(out, 40)),
+    );
+    scaling(Objects::Whole);
+    scaling(Objects::Bare);
+
+    for (measure, (terminations, events)) in
+        [("100,000 and 1,000,000 terminations", (100_000, 0)), ("500,000 and 5,000,000 Events", (0, 500_000))]
+    {
+        let [few, many] = [1, 10].map(|times| {
+            let long = Rollout {
+                objects: Objects::Bare,
+                terminations: terminations * times,
+                events: events * times,
+                ..large
+            };
+            replay("-", &|out| long.write(out)).1
+        });
+        report(measure, &format!("{few:.1} MiB and {many:.1} MiB"), many <= few * 1.1);
+    }
+}
