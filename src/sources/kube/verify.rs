@@ -67,28 +67,37 @@ struct Reading {
 impl Check {
     async fn run(self, deadline: Instant) {
         let pools = list_some(self.pools.iter().take(3), self.pools.len());
-        let problem = match timeout_at(deadline, self.prove()).await {
-            Ok(Ok(())) => return,
-            Ok(Err(error)) => format!("pool {pools} could not be read afresh before an accusation: {error}"),
-            Err(_) => format!(
+        let problem = match self.prove(deadline).await {
+            Ok(()) => return,
+            Err(Some(error)) => {
+                format!("pool {pools} could not be read afresh before an accusation: {error}")
+            }
+            Err(None) => format!(
                 "the watch is behind what a fresh read of pool {pools} shows, or that read was too slow, so everything is listed again"
             ),
         };
         _ = self.watch.doubts.try_send(problem);
     }
 
-    async fn prove(&self) -> Result<(), ApiError> {
-        let present = Pages::present_version(&self.api, self.watch.kind).await?;
-        let wanted = version_of(Some(&present))?;
-        let by_reading = async {
-            sleep(QUIET).await;
-            let pools = stream::iter(self.pools.iter().cloned().map(Ok));
-            pools.try_for_each_concurrent(READS_AT_ONCE, |pool| self.catch_up(pool, &present)).await
+    /// The error is `None` if no read failed, and only the time ran out.
+    async fn prove(&self, deadline: Instant) -> Result<(), Option<ApiError>> {
+        let mut failure = None;
+        let proof = async {
+            let present = Pages::present_version(&self.api, self.watch.kind).await?;
+            let wanted = version_of(Some(&present))?;
+            let by_reading = async {
+                sleep(QUIET).await;
+                let pools = stream::iter(self.pools.iter().cloned().map(Ok));
+                let read =
+                    pools.try_for_each_concurrent(READS_AT_ONCE, |pool| self.catch_up(pool, &present)).await;
+                read.map_err(|error| failure = Some(error))
+            };
+            tokio::select! {
+                () = until(|| self.watch.delivered.has_reached(wanted)) => Ok(()),
+                Ok(()) = by_reading => Ok(()),
+            }
         };
-        tokio::select! {
-            () = until(|| self.watch.delivered.has_reached(wanted)) => Ok(()),
-            result = by_reading => result,
-        }
+        timeout_at(deadline, proof).await.map_err(|_| failure)?.map_err(Some)
     }
 
     async fn catch_up(&self, pool: Name, present: &str) -> Result<(), ApiError> {
