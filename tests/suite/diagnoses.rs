@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::recordings::{folders, path};
 use crate::support::command::run;
 use crate::support::objects;
-use crate::support::scene::{Played, Scene};
+use crate::support::scene::{KINDS, Played, Scene};
 use crate::support::scrape::{raised, value};
 
 /// What each recording ends with, by its scenario. Any other raises nothing.
@@ -192,4 +192,49 @@ fn expiry_counts_only_within_a_week_and_outside_the_window() {
     }
     let expiring = scene.play().audit.snapshot().pools.remove(0).expiring.unwrap();
     assert_eq!(expiring.first.iter().map(|one| &*one.node).collect_vec(), ["node-b", "node-c"]);
+}
+
+#[test]
+fn what_was_kept_up_to_date_equals_what_a_fresh_list_gives() {
+    let gauges = |played: &mut Played| {
+        let metrics = played.metrics();
+        ["nodes", "drifted", "oldest_drift_time", "unhealthy", "repair", "expiring", "next_expiry"]
+            .map(|series| raised(&metrics, series).join("; "))
+    };
+    for seed in 0..40 {
+        let (mut random, mut scene) = (fastrand::Rng::with_seed(seed), Scene::with(json!([{"nodes": "0"}])));
+        let mut names = ["a", "b", "c", "d"].map(String::from).to_vec();
+        scene.add(objects::pool("q", json!([])));
+        for step in 0..60 {
+            let (name, pool) = (random.choice(&names).unwrap().clone(), random.choice(["p", "q"]).unwrap());
+            match random.u8(..10) {
+                0 => scene.drift(&name),
+                1 => scene.set("NodeClaim", &name, "Drifted", "False", ""),
+                2 => scene.not_ready(&name),
+                3 => scene.set("Node", &name, "Ready", "True", ""),
+                4 => scene.edit("Node", &name, |node| {
+                    node["metadata"]["labels"]["karpenter.sh/nodepool"] = json!(pool)
+                }),
+                5 => scene.edit("NodeClaim", &name, |claim| {
+                    claim["spec"]["expireAfter"] = json!(format!("{}h", 5 * step + 1))
+                }),
+                6 => {
+                    let again = scene.get("Node", &name).clone();
+                    scene.remove("Node", &name).add(again)
+                }
+                7 => scene.drain(&name),
+                change => {
+                    names.retain(|other| *other != name);
+                    names.push(format!("n{step}"));
+                    let unseen: &[&str] = if change == 8 { &KINDS } else { &[] };
+                    scene.gap(unseen).delete(&name).launch(pool, &[&format!("n{step}")]).relist(unseen)
+                }
+            }
+            .wait(random.i64(1..30));
+        }
+        let kept = gauges(&mut scene.play());
+        scene.lines.clear();
+        assert_eq!(kept, gauges(&mut scene.relist(&KINDS).play()), "seed {seed}");
+        assert!(!kept[0].is_empty());
+    }
 }
