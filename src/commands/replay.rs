@@ -105,6 +105,8 @@ impl Replay {
             Output::Json => print_json(&Replayed { terminations, mismatches })?,
             Output::Metrics => print(&metrics::render(Arc::new(audit.snapshot()), None, Exposition::Text))?,
         }
+        // The process is about to end, and freeing a large cluster piece by piece takes a while.
+        std::mem::forget(audit);
         Ok(if violated { Outcome::Findings } else { Outcome::Fine })
     }
 }

@@ -55,7 +55,7 @@ pub struct PoolView {
     pub spec: Option<Arc<NodePool>>,
     pub size: Option<u32>,
     pub consuming: Option<u32>,
-    /// The first of the nodes that use the budget.
+    /// Some of the nodes that use the budget.
     pub using: Vec<Consumer>,
     pub findings: Arc<[Finding]>,
     pub drift: Option<Backlog>,

@@ -1,5 +1,6 @@
 //! Recordings: JSON Lines of what a watcher saw. `docs/traces.md` gives the format.
 
+mod batches;
 mod line;
 mod reader;
 mod recorder;

@@ -22,7 +22,26 @@ pub struct Members {
     pub expiring: BTreeSet<(Time, Name, Name)>,
 }
 
-/// An object is taken out before each change, and put in again afterwards.
+/// Where one claim stands in its pool's [`Members`].
+#[derive(Default, PartialEq)]
+pub struct Listing {
+    drifted: Option<(Option<Time>, Name)>,
+    expiring: Option<(Time, Name, Name)>,
+}
+
+impl Listing {
+    pub fn of(claim: &Claim) -> Self {
+        let (object, uid) = (&claim.object, &claim.object.meta.uid);
+        match claim.deletion {
+            Some(_) => Self::default(),
+            None => Self {
+                drifted: object.drifted.as_ref().map(|drift| (drift.since, uid.clone())),
+                expiring: object.expires_at().map(|at| (at, claim.label().clone(), uid.clone())),
+            },
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Roster {
     pools: HashMap<Name, Members>,
@@ -34,20 +53,19 @@ impl Roster {
         self.pools.get(pool).unwrap_or(&self.nobody)
     }
 
-    pub fn set_claim(&mut self, claim: &Claim, present: bool) {
-        let (object, expiry) = (&claim.object, claim.object.expires_at());
-        if claim.deletion.is_some() || expiry.is_none() && object.drifted.is_none() {
+    pub fn change_claim(&mut self, before: Listing, claim: &Claim) {
+        let after = Listing::of(claim);
+        if before == after {
             return;
         }
-        let members = self.pools.entry(object.meta.pool.clone()).or_default();
-        if let Some(drift) = &object.drifted {
-            set(&mut members.drifted, (drift.since, object.meta.uid.clone()), present);
-        }
-        if let Some(at) = expiry {
-            set(&mut members.expiring, (at, claim.label().clone(), object.meta.uid.clone()), present);
+        let members = self.pools.entry(claim.object.meta.pool.clone()).or_default();
+        for (listing, present) in [(before, false), (after, true)] {
+            listing.drifted.into_iter().for_each(|one| set(&mut members.drifted, one, present));
+            listing.expiring.into_iter().for_each(|one| set(&mut members.expiring, one, present));
         }
     }
 
+    /// A Node is taken out before each change, and put in again afterwards.
     pub fn set_node(&mut self, key: &Name, node: &Node, present: bool) {
         if node.gone_at.is_some() || node.object.meta.pool.is_empty() {
             return;

@@ -20,7 +20,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use self::claim::{Claim, Sighting};
-use self::members::Roster;
+use self::members::{Listing, Roster};
 use self::node::{Arrival, Node};
 use self::notes::{Note, Notes};
 use self::pool::Pool;
@@ -147,6 +147,9 @@ impl Cluster {
             Some(known) => {
                 object.meta.uid = known.object.meta.uid.clone();
                 object.meta.pool = known.object.meta.pool.clone();
+                if object.provider_id == known.object.provider_id {
+                    object.provider_id.clone_from(&known.object.provider_id);
+                }
             }
             None => self.pool_mut(&object.meta.pool).claims += 1,
         }
@@ -156,13 +159,13 @@ impl Cluster {
         }
         let steady = self.pool_mut(&object.meta.pool).census.steady;
         let claim = self.claims.entry(uid.clone()).or_default();
-        self.members.set_claim(claim, false);
+        let before = Listing::of(claim);
         claim.round = round;
         claim.update(object, now, witnessed);
         if gone || claim.object.meta.deleted_at.is_some() {
             claim.begin_deletion(now, if witnessed { Sighting::Witnessed } else { Sighting::Listed }, steady);
         }
-        self.members.set_claim(claim, true);
+        self.members.change_claim(before, claim);
         if gone {
             self.lose_claim(&uid, now);
         }
@@ -171,8 +174,9 @@ impl Cluster {
 
     fn lose_claim(&mut self, uid: &Name, now: Time) {
         if let Some(claim) = self.claims.get_mut(uid) {
-            self.members.set_claim(claim, false);
+            let before = Listing::of(claim);
             claim.begin_deletion(now, Sighting::Missed, 0);
+            self.members.change_claim(before, claim);
             claim.released_at.get_or_insert(now);
             claim.gone_at.get_or_insert(now);
         }

@@ -7,7 +7,6 @@ use super::Context;
 use super::mark::{Admission, Mark};
 use super::record::Cause;
 use crate::core::audit::cluster::claim::{Claim, Deletion, Sighting};
-use crate::core::audit::cluster::node::Node;
 use crate::core::audit::cluster::notes::{Note, Sign};
 use crate::core::audit::{Kind, LAG, SKEW};
 use crate::core::budget::{Reason, duration};
@@ -53,7 +52,6 @@ pub fn admission(context: &Context, claim: &Claim) -> Option<Admission> {
 pub struct Removal<'a> {
     context: &'a Context<'a>,
     claim: &'a Claim,
-    node: Option<&'a Node>,
     deletion: Deletion,
     /// The reasons under which Karpenter counted a deletion in the pool just then, if we know.
     counted: Option<Vec<&'a str>>,
@@ -66,7 +64,7 @@ impl<'a> Removal<'a> {
         let deletion = claim.deletion?;
         let counted = context.controller.deletions_around(&claim.object.meta.pool, deletion.seen_at);
         let counted = counted.filter(|_| deletion.sighting == Sighting::Witnessed);
-        Some(Self { context, claim, node: context.cluster.node_of(claim), deletion, counted })
+        Some(Self { context, claim, deletion, counted })
     }
 
     /// The cause and a sentence about it, or `None` if the deletion is the voluntary one that
@@ -156,7 +154,7 @@ impl<'a> Removal<'a> {
 
     /// Within one second the order is unknown; long before, it was not the Node that took the claim.
     fn node_first(&self) -> Option<Finding> {
-        let node = self.node?;
+        let node = self.context.node?;
         let vanished_long_before = node.gone_at.is_some_and(|gone| gone < self.deletion.seen_at - LAG);
         let first = node.object.meta.deleted_at? < self.deletion.at
             && !(vanished_long_before && self.deletion.sighting == Sighting::Witnessed);
@@ -236,7 +234,7 @@ impl<'a> Removal<'a> {
     /// People delete broken nodes too, which only Karpenter's counter can tell apart.
     fn instance_gone(&self) -> Option<Finding> {
         let before = self.deletion.seen_at;
-        let lost = match self.node {
+        let lost = match self.context.node {
             Some(node) => {
                 let vanished = node.gone_at.is_some_and(|gone| {
                     gone <= before && node.object.meta.deleted_at.is_none_or(|at| at < self.deletion.at)

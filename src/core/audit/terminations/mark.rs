@@ -136,7 +136,7 @@ impl Mark {
             return None;
         }
         // The deletion speaks of the latest taint, which the Node watch may have yet to deliver.
-        let caught_up = context.cluster.node_of(claim).is_some_and(|node| node.leaving.is_some())
+        let caught_up = context.node.is_some_and(|node| node.leaving.is_some())
             || claim.deletion.is_some_and(|deletion| context.now >= deletion.seen_at + LAG);
         let told = cause::admission(context, claim);
         // Across a gap this may no longer be the mark that the deletion speaks of.

@@ -23,6 +23,7 @@ use self::mark::{Admission, Mark};
 pub use self::record::*;
 use super::cluster::Cluster;
 use super::cluster::claim::Claim;
+use super::cluster::node::Node;
 use super::controller::{Controller, Release};
 use super::{Agenda, Audit, LAG, Name, Report, Settings, Task};
 use crate::core::budget::Reason;
@@ -36,6 +37,8 @@ struct Context<'a> {
     now: Time,
     settings: Settings,
     cluster: &'a Cluster,
+    /// The Node of the claim under review.
+    node: Option<&'a Node>,
     controller: &'a Controller,
     release: Release,
 }
@@ -65,14 +68,15 @@ impl Audit {
         let release = self.controller.release();
         let release =
             if self.cluster.has_seen_statement { release.having_stated_a_reason() } else { release };
+        let claim = &self.cluster.claims[uid];
         let context = Context {
             now,
             settings: self.settings,
             cluster: &self.cluster,
+            node: self.cluster.node_of(claim),
             controller: &self.controller,
             release,
         };
-        let claim = &self.cluster.claims[uid];
         let news = if case.counted {
             None
         } else {
@@ -118,7 +122,7 @@ impl TerminationAudit {
     }
 
     fn follow_taint(&mut self, context: &Context, claim: &Claim, case: &mut Case, agenda: &mut Agenda) {
-        let taint = context.cluster.node_of(claim).and_then(|node| node.taint);
+        let taint = context.node.and_then(|node| node.taint);
         if let Some(mark) = taint.and_then(|taint| Mark::newer_than(case.mark.as_ref(), claim, taint)) {
             agenda.schedule(mark.at + LAG, Task::Review { claim: claim.object.meta.uid.clone() });
             if assessment::is_suspect(context, claim, &mark) {

@@ -128,7 +128,7 @@ pub struct Evidence {
     /// The window declared for this reason.
     pub window: Option<String>,
     pub pool_size: Option<u32>,
-    /// How many other nodes certainly used the budget, and the first of them.
+    /// How many other nodes certainly used the budget, and some of them.
     pub using_count: usize,
     pub using: Arc<[Consumer]>,
     pub timeline: Vec<Step>,

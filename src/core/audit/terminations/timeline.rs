@@ -9,7 +9,7 @@ use crate::core::audit::cluster::notes::Sign;
 use crate::core::time::Time;
 
 pub fn of(context: &Context, claim: &Claim, mark: Option<&Mark>, termination: &Termination) -> Vec<Step> {
-    let (object, node) = (&claim.object, context.cluster.node_of(claim));
+    let (object, node) = (&claim.object, context.node);
     let mut steps = Vec::with_capacity(8);
     let mut step = |at: Option<Time>, basis, what| steps.extend(at.map(|at| Step { at, basis, what }));
 
