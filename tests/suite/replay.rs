@@ -66,7 +66,7 @@ fn a_trace_that_is_cut_off_replays_up_to_the_cut_and_says_so() {
 #[test]
 fn a_bad_line_far_into_a_trace_has_its_number_and_is_no_matter_after_until() {
     let text = gunzip(path("soak-v1.14.1"));
-    let (broken, line) = (format!("{text}\n{{broken\n"), text.lines().count() + 2);
+    let (broken, line) = (format!("{text}\n\n\n{{broken\n"), text.lines().count() + 4);
     let ran = run(&["replay", "-"], &broken);
     assert!(ran.status == 2 && ran.err.contains(&format!("line {line} is not")), "{ran:?}");
     let early = ["replay", "-", "-o", "json", "--until", "2026-12-25T12:02:00Z"];

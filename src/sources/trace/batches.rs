@@ -20,8 +20,12 @@ const AHEAD: usize = 16;
 #[expect(clippy::large_enum_variant, reason = "nearly every line is an entry")]
 pub enum Line {
     Entry(Observation),
-    Blank,
-    Malformed { problem: String, whole: bool },
+    /// So many in a row.
+    Blank(u64),
+    Malformed {
+        problem: String,
+        whole: bool,
+    },
     TooLong,
     Unreadable(io::Error),
 }
@@ -53,7 +57,8 @@ fn take_turn(shared: &Mutex<Option<Turn<impl Read>>>, buffer: &mut Vec<u8>) -> O
     }
     // Huge lines are taken one at a time, or the memory would grow with the threads.
     let _held = (buffer.len() > AHEAD * BATCH).then_some(held);
-    let lines = decode(buffer).chain(failure).collect();
+    let mut lines = decode(buffer);
+    lines.extend(failure);
     buffer.clear();
     buffer.shrink_to(2 * BATCH);
     done.send(lines).ok()
@@ -74,15 +79,33 @@ fn read_batch(source: &mut impl BufRead, text: &mut Vec<u8>) -> Option<Line> {
     Some(failure)
 }
 
-fn decode(mut text: &[u8]) -> impl Iterator<Item = Line> {
-    std::iter::from_fn(move || {
+/// A short line takes far more room once it is decoded, so only entries are kept one by one.
+fn decode(mut text: &[u8]) -> Vec<Line> {
+    let mut lines = Vec::new();
+    while !text.is_empty() && !matches!(lines.last(), Some(Line::Malformed { .. })) {
         let end = memchr::memchr(b'\n', text);
-        let bytes =
-            text.split_off(..end.map_or(text.len(), |end| end + 1)).filter(|bytes| !bytes.is_empty())?;
-        Some(match bytes.trim_ascii() {
-            [] => Line::Blank,
-            _ => line::parse(bytes)
-                .map_or_else(|problem| Line::Malformed { problem, whole: end.is_some() }, Line::Entry),
-        })
-    })
+        let bytes;
+        (bytes, text) = text.split_at(end.map_or(text.len(), |end| end + 1));
+        match (bytes.trim_ascii(), lines.last_mut()) {
+            ([], Some(Line::Blank(in_a_row))) => *in_a_row += 1,
+            ([], _) => lines.push(Line::Blank(1)),
+            _ => lines.push(
+                line::parse(bytes)
+                    .map_or_else(|problem| Line::Malformed { problem, whole: end.is_some() }, Line::Entry),
+            ),
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_lines_do_not_pile_up() {
+        let text = format!("{}{}", "\r\n".repeat(9_000), "y\n".repeat(9_000));
+        let lines = decode(text.as_bytes());
+        assert!(matches!(lines[..], [Line::Blank(9_000), Line::Malformed { whole: true, .. }]));
+    }
 }

@@ -55,7 +55,7 @@ impl Reader {
                     self.entries += 1;
                     return Ok(Some(observation));
                 }
-                Some(Line::Blank) => {}
+                Some(Line::Blank(lines)) => self.line += lines - 1,
                 Some(Line::Malformed { whole: false, .. }) if self.entries > 0 => self.cut_at = Some(line),
                 Some(Line::Malformed { problem, .. }) => return Err(TraceError::Malformed { line, problem }),
                 Some(Line::TooLong) => return Err(TraceError::TooLong { line }),
