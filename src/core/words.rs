@@ -1,6 +1,6 @@
 //! Small pieces of English, and the escaping of names for where they are shown.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -14,31 +14,21 @@ pub fn count(number: impl Display, noun: &str) -> String {
 
 /// `a`, `a and b`, `a, b and c`.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    list_some(items, 0)
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        None => String::new(),
+        Some((only, [])) => only.clone(),
+        Some((last, rest)) => format!("{} and {last}", rest.join(", ")),
+    }
 }
 
 /// Lists `named`, which are the first of `total` items, and counts the rest.
 pub fn list_some(named: impl IntoIterator<Item = impl Display>, total: usize) -> String {
-    let (mut text, mut listed, mut named) = (String::new(), 0, named.into_iter().peekable());
-    while let Some(item) = named.next() {
-        listed += 1;
-        let last = named.peek().is_none() && listed >= total;
-        _ = write!(
-            text,
-            "{}{item}",
-            if listed == 1 {
-                ""
-            } else if last {
-                " and "
-            } else {
-                ", "
-            }
-        );
+    let mut items: Vec<String> = named.into_iter().map(|item| item.to_string()).collect();
+    if total > items.len() {
+        items.push(format!("{} more", total - items.len()));
     }
-    if total > listed {
-        _ = write!(text, "{}{} more", if listed == 0 { "" } else { " and " }, total - listed);
-    }
-    text
+    list(items)
 }
 
 /// Spells out control characters, so that text from a file or a cluster cannot drive a terminal.

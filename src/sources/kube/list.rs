@@ -122,9 +122,8 @@ impl<'a> Pages<'a> {
 
 /// One object that does not decode must not cost us its page.
 fn decode(bytes: &[u8]) -> serde_json::Result<Page<KubeObject>> {
-    let whole = simdutf8::basic::from_utf8(bytes).ok().and_then(|text| serde_json::from_str(text).ok());
-    whole.map(Ok).unwrap_or_else(|| {
-        let text = String::from_utf8_lossy(bytes);
+    let text = String::from_utf8_lossy(bytes);
+    serde_json::from_str(&text).or_else(|_| {
         let Page::<&RawValue> { metadata, items } = serde_json::from_str(&text)?;
         Ok(Page {
             metadata,

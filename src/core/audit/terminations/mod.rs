@@ -154,10 +154,13 @@ impl TerminationAudit {
         }
         let admission = mark.admission(context, claim);
         mark.confirmed.set(admission.is_some());
+        if age < LAG || mark.assessment.is_some() {
+            return admission;
+        }
         let due = mark.due_at(claim);
-        if age >= LAG && mark.assessment.is_none() && context.now < due {
+        if context.now < due {
             agenda.schedule(due, Task::Review { claim: claim.object.meta.uid.clone() });
-        } else if age >= LAG && mark.assessment.is_none() {
+        } else {
             let drift = admission == Some(Admission::For(Reason::Drifted));
             let command_start = if drift || !mark.witnessed { mark.at } else { self.join_command(mark.at) };
             mark.assessment = Some(assessment::assess(context, claim, mark, command_start));
