@@ -77,7 +77,7 @@ impl Explain {
                         "file": place.map(|(file, _)| file),
                         "nodes": size,
                         "using": using.map(|(_, named)| named),
-                        "error": pool.budgets.as_ref().err().map(ToString::to_string),
+                        "error": pool.policy.budgets.as_ref().err().map(ToString::to_string),
                         "reasons": Allowance::all_of(pool, size, at),
                     })
                 });

@@ -61,7 +61,7 @@ fn of_pool(pool: &PoolView, now: Time) -> Vec<Concern> {
         let summary = format!("A node was disrupted {what} {} ago.", rough(now - *at));
         found.push(Concern { verdict: Some(*verdict), ..concern(Urgency::Critical, "violation", summary) });
     }
-    if let Some(Err(why)) = pool.spec.as_ref().map(|spec| &spec.budgets) {
+    if let Some(Err(why)) = pool.spec.as_ref().map(|spec| &spec.policy.budgets) {
         found.push(concern(Urgency::Warning, "not_judged", format!("The pool is not judged: {why}.")));
     }
     let findings = pool.findings.iter().filter(|finding| finding.severity > Severity::Note);

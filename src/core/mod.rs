@@ -6,6 +6,7 @@ pub mod budget;
 pub mod explain;
 pub mod lint;
 pub mod plan;
+pub mod policy;
 pub mod pool;
 pub mod time;
 pub mod words;

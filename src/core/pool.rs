@@ -7,10 +7,14 @@ use chrono_tz::Tz;
 use serde_json::{Value, json};
 
 use super::budget::{Budgets, Limit, PerReason, Reason, Unjudgeable, Window, duration};
+use super::policy::Policy;
 
 pub const ANNOTATION_PREFIX: &str = "karpenter-audit/";
 pub const WINDOW_ANNOTATION: &str = "karpenter-audit/window";
 pub const REPAIR_THRESHOLD_ANNOTATION: &str = "karpenter-audit/repair-threshold";
+
+/// The fields of `spec.disruption` in every v1 release that we know.
+pub const DISRUPTION_FIELDS: [&str; 3] = ["budgets", "consolidateAfter", "consolidationPolicy"];
 
 /// Reads `50%` or `2`.
 pub fn parse_repair_threshold(text: &str) -> Option<Limit> {
@@ -25,6 +29,42 @@ pub fn window_annotation(reason: Reason) -> String {
     format!("{WINDOW_ANNOTATION}.{}", reason.name().to_lowercase())
 }
 
+/// The window that applies to a reason, and the annotation that declares it. One that does not parse
+/// counts as undeclared, so a typo in a reason's own window leaves the general one in force.
+pub fn declared_window(document: &Value, reason: Reason) -> Option<(String, Window)> {
+    [window_annotation(reason), WINDOW_ANNOTATION.into()].into_iter().find_map(|key| {
+        let window = Window::parse(document["metadata"]["annotations"][&key].as_str()?).ok()?;
+        Some((key, window))
+    })
+}
+
+/// The keys under `spec.disruption` that this document's API version does not have.
+pub fn unknown_disruption_fields(document: &Value) -> impl Iterator<Item = &str> {
+    let known = |key: &str| DISRUPTION_FIELDS.contains(&key) || is_v1beta1(document) && key == "expireAfter";
+    let keys = document["spec"]["disruption"].as_object().into_iter().flat_map(|fields| fields.keys());
+    keys.map(String::as_str).filter(move |key| !known(key))
+}
+
+fn is_v1beta1(document: &Value) -> bool {
+    document["apiVersion"] == "karpenter.sh/v1beta1"
+}
+
+fn read_budgets(document: &Value, origin: Origin) -> Result<Budgets, Unjudgeable> {
+    let disruption = &document["spec"]["disruption"];
+    if !disruption.is_object() && !disruption.is_null() {
+        return Err(Unjudgeable::value("disruption", disruption));
+    }
+    // The API server stores only what its CRD has, so a newer Karpenter gives this field a meaning.
+    if let Some(field) = unknown_disruption_fields(document).next().filter(|_| origin == Origin::Stored) {
+        return Err(Unjudgeable::UnknownField { place: "spec.disruption".into(), field: field.into() });
+    }
+    match (&disruption["budgets"], origin) {
+        (Value::Null, Origin::Manifest) => Budgets::read(&json!([{"nodes": "10%"}])),
+        (Value::Null, Origin::Stored) => Ok(Budgets::default()),
+        (list, _) => Budgets::read(list),
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     /// Not yet seen by the API server, so the CRD's defaults are still to come.
@@ -37,43 +77,23 @@ pub enum Origin {
 pub struct NodePool {
     pub name: String,
     pub origin: Origin,
-    pub budgets: Result<Budgets, Unjudgeable>,
-    /// Shared with every termination that quotes them.
-    pub written_budgets: Arc<Value>,
-    /// A window that does not parse counts as undeclared.
-    pub windows: PerReason<Option<Window>>,
+    pub policy: Arc<Policy>,
     pub document: Value,
 }
 
 impl NodePool {
     pub fn read(document: Value, origin: Origin) -> Self {
-        let annotations = &document["metadata"]["annotations"];
-        let windows = PerReason::from_fn(|reason| {
-            let text = annotations.get(window_annotation(reason)).filter(|text| !text.is_null());
-            Window::parse(text.unwrap_or(&annotations[WINDOW_ANNOTATION]).as_str()?).ok()
-        });
-        let disruption = &document["spec"]["disruption"];
-        let budgets = match (&disruption["budgets"], origin) {
-            _ if !disruption.is_object() && !disruption.is_null() => {
-                Err(Unjudgeable::value("disruption", disruption))
-            }
-            (Value::Null, Origin::Manifest) => Budgets::read(&json!([{"nodes": "10%"}])),
-            (Value::Null, Origin::Stored) => Ok(Budgets::default()),
-            (list, _) => Budgets::read(list),
+        let policy = Policy {
+            budgets: read_budgets(&document, origin),
+            written_budgets: Arc::new(document["spec"]["disruption"]["budgets"].clone()),
+            windows: PerReason::from_fn(|reason| Some(declared_window(&document, reason)?.1)),
         };
         let name = match &document["metadata"]["name"] {
             Value::String(name) => name.clone(),
             Value::Null => "(unnamed)".into(),
             other => other.to_string(),
         };
-        Self {
-            name,
-            origin,
-            budgets,
-            written_budgets: Arc::new(disruption["budgets"].clone()),
-            windows,
-            document,
-        }
+        Self { name, origin, policy: Arc::new(policy), document }
     }
 
     pub fn disruption(&self) -> &Value {
@@ -86,11 +106,17 @@ impl NodePool {
 
     /// The zone of its declared window, in which its operator thinks; otherwise UTC.
     pub fn zone(&self) -> Tz {
-        self.windows.values().flatten().map(Window::zone).find(|zone| *zone != Tz::UTC).unwrap_or(Tz::UTC)
+        self.policy
+            .windows
+            .values()
+            .flatten()
+            .map(Window::zone)
+            .find(|zone| *zone != Tz::UTC)
+            .unwrap_or(Tz::UTC)
     }
 
     pub fn is_v1beta1(&self) -> bool {
-        self.document["apiVersion"] == "karpenter.sh/v1beta1"
+        is_v1beta1(&self.document)
     }
 
     /// The group and kind of its NodeClass, which tell whose controller manages it.

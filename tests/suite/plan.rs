@@ -70,7 +70,7 @@ fn assert_kept_promises(text: &str, plan: &Plan, at: Time) {
         serde_saphyr::from_str(&terminal::plan::render(plan, None)).unwrap(),
         Origin::Manifest,
     );
-    let (budgets, window) = (pool.budgets.as_ref().unwrap(), Window::parse(text).unwrap());
+    let (budgets, window) = (pool.policy.budgets.as_ref().unwrap(), Window::parse(text).unwrap());
     assert_eq!(pool.document, plan.patch());
     assert!(budgets.all().len() <= 50 && plan.horizon.end >= at + chrono::Months::new(60));
 

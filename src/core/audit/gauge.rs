@@ -183,7 +183,7 @@ impl Reading<'_> {
         if !ours || pool.known_since > self.at || !cluster.seen_whole_since(pool, self.at) {
             return None;
         }
-        pool.stored()?.spec.budgets.as_ref().ok()?;
+        pool.stored()?.spec.policy.budgets.as_ref().ok()?;
         let Some(value) = self.scrape.pools.get(name).and_then(|gauge| gauge[reason]) else {
             return Some(Some(MismatchKind::Absent));
         };
@@ -194,9 +194,9 @@ impl Reading<'_> {
         if let Some(proof) = self.proofs[reason] {
             let from = proof.after - LAG;
             let unwritten = self.model == GaugeModel::Net
-                && pool
-                    .specs_since(from)
-                    .any(|spec| spec.budgets.as_ref().is_ok_and(|budgets| budgets.has_invalid_schedule()));
+                && pool.specs_since(from).any(|spec| {
+                    spec.policy.budgets.as_ref().is_ok_and(|budgets| budgets.has_invalid_schedule())
+                });
             let covered = pool.known_since <= from && cluster.seen_whole_since(pool, from) && !unwritten;
             if covered && self.fits(pool, reason, value, from, SKEW) == Some(false) {
                 // A scrape is not atomic, so it takes a second proof from later scrapes.
@@ -215,7 +215,7 @@ impl Reading<'_> {
             (census.size.least_since(from), census.largest_since(from, with_terminating));
         let period = Span::covering(from - skew, self.at + LAG + skew);
         for spec in pool.specs_since(from) {
-            for limit in spec.budgets.as_ref().ok()?.levels(reason, None, period).into_keys() {
+            for limit in spec.policy.budgets.as_ref().ok()?.levels(reason, None, period).into_keys() {
                 let (mut low, mut high) = (limit.of(smallest).gauge(), limit.of(largest).gauge());
                 if self.model == GaugeModel::Net {
                     let using = [&census.impaired, &census.marked, &census.tainted].into_iter();

@@ -88,7 +88,7 @@ pub struct Forecast {
 
 impl Forecast {
     fn of(spec: &NodePool, size: Option<u32>, now: Time) -> Option<Self> {
-        let budgets = spec.budgets.as_ref().ok()?;
+        let budgets = spec.policy.budgets.as_ref().ok()?;
         let reasons = PerReason::from_fn(|reason| {
             (budgets.limit_at(reason, now).sized(size), budgets.next_change(reason, size, now))
         });
@@ -190,7 +190,9 @@ impl Audit {
                     })
                 }),
                 next_change: forecast.and_then(|(_, change)| change),
-                window_open: stored.spec.windows[reason].as_ref().map(|window| window.is_open(self.now())),
+                window_open: stored.spec.policy.windows[reason]
+                    .as_ref()
+                    .map(|window| window.is_open(self.now())),
                 reported: leader.and_then(|scrape| scrape.pools.get(&**name)?[reason]),
                 mismatch: self
                     .gauge
@@ -203,7 +205,7 @@ impl Audit {
             drift: seen.map(|spec| {
                 Backlog::of(
                     members,
-                    spec.budgets.as_ref().ok(),
+                    spec.policy.budgets.as_ref().ok(),
                     &pool.replaced,
                     self.known_since.unwrap_or(now),
                     now,

@@ -17,8 +17,8 @@ const MAX_READ: usize = 1_000;
 /// Why we cannot tell what a pool's budgets allow.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unjudgeable {
-    #[error("budgets[{index}] has the field {field:?}, which this release of karpenter-audit does not know")]
-    UnknownField { index: usize, field: String },
+    #[error("{place} has the field {field:?}, which this release of karpenter-audit does not know")]
+    UnknownField { place: String, field: String },
     #[error("{place} is {value}, which this release of karpenter-audit cannot interpret")]
     UnknownValue { place: String, value: String },
     #[error("there are more than {MAX_READ} budgets")]
@@ -93,7 +93,10 @@ impl Budget {
         let fields =
             value.as_object().ok_or_else(|| Unjudgeable::value(format!("budgets[{index}]"), value))?;
         if let Some(field) = fields.keys().find(|key| !Self::FIELDS.contains(&key.as_str())) {
-            return Err(Unjudgeable::UnknownField { index, field: field.clone() });
+            return Err(Unjudgeable::UnknownField {
+                place: format!("budgets[{index}]"),
+                field: field.clone(),
+            });
         }
         let odd = |field: &str| Unjudgeable::value(format!("budgets[{index}].{field}"), &value[field]);
         let text = |field: &str| match &value[field] {
@@ -251,6 +254,13 @@ impl Budgets {
 
     /// When the schedules next change the allowance, if the pool keeps its size.
     pub fn next_change(&self, reason: Reason, size: Option<u32>, now: Time) -> Option<Time> {
+        // A search that finds nothing goes through years, as it would for every empty pool under 10%.
+        let limit = |budget: &Budget| budget.limit.sized(size);
+        let unscheduled = self.covering(reason).filter(|budget| budget.active.scheduled().is_none());
+        let standing = unscheduled.map(limit).fold(Limit::NONE, Limit::and);
+        if self.covering(reason).all(|budget| standing.and(limit(budget)) == standing) {
+            return None;
+        }
         self.horizons(now).find_map(|period| {
             let levels = self.levels(reason, size, period);
             let current = levels.values().find(|table| table.contains(now))?;

@@ -88,7 +88,7 @@ fn a_budget_that_karpenter_fails_on_closes_every_reason() {
 #[test]
 fn an_unknown_field_stops_judgement_but_an_unknown_reason_does_not() {
     let error = Budgets::read(&json!([{"nodes": "1"}, {"nodes": "0", "timeZone": "UTC"}])).unwrap_err();
-    assert_eq!(error, Unjudgeable::UnknownField { index: 1, field: "timeZone".into() });
+    assert_eq!(error, Unjudgeable::UnknownField { place: "budgets[1]".into(), field: "timeZone".into() });
 
     let tolerated = budgets(json!([{"nodes": "0", "reasons": ["Unhealthy", "Empty"]}]));
     let now = at("2026-03-02T12:00:00Z");

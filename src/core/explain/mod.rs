@@ -37,7 +37,7 @@ pub struct Allowance {
 
 impl Allowance {
     pub fn of(pool: &NodePool, reason: Reason, size: Option<u32>, at: Time) -> Self {
-        let budgets = pool.budgets.as_ref().ok();
+        let budgets = pool.policy.budgets.as_ref().ok();
         let limit_at = |time| budgets.map(|budgets| budgets.limit_at(reason, time).sized(telling(size)));
         let (now, next_change) =
             (limit_at(at), budgets.and_then(|budgets| budgets.next_change(reason, size, at)));
@@ -90,7 +90,8 @@ pub fn headlines(
     let sentence =
         |finding: &Finding| format!("{}. {}", super::words::capitalized(&finding.title), finding.effect);
     let error = errors.into_iter().find_map(first_of).map(sentence);
-    let unjudged = pool.budgets.as_ref().err().map(|why| format!("What this pool allows is unknown: {why}."));
+    let unjudged =
+        pool.policy.budgets.as_ref().err().map(|why| format!("What this pool allows is unknown: {why}."));
 
     let unlimited = weeks.iter().filter(|week| !week.unlimited.is_zero()).map(|week| {
         let why = if week.unlimited == TimeDelta::weeks(1) {
@@ -110,7 +111,7 @@ pub fn headlines(
     }
     let calm = |week: &Week| {
         let named = describe::reasons(&week.reasons);
-        let limit = pool.budgets.as_ref().ok()?.limit_at(week.reasons[0], at).sized(telling(size));
+        let limit = pool.policy.budgets.as_ref().ok()?.limit_at(week.reasons[0], at).sized(telling(size));
         Some(match week.states()[..] {
             _ if week.frozen == TimeDelta::weeks(1) => format!("Frozen all week, for {named}."),
             _ if !week.frozen.is_zero() => {

@@ -81,11 +81,12 @@ pub struct Week {
 impl Week {
     /// None for a pool that cannot be judged, and none for reasons that cannot occur.
     pub fn all_of(pool: &NodePool, size: Option<u32>, now: Time, zone: Tz) -> Vec<Self> {
-        let Ok(budgets) = &pool.budgets else { return Vec::new() };
+        let Ok(budgets) = &pool.policy.budgets else { return Vec::new() };
         let size = super::telling(size);
         // Today began up to a day ago, and the 168 hours end within the eighth day.
         let period = Span::days(now - TimeDelta::days(2), 10);
-        let timetable = |reason| (reason, (budgets.levels(reason, size, period), &pool.windows[reason]));
+        let timetable =
+            |reason| (reason, (budgets.levels(reason, size, period), &pool.policy.windows[reason]));
         let mut left = pool.possible_reasons().into_iter().map(timetable).collect_vec();
         let mut weeks = Vec::new();
         while !left.is_empty() {

@@ -29,7 +29,7 @@ const AS_WRITTEN: [Check; 7] = [
     rules::old_api_version::check,
 ];
 
-/// One mistake gives one finding, so an error silences all of these that come after it.
+/// One mistake gives one finding, so an error in the budgets silences all of these that come after it.
 const OVER_TIME: [TimetableCheck; 9] = [
     rules::window_not_enforced::check,
     rules::open_outside_window::check,
@@ -51,7 +51,10 @@ pub fn lint(pool: &NodePool, now: Time) -> Vec<Finding> {
     let wanted = |finding: &Finding| !waived.contains(&finding.rule);
     let checks = BEFORE_STORAGE.iter().filter(|_| pool.origin == Origin::Manifest).chain(&AS_WRITTEN);
     let mut findings: Vec<Finding> = checks.flat_map(|check| check(&subject)).filter(wanted).collect();
-    let has_error = |findings: &[Finding]| findings.iter().any(|finding| finding.severity == Severity::Error);
+    // Karpenter never reads our annotations, so a mistake in one changes nothing about the budgets.
+    let has_error = |findings: &[Finding]| {
+        findings.iter().any(|one| one.severity == Severity::Error && one.rule != Rule::InvalidAnnotation)
+    };
     if let Some(timetables) = (!has_error(&findings)).then(|| Timetables::of(subject)).flatten() {
         for check in OVER_TIME {
             if !has_error(&findings) {

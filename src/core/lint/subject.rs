@@ -31,7 +31,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn drafts(&self) -> Option<Vec<Draft>> {
-        Some(self.pool.budgets.as_ref().ok()?.all().iter().map(Draft::from).collect())
+        Some(self.pool.policy.budgets.as_ref().ok()?.all().iter().map(Draft::from).collect())
     }
 
     /// The pool's budgets with one of them changed.
@@ -70,8 +70,9 @@ impl<'a> Deref for Timetables<'a> {
 
 impl<'a> Timetables<'a> {
     pub fn of(subject: Subject<'a>) -> Option<Self> {
-        let budgets = subject.pool.budgets.as_ref().ok().filter(|budgets| !budgets.has_invalid_schedule())?;
-        let weekly = budgets.repeat_weekly() && subject.pool.windows.values().all(Option::is_none);
+        let budgets =
+            subject.pool.policy.budgets.as_ref().ok().filter(|budgets| !budgets.has_invalid_schedule())?;
+        let weekly = budgets.repeat_weekly() && subject.pool.policy.windows.values().all(Option::is_none);
         let period = Span::days(subject.now, if weekly { 21 } else { 366 });
         let active = budgets.all().iter().map(|budget| budget.active.timetable(period)).collect_vec();
         let when = |reason, wanted: fn(&Budget) -> bool| {

@@ -133,7 +133,7 @@ fn kept(request: &Request) -> Result<Vec<Draft>, PlanError> {
             Draft::standing("10%", &others).commented("Karpenter's default, for the other reasons.");
         return Ok(Vec::from_iter((!others.is_empty()).then_some(default)));
     };
-    let budgets = pool.budgets.as_ref().map_err(Clone::clone)?;
+    let budgets = pool.policy.budgets.as_ref().map_err(Clone::clone)?;
     if pool.is_v1beta1() {
         return Err(PlanError::OldApi);
     }
@@ -179,7 +179,7 @@ fn verify(request: &Request, budgets: &Budgets, wanted: &Timetable) -> Result<Ti
     if budgets.has_invalid_schedule() {
         return Err(PlanError::Unverified("a schedule does not parse".into()));
     }
-    if let Some(Ok(before)) = request.from.map(|pool| &pool.budgets) {
+    if let Some(Ok(before)) = request.from.map(|pool| &pool.policy.budgets) {
         let changed =
             |reason: &Reason| before.levels(*reason, None, horizon) != budgets.levels(*reason, None, horizon);
         if let Some(reason) = others(request.reasons).into_iter().find(changed) {

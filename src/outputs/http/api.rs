@@ -69,7 +69,7 @@ fn pool(view: &PoolView, now: Time) -> Value {
             "remaining": seen.remaining,
             "reported": seen.reported,
             "gauge": seen.mismatch.map(|found| found.map_or("agrees", Into::into)),
-            "window": spec.and_then(|spec| spec.windows[reason].as_ref()).map(ToString::to_string),
+            "window": spec.and_then(|spec| spec.policy.windows[reason].as_ref()).map(ToString::to_string),
             "window_open": seen.window_open,
         })
     });
@@ -83,7 +83,7 @@ fn pool(view: &PoolView, now: Time) -> Value {
     json!({
         "name": view.name,
         "budgets": spec.map(|spec| &spec.disruption()["budgets"]),
-        "error": spec.and_then(|spec| spec.budgets.as_ref().err()).map(ToString::to_string),
+        "error": spec.and_then(|spec| spec.policy.budgets.as_ref().err()).map(ToString::to_string),
         "nodes": view.size,
         "using_count": view.consuming,
         "using": view.using,

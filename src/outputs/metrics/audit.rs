@@ -92,7 +92,7 @@ impl AuditMetrics {
         families.gauge(
             "budgets_understood",
             "0 if a budget has a field or value that this release does not know, so that the pool is not judged.",
-            self.by_pool(|pool| Some(u32::from(pool.spec.as_ref()?.budgets.is_ok()))),
+            self.by_pool(|pool| Some(u32::from(pool.spec.as_ref()?.policy.budgets.is_ok()))),
         )
     }
 

@@ -42,7 +42,7 @@ pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
         styled_paragraph(&mut out, style, if surprising { "! " } else { "" }, &headline);
     }
 
-    if let Ok(budgets) = &pool.budgets {
+    if let Ok(budgets) = &pool.policy.budgets {
         heading(&mut out, &format!("Now, {}", long(at, zone)));
         now(&mut out, subject, at, zone);
 

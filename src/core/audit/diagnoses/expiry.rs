@@ -30,7 +30,7 @@ pub struct Expiring {
 
 impl ExpiringInFreeze {
     pub fn of(members: &Members, pool: &NodePool, now: Time) -> Option<Self> {
-        let budgets = pool.budgets.as_ref().ok()?;
+        let budgets = pool.policy.budgets.as_ref().ok()?;
         let just_before = |at| (at, Name::default(), Name::default());
         let mut due = members.expiring.range(just_before(now)..just_before(now + AHEAD)).peekable();
         if due.peek().is_none() {
@@ -38,7 +38,7 @@ impl ExpiringInFreeze {
         }
         let period = Span::covering(now, now + AHEAD);
         let frozen = budgets.frozen(Reason::Drifted, period);
-        let window = pool.windows[Reason::Drifted].as_ref().map(|window| window.timetable(period));
+        let window = pool.policy.windows[Reason::Drifted].as_ref().map(|window| window.timetable(period));
         let mut unwanted = due.filter(|(at, ..)| {
             frozen.contains(*at) || window.as_ref().is_some_and(|open| !open.contains(*at))
         });

@@ -86,7 +86,7 @@ impl Holds<'_> {
 
     /// Reasons that are held in the same way share a hold.
     fn budgets(&self, reasons: &[Reason], what: &str) -> Vec<Hold> {
-        let budgets = match &self.spec.budgets {
+        let budgets = match &self.spec.policy.budgets {
             Ok(budgets) => budgets,
             Err(why) => {
                 return vec![hold(

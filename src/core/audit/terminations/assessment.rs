@@ -131,11 +131,11 @@ pub fn assess(context: &Context, claim: &Claim, mark: &Mark, command_start: Time
 pub fn is_suspect(context: &Context, claim: &Claim, mark: &Mark) -> bool {
     let Some(pool) = pool_of(context, claim).filter(|_| mark.witnessed) else { return false };
     let Some(spec) = pool.spec_at(mark.at) else { return true };
-    let Ok(budgets) = &spec.budgets else { return false };
+    let Ok(budgets) = &spec.policy.budgets else { return false };
     let others = pool.busy.len() - usize::from(claim.using().is_some());
     Reason::ALL.into_iter().any(|reason| {
         !budgets.limit_at(reason, mark.at).of(pool.census.size.now()).admits(others)
-            || spec.windows[reason].as_ref().is_some_and(|window| !window.is_open(mark.at))
+            || spec.policy.windows[reason].as_ref().is_some_and(|window| !window.is_open(mark.at))
     })
 }
 
@@ -163,12 +163,12 @@ fn leeway(context: &Context, pool: &Pool, reason: Reason, from: Time, period: Sp
         ..Leeway::default()
     };
     for spec in pool.specs_since(from) {
-        let budgets = spec.budgets.as_ref().map_err(|error| Doubt::Budgets(error.clone()))?;
+        let budgets = spec.policy.budgets.as_ref().map_err(|error| Doubt::Budgets(error.clone()))?;
         leeway
             .allowances
             .extend(budgets.levels(reason, Some(size), period).keys().map(|limit| limit.of(size)));
         leeway.window_shut &=
-            spec.windows[reason].as_ref().is_some_and(|window| window.timetable(period).is_never());
+            spec.policy.windows[reason].as_ref().is_some_and(|window| window.timetable(period).is_never());
     }
     if leeway.allowances.is_empty() { Err(Doubt::NoPool) } else { Ok(leeway) }
 }

@@ -118,7 +118,7 @@ pub fn on_deletion(
         let pool =
             context.cluster.pools.get(&last.nodepool).filter(|_| deletion.sighting == Sighting::Witnessed);
         let spec = pool.and_then(|pool| pool.spec_at(deletion.seen_at));
-        last.evidence.budgets = spec.map(|spec| spec.written_budgets.clone()).unwrap_or_default();
+        last.evidence.budgets = spec.map(|spec| spec.policy.written_budgets.clone()).unwrap_or_default();
     }
     if let Some(violation) = case.violation.as_ref().filter(|_| !last.verdict.is_violation()) {
         let explanation = format!("{} Afterwards: {}", violation.explanation, last.explanation);

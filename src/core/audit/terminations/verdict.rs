@@ -56,8 +56,8 @@ pub fn judge(assessment: &Assessment, admission: Admission) -> Judgement {
     };
     let users = facts.users(reason);
     let evidence = Evidence {
-        budgets: facts.spec.written_budgets.clone(),
-        window: facts.spec.windows[reason].as_ref().map(ToString::to_string),
+        budgets: facts.spec.policy.written_budgets.clone(),
+        window: facts.spec.policy.windows[reason].as_ref().map(ToString::to_string),
         pool_size: Some(facts.size),
         using_count: users.count,
         using: users.named,
@@ -67,7 +67,7 @@ pub fn judge(assessment: &Assessment, admission: Admission) -> Judgement {
 }
 
 fn allowed_at_mark(facts: &Facts, reason: Reason) -> Option<Allowed> {
-    Some(facts.spec.budgets.as_ref().ok()?.limit_at(reason, facts.at).of(facts.size))
+    Some(facts.spec.policy.budgets.as_ref().ok()?.limit_at(reason, facts.at).of(facts.size))
 }
 
 /// The verdict, and how it looks before asking whether enough was seen to say so.
@@ -92,8 +92,13 @@ fn ruling(facts: &Facts, reason: Reason) -> (Verdict, Verdict) {
 
 fn explain(facts: &Facts, reason: Reason, subject: &str) -> String {
     let (leeway, Users { count: others, named }) = (&facts.reasons[reason], facts.users(reason));
-    let binding =
-        facts.spec.budgets.as_ref().ok().and_then(|budgets| budgets.binding_at(reason, facts.at, facts.size));
+    let binding = facts
+        .spec
+        .policy
+        .budgets
+        .as_ref()
+        .ok()
+        .and_then(|budgets| budgets.binding_at(reason, facts.at, facts.size));
     let allowed = allowed_at_mark(facts, reason).unwrap_or(Allowed::Unbounded);
     let budget = match (binding, allowed.nodes()) {
         (Some(budget), Some(0)) => format!("For {subject}, {budget} allowed no node to go"),
@@ -120,7 +125,8 @@ fn explain(facts: &Facts, reason: Reason, subject: &str) -> String {
             "{budget}, but the budgets had room within the grace, from {before} before the mark to a minute after it."
         ),
     };
-    if let Some(window) = facts.spec.windows[reason].as_ref().filter(|_| looks == Verdict::OutOfWindow) {
+    if let Some(window) = facts.spec.policy.windows[reason].as_ref().filter(|_| looks == Verdict::OutOfWindow)
+    {
         text += &format!(
             " Karpenter obeyed the budgets, but they do not enforce the declared window \"{window}\", which was shut."
         );

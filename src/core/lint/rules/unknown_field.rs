@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::{Finding, Place, Rule, Severity, Subject, closest};
 use crate::core::budget::{Budget, Draft};
+use crate::core::pool::{DISRUPTION_FIELDS, unknown_disruption_fields};
 use crate::core::words::list;
 
-const DISRUPTION_FIELDS: [&str; 3] = ["budgets", "consolidateAfter", "consolidationPolicy"];
 const WRONG_PLACES: [&[&str]; 4] = [&[], &["spec"], &["spec", "template"], &["spec", "template", "spec"]];
 
 fn keys(value: &Value) -> impl Iterator<Item = &str> {
@@ -43,8 +43,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         }));
     }
 
-    let in_disruption = |key: &&str| DISRUPTION_FIELDS.contains(key) || old && *key == "expireAfter";
-    for key in keys(pool.disruption()).filter(|key| !in_disruption(key)) {
+    for key in unknown_disruption_fields(&pool.document) {
         let (without, advice) = about_disruption(key);
         findings.push(
             unknown(Place::disruption(key), format!("`disruption` has no field `{key}`"), without)

@@ -5,11 +5,11 @@ use itertools::Itertools;
 use super::{Finding, Place, Rule, Severity, Timetables};
 use crate::core::budget::{Reason, Window, describe};
 use crate::core::plan::{self, Request};
-use crate::core::pool::{WINDOW_ANNOTATION, window_annotation};
+use crate::core::pool::declared_window;
 use crate::core::time::{hours, long, stamp};
 
 pub fn check(pool: &Timetables) -> Vec<Finding> {
-    let windows = &pool.pool.windows;
+    let windows = &pool.pool.policy.windows;
     let mut declared =
         Reason::ALL.into_iter().filter_map(|reason| Some((reason, windows[reason].as_ref()?))).collect_vec();
     let mut findings = Vec::new();
@@ -28,8 +28,8 @@ fn unenforced(pool: &Timetables, window: &Window, sharing: &[Reason]) -> Option<
     let all = reasons.iter().map(|reason| outside(*reason)).reduce(|all, one| all.union(&one))?;
     let first = all.spans().next()?;
 
-    let own = Some(window_annotation(reasons[0])).filter(|key| pool.pool.annotation(key).is_some());
-    let place = Place::at(&["metadata", "annotations", own.as_deref().unwrap_or(WINDOW_ANNOTATION)]);
+    let (annotation, _) = declared_window(&pool.pool.document, reasons[0])?;
+    let place = Place::at(&["metadata", "annotations", &annotation]);
     let open = pool.budgets.covering(reasons[0]).filter(|budget| !budget.limit.is_frozen());
     let allow = open.min_by_key(|budget| budget.schedule.is_some()).map_or("10%", |budget| &budget.nodes);
     let text = window.to_string();
@@ -73,6 +73,21 @@ mod tests {
             &["Sun 29 Mar 2026 06:00 CEST", "`--window 'daily 02:00-06:00 Europe/Berlin'` and `--allow 2`"],
         );
         assert_clean(&declared(winter, "karpenter-audit/window", "daily 01:00-05:00 UTC"));
+    }
+
+    #[test]
+    fn a_mistake_in_an_annotation_neither_hides_it_nor_switches_the_general_window_off() {
+        let open = declared("{nodes: '2'}", "karpenter-audit/window", "daily 02:00-06:00 UTC");
+        for (key, value) in
+            [("window.drifted", "daly 02:00-06:00 UTC"), ("window.drift", "never"), ("ignore", "x")]
+        {
+            let pool =
+                with(open.clone(), &["metadata", "annotations", &format!("karpenter-audit/{key}")], value);
+            assert_eq!(ids(&pool), ["error invalid-annotation", "error window-not-enforced"], "{key}");
+            let finding = findings(&pool).remove(1);
+            assert!(finding.effect.contains("every reason"), "{}", finding.effect);
+            assert_eq!(finding.place.path[2], "karpenter-audit/window");
+        }
     }
 
     #[test]

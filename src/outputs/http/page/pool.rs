@@ -51,7 +51,7 @@ pub fn page(frame: &Frame, view: &PoolView, concerns: &[Concern], recent: &Paged
                     @for (index, budget) in written.into_iter().flatten().enumerate() {
                         li {
                             code { (describe::as_written(budget)) }
-                            @if let Some(Ok(budgets)) = spec.map(|spec| &spec.budgets) { br; span.quiet { (capitalized(&describe::activity(&budgets.all()[index]))) } }
+                            @if let Some(Ok(budgets)) = spec.map(|spec| &spec.policy.budgets) { br; span.quiet { (capitalized(&describe::activity(&budgets.all()[index]))) } }
                         }
                     }
                 }
@@ -81,7 +81,7 @@ fn allowances(frame: &Frame, view: &PoolView) -> Markup {
                         td { (known(seen.expected.map(allowed))) }
                         td { (known(seen.remaining)) }
                         td { (reported(seen)) }
-                        td { @match seen.next_change { Some(at) => (frame.relative(at)), None => span.quiet { @if spec.budgets.is_ok() { "never" } @else { (known(None::<u8>)) } } } }
+                        td { @match seen.next_change { Some(at) => (frame.relative(at)), None => span.quiet { @if spec.policy.budgets.is_ok() { "never" } @else { (known(None::<u8>)) } } } }
                     }
                 }
             }
@@ -108,7 +108,7 @@ fn reported(seen: &ReasonView) -> Markup {
 fn weeks(frame: &Frame, view: &PoolView) -> Markup {
     html! {
         @if let Some((spec, now)) = view.spec.as_ref().zip(frame.now) {
-            @if let Err(why) = &spec.budgets { p.diagnosis { b { "Not judged" } (capitalized(&why.to_string())) "." } }
+            @if let Err(why) = &spec.policy.budgets { p.diagnosis { b { "Not judged" } (capitalized(&why.to_string())) "." } }
             @for one in Week::all_of(spec, view.size, now, spec.zone()) { (week::picture(&one, spec.zone())) }
         }
     }
