@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::Cursor;
 use std::sync::Arc;
 
-use karpenter_audit::core::audit::{Audit, Report, Settings};
+use karpenter_audit::core::audit::{Audit, Forecaster, Report, Settings};
 use karpenter_audit::outputs::metrics::{self, Exposition};
 use karpenter_audit::sources::trace::{self, Reader};
 
@@ -16,10 +16,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         Report::Listed { termination, .. } if termination.counted => {
             assert!(counted.insert(termination.uid.clone()))
         }
-        Report::Forgotten { uid } => assert!(counted.remove(&uid)),
+        Report::Alive { uid, .. } => _ = counted.remove(&uid),
+        Report::Forgotten { uid } => _ = counted.remove(&uid),
         _ => {}
     });
     if played.is_ok() {
-        assert!(metrics::render(Arc::new(audit.snapshot()), None, Exposition::Text).contains("source_up"));
+        assert!(metrics::render(Arc::new(Forecaster::default().snapshot(audit.state())), None, Exposition::Text).contains("source_up"));
     }
 });

@@ -1,10 +1,10 @@
 use super::{Outcome, block_on};
 use crate::core::audit::{Audit, Settings};
 use crate::core::time::stamp;
-use crate::outputs::http::{self, Site};
+use crate::outputs::http::{self, AuditHandle, Site};
 use crate::outputs::ledger::Ledger;
 use crate::outputs::metrics::SelfMetrics;
-use crate::service::{self, Handle};
+use crate::service;
 use crate::sources::trace::{self, Reader};
 
 const RECORDING: &[u8] = include_bytes!("../../assets/showcase-v1.14.1.jsonl.gz");
@@ -20,12 +20,12 @@ pub struct Demo {
 impl Demo {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
         let mut audit = Audit::new(Settings::default());
-        let (ledger, ..) = Ledger::start(None)?;
-        trace::play(&mut Reader::open(RECORDING)?, &mut audit, None, |report| ledger.note(report))?;
+        let (ledger, _) = Ledger::start(None)?;
+        trace::play(&mut Reader::open(RECORDING)?, &mut audit, None, |report| ledger.note([report]))?;
         block_on(self.serve(audit, ledger))
     }
 
-    async fn serve(self, mut audit: Audit, ledger: Ledger) -> anyhow::Result<Outcome> {
+    async fn serve(self, audit: Audit, ledger: Ledger) -> anyhow::Result<Outcome> {
         let stop = service::stop_signal()?;
         let listener = service::listen(&self.listen).await?;
         let (url, at) = (format!("http://{}", listener.local_addr()?), stamp(audit.now()));
@@ -43,10 +43,10 @@ Serving a recording of a real Karpenter 1.14.1, stopped at {at}.
 
 Press Ctrl-C to stop."
         );
-        let (handle, mut questions) = Handle::new();
+        let (handle, mut questions) = AuditHandle::new();
         let answering = async {
             while let Some(question) = questions.recv().await {
-                question(&mut audit);
+                question(&audit);
             }
         };
         tokio::select! {

@@ -63,7 +63,7 @@ impl Explain {
                     (source.name.as_str(), source.line_at(manifest.locate(&Place::default()).start).0)
                 }),
                 size: self.nodes.or(view.and_then(|view| view.size)).or(pool.stated_size()),
-                using: view.and_then(|view| Some((view.consuming?, &view.using[..]))),
+                using: view.and_then(|view| Some((view.consuming?, &view.consumers[..]))),
             }
         });
         match self.output {

@@ -6,11 +6,13 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::{Format, Outcome, input, print, print_json};
-use crate::core::lint::Severity;
+use crate::core::lint::rules::unrendered_template;
+use crate::core::lint::{Place, Severity, lint};
 use crate::core::time::{self, Time};
 use crate::outputs::findings::Located;
 use crate::outputs::terminal;
 use crate::sources::kube::ClusterFlags;
+use crate::sources::manifests::Loaded;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,7 +56,7 @@ enum FailOn {
 impl Lint {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
         let loaded = input::load(&self.paths, &self.cluster)?;
-        let findings = Located::all_in(&loaded, self.at.unwrap_or_else(Utc::now));
+        let findings = findings_in(&loaded, self.at.unwrap_or_else(Utc::now));
         let whole = loaded.problems.is_empty();
         if loaded.manifests.is_empty() && findings.is_empty() && !(self.allow_empty && whole) {
             bail!(input::nothing_in(&self.paths, &loaded));
@@ -83,4 +85,22 @@ impl Lint {
             (true, false) => Outcome::Fine,
         })
     }
+}
+
+fn findings_in(loaded: &Loaded, now: Time) -> Vec<Located> {
+    let in_pools = loaded.manifests.iter().flat_map(|manifest| {
+        lint(&manifest.pool, now).into_iter().map(|finding| Located {
+            span: manifest.locate(&finding.place),
+            finding,
+            nodepool: Some(manifest.pool.name.clone()),
+            source: manifest.source.clone(),
+        })
+    });
+    let in_files = loaded.templates.iter().map(|(source, span)| Located {
+        finding: unrendered_template::finding(Place::default()),
+        nodepool: None,
+        source: source.clone(),
+        span: span.clone(),
+    });
+    in_pools.chain(in_files).collect()
 }

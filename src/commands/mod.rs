@@ -17,18 +17,23 @@ use anyhow::bail;
 use chrono::TimeDelta;
 use clap::{Parser, Subcommand};
 
-use crate::core::audit::MAX_GRACE;
 use crate::core::budget::duration;
+use crate::core::judge::MAX_GRACE;
+use crate::core::release;
 use crate::core::words::printable;
 use crate::outputs::terminal;
 
 /// Audits Karpenter's disruption budgets: what they allow, and whether each node that went was
 /// allowed to. It never writes to the cluster.
 #[derive(Parser)]
-#[command(name = "karpenter-audit", version, max_term_width = 100, after_help = EXAMPLES)]
+#[command(name = "karpenter-audit", version, long_version = long_version(), max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+}
+
+fn long_version() -> &'static str {
+    format!("{}\nIt knows Karpenter up to {}.", env!("CARGO_PKG_VERSION"), release::newest_known()).leak()
 }
 
 const EXAMPLES: &str = "\

@@ -1,4 +1,3 @@
-use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,8 +8,10 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Outcome, parse_grace, print, print_json, tell};
-use crate::core::audit::terminations::Termination;
-use crate::core::audit::{Audit, Mismatch, Report, Settings};
+use crate::core::audit::{Audit, Forecaster, Listing, Report, Settings};
+use crate::core::gauge::Mismatch;
+use crate::core::judge::Grace;
+use crate::core::terminations::Termination;
 use crate::core::time::{self, Time};
 use crate::outputs::metrics::{self, Exposition};
 use crate::outputs::terminal;
@@ -67,7 +68,8 @@ impl Playback {
             File::open(path).and_then(Reader::open)
         };
         let mut reader = opened.with_context(context)?;
-        let mut audit = Audit::new(Settings { drift_grace: self.drift_grace, ..Settings::default() });
+        let mut audit =
+            Audit::new(Settings { grace: Grace { drift: self.drift_grace }, ..Settings::default() });
         trace::play(&mut reader, &mut audit, self.until, &mut report).with_context(context)?;
         if let Some(line) = reader.cut_at {
             tell(
@@ -84,29 +86,29 @@ impl Playback {
 
 impl Replay {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        let (mut listed, mut mismatches, mut violated) = (HashMap::new(), Vec::new(), false);
-        let mut audit = self.playback.play(&self.trace, |report| {
+        let (mut listed, mut mismatches, mut violated) = (Listing::default(), Vec::new(), false);
+        let audit = self.playback.play(&self.trace, |report| {
             violated |=
                 matches!(&report, Report::Listed { termination, .. } if termination.verdict.is_violation());
             match report {
                 _ if self.output == Output::Metrics => {}
-                Report::Listed { termination, .. } => _ = listed.insert(termination.uid.clone(), termination),
-                Report::Withdrawn { uid } => _ = listed.remove(&uid),
                 Report::MismatchEnded(mismatch) => mismatches.push(mismatch),
-                _ => {}
+                other => listed.follow(&other),
             }
         })?;
         mismatches.extend(audit.open_mismatches());
         mismatches.sort_by_key(|one| (one.nodepool.clone(), one.reason, one.from));
         let terminations =
-            listed.into_values().sorted_by_key(|one| (one.time(), one.nodeclaim.clone())).collect_vec();
+            listed.0.into_values().sorted_by_key(|one| (one.time(), one.nodeclaim.clone())).collect_vec();
         match self.output {
             Output::Table => print(&terminal::replay::render(&terminations, &mismatches))?,
             Output::Json => print_json(&Replayed { terminations, mismatches })?,
-            Output::Metrics => print(&metrics::render(Arc::new(audit.snapshot()), None, Exposition::Text))?,
+            Output::Metrics => print(&metrics::render(
+                Arc::new(Forecaster::default().snapshot(audit.state())),
+                None,
+                Exposition::Text,
+            ))?,
         }
-        // The process is about to end, and freeing a large cluster piece by piece takes a while.
-        std::mem::forget(audit);
         Ok(if violated { Outcome::Findings } else { Outcome::Fine })
     }
 }

@@ -1,7 +1,9 @@
 use std::path::PathBuf;
+use std::thread::JoinHandle;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use chrono::TimeDelta;
+use chrono::{TimeDelta, Utc};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tracing::level_filters::LevelFilter;
@@ -9,15 +11,20 @@ use tracing::level_filters::LevelFilter;
 use super::{Outcome, block_on, parse_grace};
 use crate::core::audit::{Audit, Settings};
 use crate::core::budget::duration;
-use crate::outputs::http::{self, Site};
+use crate::core::judge::Grace;
+use crate::core::words::count;
+use crate::outputs::http::{self, AuditHandle, Site};
 use crate::outputs::ledger::Ledger;
-use crate::outputs::log;
+use crate::outputs::log::{self, Stream, TerminationLog};
 use crate::outputs::metrics::SelfMetrics;
-use crate::service::live::Live;
-use crate::service::{self, Handle};
+use crate::service::{self, Live, Sinks};
 use crate::sources::karpenter::{self, Endpoint, Target};
-use crate::sources::kube::{Api, ClusterFlags, Watches};
+use crate::sources::kube::{Api, ClusterFlags, Requests, Watches};
 use crate::sources::trace::Recorder;
+
+/// How long the exit waits for each. Together they stay well inside the 30 s that a pod is given.
+const DISK_PATIENCE: Duration = Duration::from_secs(10);
+const LOG_PATIENCE: Duration = Duration::from_secs(1);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -62,8 +69,10 @@ pub struct Serve {
 
 impl Serve {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        log::init(self.log_level, self.log_format);
-        block_on(self.serve())
+        let messages = log::init(self.log_level, self.log_format);
+        let result = block_on(self.serve());
+        messages.drain(LOG_PATIENCE);
+        result
     }
 
     async fn serve(self) -> anyhow::Result<Outcome> {
@@ -79,19 +88,24 @@ impl Serve {
             listener.local_addr()?
         );
 
-        let (ledger, memory, keeper) =
+        let (ledger, keeper) =
             Ledger::start(self.data_dir.as_deref().map(|folder| (folder, self.retention)))?;
-        let api = Api::new(self.cluster);
+        let log = TerminationLog::new(Stream::start(std::io::stdout()));
+        let (api, requests) = (Api::new(self.cluster), Requests::default());
+        let mut own = SelfMetrics {
+            requests: Some(requests.0.clone()),
+            scrape_seconds: None,
+            recording: recorder.as_ref().map(|recorder| recorder.up.clone()),
+            dropped_lines: Some(log.stream.dropped.clone()),
+            ledger: ledger.health.clone(),
+        };
+
         let (inputs, arriving) = mpsc::channel(64);
         let mut sources = JoinSet::new();
-        let mut own = SelfMetrics {
-            ledger: ledger.health.clone(),
-            recording: recorder.as_ref().map(|_| Default::default()),
-            ..SelfMetrics::default()
-        };
-        let watches = Watches::start(&api, &inputs, own.requests.insert(Default::default()), &mut sources);
+        let watches = Watches::start(&api, &inputs, &requests, &mut sources);
         let target = Target::new(self.karpenter_url, &api, self.karpenter_namespace);
-        let settings = Settings { drift_grace: self.drift_grace, expects_scrapes: target.is_some() };
+        let settings =
+            Settings { grace: Grace { drift: self.drift_grace }, expects_scrapes: target.is_some() };
         if let Some(target) = target {
             sources.spawn(karpenter::run(
                 target,
@@ -100,19 +114,33 @@ impl Serve {
             ));
         }
 
-        let (handle, questions) = Handle::new();
-        let mut audit = Audit::new(settings);
-        audit.remember(memory);
-        let mut live = Live::new(audit, ledger.clone(), watches, recorder, own.clone());
+        let (audit, questions) = AuditHandle::new();
+        let site = Site { audit, ledger: ledger.clone(), own, recorded: false };
+        let mut live = Live::new(Audit::new(settings), watches, Sinks { log, ledger, recorder }, Utc::now);
         let result = tokio::select! {
-            () = http::serve(listener, Site { audit: handle, ledger: ledger.clone(), own, recorded: false }, stop) => Ok(Outcome::Fine),
+            () = http::serve(listener, site, stop) => Ok(Outcome::Fine),
             () = live.run(arriving, questions) => Ok(Outcome::Fine),
             // A source never ends by itself, and without one we would serve old numbers.
             ended = sources.join_next() => Err(anyhow!("a source stopped, which is a bug: {ended:?}")),
         };
-        live.stop();
-        ledger.close(keeper);
-        tracing::info!("stopped");
+        close(live.stop(), keeper);
         result
     }
+}
+
+fn close(Sinks { log, ledger, recorder }: Sinks, keeper: JoinHandle<()>) {
+    let close_files = move || {
+        ledger.close(keeper);
+        recorder.into_iter().for_each(Recorder::close);
+    };
+    if !service::finish_within(DISK_PATIENCE, close_files) {
+        tracing::error!("the disk does not answer, so the ledger or the recording may lack its last entries");
+    }
+    if let left @ 1.. = log.stream.drain(LOG_PATIENCE) {
+        tracing::error!(
+            "standard output is not being read, so the log lacks its last {}",
+            count(left, "termination")
+        );
+    }
+    tracing::info!("stopped");
 }

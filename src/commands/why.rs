@@ -1,4 +1,5 @@
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
@@ -7,9 +8,8 @@ use hyper::{StatusCode, Uri};
 
 use super::replay::Playback;
 use super::{Format, Outcome, block_on, print, print_json};
-use crate::core::audit::Report;
-use crate::core::audit::diagnoses::why::Answer;
-use crate::core::audit::terminations::Termination;
+use crate::core::audit::{Listing, Report};
+use crate::core::diagnoses::why::Answer;
 use crate::core::words::url_segment;
 use crate::outputs::terminal;
 use crate::sources::fetch;
@@ -59,17 +59,14 @@ impl Why {
     }
 
     fn ask_trace(&self, trace: &Path, name: &str) -> anyhow::Result<Option<Answer>> {
-        let mut latest = None::<Termination>;
-        let mut audit = self.playback.play(trace, |report| match report {
+        let mut listed = Listing::default();
+        let audit = self.playback.play(trace, |report| match &report {
             Report::Listed { termination: one, .. }
-                if [Some(&one.uid), Some(&one.nodeclaim), one.node.as_ref()]
-                    .contains(&Some(&name.into())) =>
-            {
-                latest = Some(Termination::clone(&one));
-            }
-            Report::Withdrawn { uid } => _ = latest.take_if(|latest| latest.uid == uid),
-            _ => {}
+                if ![Some(&one.uid), Some(&one.nodeclaim), one.node.as_ref()]
+                    .contains(&Some(&name.into())) => {}
+            _ => listed.follow(&report),
         })?;
+        let latest = listed.0.into_values().max_by_key(|one| one.time()).map(Arc::unwrap_or_clone);
         Ok(Answer::of(audit.now(), audit.staying(name), latest))
     }
 

@@ -1,12 +1,22 @@
 //! The product's reasoning. Nothing here does I/O or reads a clock: time is always an argument.
+//!
+//! Imports point one way. `docs/architecture.md` has the order, and `tests/suite/layers.rs` holds it.
 
-pub mod attention;
 pub mod audit;
 pub mod budget;
+pub mod cluster;
+pub mod diagnoses;
 pub mod explain;
+pub mod gauge;
+pub mod history;
+pub mod judge;
 pub mod lint;
+pub mod observation;
 pub mod plan;
 pub mod policy;
 pub mod pool;
+pub mod release;
+pub mod source;
+pub mod terminations;
 pub mod time;
 pub mod words;

@@ -4,6 +4,9 @@ use std::fmt::Display;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+/// How many nodes are named where many could be.
+pub const NAMED: usize = 10;
+
 /// `1 node`, `2 nodes`.
 pub fn count(number: impl Display, noun: &str) -> String {
     match number.to_string().as_str() {

@@ -1,160 +1,175 @@
 //! The audit task of `serve`: stamps each input with the time, and acts on the core's reports.
+//!
+//! Nothing here may wait for a disk, a pipe or a long computation. That would look like a pause of
+//! the process, and make every input that waited seem newer than it is.
 
 use std::time::Duration;
 
-use chrono::{SubsecRound, TimeDelta, Utc};
+use chrono::{SubsecRound, TimeDelta};
+use futures_util::future::OptionFuture;
 use tokio::sync::mpsc::Receiver;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
-use super::Question;
-use crate::core::audit::{Audit, Fact, Kind, LAG, Observation, Report};
+use super::inheritance::Inheritance;
+use super::source_log::SourceLog;
+use crate::core::audit::{Audit, Report};
+use crate::core::observation::{Fact, Kind, Observation};
 use crate::core::time::Time;
+use crate::outputs::http::Question;
 use crate::outputs::ledger::Ledger;
-use crate::outputs::log::{self, SourceLog};
-use crate::outputs::metrics::SelfMetrics;
-use crate::sources::Input;
+use crate::outputs::log::TerminationLog;
 use crate::sources::kube::Watches;
 use crate::sources::trace::Recorder;
+use crate::sources::{Input, PAUSED};
 
 const TICK: Duration = Duration::from_millis(250);
 const LONGEST_STALL: TimeDelta = TimeDelta::seconds(4);
-/// A check that fails says so just before this, the last stretch of its accusation's wait.
-const LAST_CALL: TimeDelta = TimeDelta::seconds(1);
+
+/// Where what the audit sees and concludes is written.
+pub struct Sinks {
+    pub log: TerminationLog,
+    pub ledger: Ledger,
+    pub recorder: Option<Recorder>,
+}
 
 pub struct Live {
     audit: Audit,
-    ledger: Ledger,
     watches: Watches,
-    recorder: Option<Recorder>,
-    own: SelfMetrics,
+    sinks: Sinks,
     source_log: SourceLog,
-    clock: Time,
-    /// When each accusation that still waits for its check is due.
-    accusations_due: Vec<Time>,
+    clock: Box<dyn Fn() -> Time>,
+    now: Time,
 }
 
-/// A trace holds milliseconds, and its replay must see the very times that we did.
-fn now() -> Time {
-    Utc::now().trunc_subsecs(3)
+/// What calls on the task besides its inputs.
+struct Callers {
+    questions: Receiver<Question>,
+    ticks: Interval,
 }
 
-/// Even a short pause counts if it leaves a failed check no time to stop its accusation.
-fn is_stall(before: Time, now: Time, accusations_due: &[Time]) -> bool {
-    (now - before).abs() > LONGEST_STALL
-        || accusations_due.iter().any(|&due| before < due - LAST_CALL && due <= now)
+impl Callers {
+    /// `None` for a tick.
+    async fn next(&mut self) -> Option<Question> {
+        tokio::select! {
+            Some(question) = self.questions.recv() => Some(question),
+            _ = self.ticks.tick() => None,
+        }
+    }
 }
 
 impl Live {
-    pub fn new(
-        audit: Audit,
-        ledger: Ledger,
-        watches: Watches,
-        recorder: Option<Recorder>,
-        own: SelfMetrics,
-    ) -> Self {
-        Self {
-            audit,
-            ledger,
-            watches,
-            recorder,
-            own,
-            source_log: SourceLog::default(),
-            clock: now(),
-            accusations_due: Vec::new(),
-        }
+    pub fn new(audit: Audit, watches: Watches, sinks: Sinks, clock: impl Fn() -> Time + 'static) -> Self {
+        // A trace holds milliseconds, and its replay must see the very times that we did.
+        let clock = Box::new(move || clock().trunc_subsecs(3));
+        let mut live = Self { audit, watches, sinks, source_log: SourceLog::default(), now: clock(), clock };
+        live.take(Input::Started);
+        live
     }
 
-    pub async fn run(&mut self, mut inputs: Receiver<Input>, mut questions: Receiver<Question>) {
-        let mut ticks = interval(TICK);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    pub async fn run(&mut self, mut inputs: Receiver<Input>, questions: Receiver<Question>) {
+        let mut callers = Callers { questions, ticks: interval(TICK) };
+        callers.ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut inheritance = Inheritance::of(&self.sinks.ledger);
+        // A small ledger is read at once, and then even the first scrape has its violations.
+        if let Ok(Some(totals)) =
+            timeout(TICK, OptionFuture::from(inheritance.as_mut().map(Inheritance::totals))).await
+        {
+            self.audit.inherit_totals(totals);
+        }
         loop {
             tokio::select! {
                 Some(input) = inputs.recv() => {
+                    inheritance.iter_mut().for_each(|inheritance| inheritance.note(&input));
+                    if let Some(due) = inheritance.take_if(|_| matches!(input, Input::Synced(Kind::NodeClaim))) {
+                        self.answering(&mut callers, due.settle()).await.hand_to(&mut self.audit);
+                    }
                     self.read_clock();
                     self.take(input);
                 }
-                Some(question) = questions.recv() => {
-                    self.tick();
-                    question(&mut self.audit);
+                Some(totals) = OptionFuture::from(inheritance.as_mut().map(Inheritance::totals)) => {
+                    self.audit.inherit_totals(totals);
                 }
-                _ = ticks.tick() => self.tick(),
+                question = callers.next() => self.answer(question),
             }
         }
     }
 
     /// Concludes what is pending, as a replay of the recording will.
-    pub fn stop(mut self) {
-        self.tick();
-        if !self.accusations_due.is_empty() {
-            self.take(Input::Gap(Kind::Node, None));
-        }
+    pub fn stop(mut self) -> Sinks {
+        self.read_clock();
+        self.take(Input::TimePassed);
         self.audit.finish();
         self.act_on_reports();
-        if let Some(recorder) = self.recorder {
-            recorder.close();
+        self.sinks
+    }
+
+    /// Takes no inputs until `work` is done, but goes on answering.
+    async fn answering<T>(&mut self, callers: &mut Callers, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                done = &mut work => return done,
+                question = callers.next() => self.answer(question),
+            }
         }
     }
 
-    fn tick(&mut self) {
+    fn answer(&mut self, question: Option<Question>) {
         self.read_clock();
-        self.observe(Fact::TimePassed);
-        if let Some((gauge, recorder)) = self.own.recording.as_ref().zip(self.recorder.as_ref()) {
-            gauge.set(recorder.is_recording().into());
+        // If the process is killed, its recording must still reach the time of its last conclusion.
+        if self.observe(Fact::TimePassed)
+            && let Some(recorder) = &mut self.sinks.recorder
+        {
+            recorder.record(self.now, &Input::TimePassed);
         }
+        question.into_iter().for_each(|question| question(&self.audit));
     }
 
-    /// What arrives after a pause or a jump of the clock is older than it looks, so that is a gap.
+    /// What a watch delivers after a pause or a jump of the clock is older than it looks, so that is
+    /// a gap. A list is of one moment however long it takes to read, so one that is under way goes on.
     fn read_clock(&mut self) {
-        let now = now();
-        if is_stall(self.clock, now, &self.accusations_due) {
-            let why = "the process was paused or its clock jumped, so everything is listed again";
-            Kind::ALL.into_iter().for_each(|kind| self.take(Input::Gap(kind, Some(why.into()))));
-            self.watches.list_again(why);
+        let now = (self.clock)();
+        if (now - self.now).abs() > LONGEST_STALL {
+            for kind in Kind::ALL {
+                if self.audit.history().watches().is_synced(kind) {
+                    self.take(Input::Gap(kind, Some(PAUSED.into())));
+                }
+            }
+            self.watches.list_again(PAUSED);
         }
-        self.accusations_due.retain(|due| *due >= now);
-        self.clock = now;
+        self.now = now;
     }
 
     fn take(&mut self, input: Input) {
         self.source_log.note(&input);
-        if let Some(recorder) = &mut self.recorder {
-            recorder.record(self.clock, &input);
+        if let Some(recorder) = &mut self.sinks.recorder {
+            recorder.record(self.now, &input);
+        }
+        if let Input::Identified(identity) = &input {
+            self.sinks.ledger.note_cluster(*identity.clone());
         }
         self.observe(input.into_fact());
     }
 
-    fn observe(&mut self, fact: Fact) {
-        self.audit.observe(Observation { at: self.clock, fact });
-        self.act_on_reports();
+    /// Returns whether the audit listed a termination.
+    fn observe(&mut self, fact: Fact) -> bool {
+        self.audit.observe(Observation { at: self.now, fact });
+        self.act_on_reports()
     }
 
-    fn act_on_reports(&mut self) {
-        for report in self.audit.take_reports() {
-            match &report {
-                Report::Listed { termination, announce: true } => log::termination(self.clock, termination),
-                Report::Suspected { pool } => {
-                    self.accusations_due.push(self.clock + LAG);
-                    self.watches.verify(pool.clone());
+    fn act_on_reports(&mut self) -> bool {
+        let reports = self.audit.take_reports();
+        for report in &reports {
+            match report {
+                Report::Listed { termination, announce } => {
+                    self.sinks.log.note(self.now, termination, *announce)
                 }
+                Report::CheckWanted { pool, as_of } => self.watches.check(pool.clone(), *as_of),
                 _ => {}
             }
-            self.ledger.note(report);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_short_pause_is_a_stall_only_across_the_last_call_of_an_accusation() {
-        let at = |tenths: i64| Time::UNIX_EPOCH + TimeDelta::milliseconds(tenths * 100);
-        let due = [at(100)];
-        assert!(is_stall(at(80), at(101), &due));
-        assert!(!is_stall(at(80), at(101), &[]));
-        assert!(!is_stall(at(50), at(80), &due));
-        assert!(!is_stall(at(98), at(101), &due));
-        assert!(is_stall(at(0), at(41), &[]) && is_stall(at(41), at(0), &[]));
+        let any = reports.iter().any(|report| matches!(report, Report::Listed { .. }));
+        self.sinks.ledger.note(reports);
+        any
     }
 }

@@ -1,8 +1,9 @@
 //! The running exporter: one task owns the audit, and the rest send it inputs and questions.
 
-mod handle;
-pub mod live;
+mod inheritance;
+mod live;
 mod process;
+mod source_log;
 
-pub use self::handle::{Handle, Question};
-pub use self::process::{listen, stop_signal};
+pub use self::live::{Live, Sinks};
+pub use self::process::{finish_within, listen, stop_signal};

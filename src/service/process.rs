@@ -2,6 +2,9 @@
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
@@ -42,4 +45,14 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 #[cfg(not(unix))]
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     Ok(async { _ = tokio::signal::ctrl_c().await })
+}
+
+/// Gives up on `work` after this long, so that a disk which hangs cannot outlive SIGTERM.
+pub fn finish_within(patience: Duration, work: impl FnOnce() + Send + 'static) -> bool {
+    let (done, finished) = mpsc::channel();
+    thread::spawn(move || {
+        work();
+        _ = done.send(());
+    });
+    finished.recv_timeout(patience).is_ok()
 }

@@ -1,11 +1,15 @@
-//! What a source delivers: one line of a trace, less its time.
+//! What a source delivers. All but the cluster's identity is one line of a trace, less its time.
 
 use serde::{Deserialize, Serialize};
 
 use super::karpenter::exposition::{self, ExpositionError};
 use super::object::KubeObject;
-use crate::core::audit::controller::Scrape;
-use crate::core::audit::{Fact, Kind};
+use crate::core::cluster::ClusterIdentity;
+use crate::core::observation::{Fact, Kind, Name, Scrape};
+use crate::core::time::Time;
+
+/// The error of the gaps that follow a pause. Traces hold it, and their reader looks for it.
+pub const PAUSED: &str = "the process was paused or its clock jumped, so everything is listed again";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -17,14 +21,26 @@ pub enum Change {
 
 #[derive(Debug)]
 pub enum Input {
+    /// The first line of a recording that holds its checks.
+    Started,
+    /// Comes before each list.
+    Identified(Box<ClusterIdentity>),
     Changed(Change, Box<KubeObject>),
     Synced(Kind),
     Gap(Kind, Option<String>),
+    CheckPassed {
+        pool: Name,
+        as_of: Time,
+    },
+    CheckFailed {
+        pool: Name,
+        error: String,
+    },
     /// The lines of Karpenter's `/metrics` that matter, and what they say.
     Scrape(String, Box<Scrape>),
     ScrapeFailed(String),
-    /// Something that this release does not know. Its time still passed.
-    Other,
+    /// Nothing happened, or something that this release does not know.
+    TimePassed,
 }
 
 impl Input {
@@ -34,16 +50,21 @@ impl Input {
 
     pub fn into_fact(self) -> Fact {
         match self {
-            Self::Changed(change, object) => match object.into_object() {
-                Some(object) if change == Change::Deleted => Fact::Deleted(object),
-                Some(object) => Fact::Seen(object),
-                None => Fact::TimePassed,
-            },
+            Self::Started => Fact::ChecksWatches(true),
+            Self::Changed(change, object) => object.into_object().map_or(
+                Fact::TimePassed,
+                match change {
+                    Change::Added => Fact::Added,
+                    Change::Modified => Fact::Modified,
+                    Change::Deleted => Fact::Deleted,
+                },
+            ),
             Self::Synced(kind) => Fact::Synced(kind),
             Self::Gap(kind, error) => Fact::Gap(kind, error),
+            Self::CheckPassed { pool, as_of } => Fact::Current { pool, as_of },
             Self::Scrape(_, scrape) => Fact::Scraped(scrape),
             Self::ScrapeFailed(error) => Fact::ScrapeFailed(error),
-            Self::Other => Fact::TimePassed,
+            Self::Identified(_) | Self::CheckFailed { .. } | Self::TimePassed => Fact::TimePassed,
         }
     }
 }

@@ -8,4 +8,4 @@ pub mod manifests;
 pub mod object;
 pub mod trace;
 
-pub use input::{Change, Input};
+pub use input::{Change, Input, PAUSED};

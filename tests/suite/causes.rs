@@ -112,7 +112,7 @@ fn a_claim_that_went_during_a_gap_is_listed_once() {
     let mut scene = scene();
     scene.gap(&KINDS).wait(5).delete("a").mark("b", "Empty").drain("b");
     scene.event("c", "DisruptionTerminating", "Disrupting NodeClaim: Drifted").delete("c").wait(60);
-    let mut played = scene.relist(&KINDS).wait(60).gap(&KINDS).relist(&KINDS).play();
+    let played = scene.relist(&KINDS).wait(60).gap(&KINDS).relist(&KINDS).play();
     assert_eq!(played.gists(), ["a unknown unverifiable", "b empty unverifiable", "c drifted unverifiable"]);
     assert_eq!(played.announced.len(), 3);
     assert!(raised(&played.metrics(), "terminations").iter().all(|series| series.ends_with(" 1")));

@@ -116,7 +116,7 @@ fn the_threshold_tells_a_small_failure_from_an_outage_and_the_commands_allow_for
         .not_ready("a")
         .not_ready("b")
         .not_ready("c");
-    let repair = |scene: &Scene| scene.play().audit.snapshot().pools.remove(0).repair.unwrap();
+    let repair = |scene: &Scene| scene.play().snapshot().pools.remove(0).repair.unwrap();
     assert!(
         repair(&scene)
             .summary()
@@ -133,14 +133,14 @@ fn churn_gets_the_wait_that_would_have_spanned_its_pauses() {
     let mut scene = Scene::with(json!([]));
     scene.mark("a", "Empty").delete("a").wait(99).launch("p", &["e"]).wait(5).launch("p", &["f"]);
     scene.wait(60).mark("b", "Underutilized").delete("b").wait(600).launch("p", &["g"]);
-    let churn = scene.play().audit.snapshot().pools.remove(0).churn;
+    let churn = scene.play().snapshot().pools.remove(0).churn;
     // After its 1m, `a` would have idled 100 s until it was needed, and `b` 2m for nothing.
     let suggestion =
         json!({"consolidate_after": "3m", "launches_saved": 1, "idle_seconds": 220, "consolidations": 2});
     assert_eq!(json!(churn), json!({"churned_nodes": 1, "suggestion": suggestion}));
 
-    let mut recorded = Played::of(std::fs::read(path("ci-churn-v1.14.1")).unwrap(), None);
-    let summaries = recorded.audit.snapshot().pools.iter().map(|pool| pool.churn.summary()).collect_vec();
+    let recorded = Played::of(std::fs::read(path("ci-churn-v1.14.1")).unwrap(), None);
+    let summaries = recorded.snapshot().pools.iter().map(|pool| pool.churn.summary()).collect_vec();
     assert!(
         summaries[0].as_ref().unwrap().contains("`consolidateAfter: 1m` would have saved 2 launches")
             && summaries[1].is_none()
@@ -169,7 +169,7 @@ fn the_backlog_knows_its_openings() {
     let mut scene =
         Scene::with(json!([{"nodes": "2"}, {"nodes": "0", "schedule": "10 12 * * *", "duration": "23h50m"}]));
     scene.drift("a").drift("b").drift("c").mark("a", "Drifted").wait(500).delete("a").wait(3_600);
-    let backlog = json!(scene.play_so_far().audit.snapshot().pools.remove(0).drift);
+    let backlog = json!(scene.play_so_far().snapshot().pools.remove(0).drift);
     let last = json!({"start": "2026-03-02T12:00:00Z", "end": "2026-03-02T12:10:00Z", "replaced": 1});
     let wanted = json!({"nodes": 2, "oldest": "2026-03-02T12:05:00Z", "open_seconds": 300, "frozen": true, "next_opening": "2026-03-03T12:00:00Z", "last_opening": last});
     assert_eq!(backlog, wanted);
@@ -190,13 +190,13 @@ fn expiry_counts_only_within_a_week_and_outside_the_window() {
     for (name, after) in [("a", "1h59m"), ("b", "2h"), ("c", "167h"), ("d", "171h")] {
         scene.edit("NodeClaim", name, |claim| claim["spec"]["expireAfter"] = json!(after));
     }
-    let expiring = scene.play().audit.snapshot().pools.remove(0).expiring.unwrap();
+    let expiring = scene.play().snapshot().pools.remove(0).expiring.unwrap();
     assert_eq!(expiring.first.iter().map(|one| &*one.node).collect_vec(), ["node-b", "node-c"]);
 }
 
 #[test]
 fn what_was_kept_up_to_date_equals_what_a_fresh_list_gives() {
-    let gauges = |played: &mut Played| {
+    let gauges = |played: &Played| {
         let metrics = played.metrics();
         ["nodes", "drifted", "oldest_drift_time", "unhealthy", "repair", "expiring", "next_expiry"]
             .map(|series| raised(&metrics, series).join("; "))
@@ -232,9 +232,9 @@ fn what_was_kept_up_to_date_equals_what_a_fresh_list_gives() {
             }
             .wait(random.i64(1..30));
         }
-        let kept = gauges(&mut scene.play());
+        let kept = gauges(&scene.play());
         scene.lines.clear();
-        assert_eq!(kept, gauges(&mut scene.relist(&KINDS).play()), "seed {seed}");
+        assert_eq!(kept, gauges(&scene.relist(&KINDS).play()), "seed {seed}");
         assert!(!kept[0].is_empty());
     }
 }

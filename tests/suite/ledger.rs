@@ -3,13 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use chrono::TimeDelta;
-use karpenter_audit::core::audit::{KnownClaim, Memory, Name, Report};
-use karpenter_audit::outputs::ledger::Ledger;
+use karpenter_audit::core::audit::KnownClaim;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::support::exporter::{Exporter, eventually};
+use crate::support::exporter::Exporter;
 use crate::support::scene::{KINDS, Played, Scene, json_lines};
 use crate::support::scrape::raised;
 
@@ -108,26 +106,12 @@ fn a_restart_keeps_verdicts_repeats_nothing_and_lists_what_went_meanwhile() {
         let claim = KnownClaim { uid, name: name.into(), node: None, pool: "p".into() };
         (claim, before.terminations.get(name).map(|one| (**one).clone()))
     };
-    let memory = Memory { claims: ["a", "b", "c", "d"].map(known).into(), ..Memory::default() };
+    let earlier = ["a", "b", "c", "d"].map(known).into();
 
     scene.gap(&KINDS).delete("d").wait(600).lines.clear();
     scene.relist(&KINDS).wait(60).terminate("a").delete("b").delete("c");
-    let mut after = Played::after(memory, json_lines(&scene.lines), None);
+    let after = Played::after(earlier, json_lines(&scene.lines), None);
     assert_eq!(after.gists(), ["b drifted within_budget", "c drifted over_budget", "d unknown unverifiable"]);
     assert_eq!(after.announced.iter().map(|one| &*one.nodeclaim).collect::<Vec<_>>(), ["d", "b"]);
     assert_eq!(raised(&after.metrics(), "terminations").len(), 3);
-}
-
-#[test]
-fn the_last_claims_of_a_long_list_are_written_with_nothing_more_to_come() {
-    let folder = TempDir::new().unwrap();
-    let (ledger, _, keeper) = Ledger::start(Some((folder.path(), TimeDelta::hours(1)))).unwrap();
-    for index in 0..5_000 {
-        let name = Name::from(index.to_string());
-        ledger.note(Report::Known(KnownClaim { uid: name.clone(), name, node: None, pool: "p".into() }));
-    }
-    let file = rusqlite::Connection::open(folder.path().join("ledger.sqlite")).unwrap();
-    let written = || file.query_row("SELECT count(*) FROM claims", [], |row| row.get::<_, i64>(0)).ok();
-    assert_eq!(eventually(|| written().filter(|claims| *claims == 5_000)), Some(5_000));
-    ledger.close(keeper);
 }

@@ -79,12 +79,12 @@ fn a_violation_is_announced_once_ten_seconds_after_the_mark_and_counted_after_th
     let last = r#"last_violation_timestamp_seconds{nodepool="p",verdict="during_freeze"}"#;
     assert_eq!(value(&scene.mark("a", "Drifted").wait(9).play_so_far().metrics(), last), None);
 
-    let mut played = scene.wait(1).play_so_far();
-    assert_eq!((played.suspected, value(&played.metrics(), last)), (1, Some(marked_at)));
+    let played = scene.wait(1).play_so_far();
+    assert_eq!(value(&played.metrics(), last), Some(marked_at));
     assert_eq!(played.announced[0].deleted_at, None);
 
     assert_eq!(raised(&scene.wait(60).drain("a").wait(9).play_so_far().metrics(), "terminations"), [""; 0]);
-    let mut played = scene.wait(1).terminate("a").wait(600).play_so_far();
+    let played = scene.wait(1).terminate("a").wait(600).play_so_far();
     assert_eq!(
         raised(&played.metrics(), "terminations"),
         [r#"terminations_total{nodepool="p",cause="drifted",verdict="during_freeze"} 1"#]
@@ -209,7 +209,7 @@ fn the_reasons_own_window_wins_over_the_general_one() {
 
 #[test]
 fn what_we_do_not_understand_is_not_judged() {
-    let mut played = Scene::with(json!([{"nodes": "0", "timeZone": "Asia/Tokyo"}])).mark("a", "Empty").play();
+    let played = Scene::with(json!([{"nodes": "0", "timeZone": "Asia/Tokyo"}])).mark("a", "Empty").play();
     assert_eq!(played.gists(), ["a empty unverifiable"]);
     assert!(played.terminations["a"].explanation.contains("timeZone"));
     assert_eq!(value(&played.metrics(), r#"budgets_understood{nodepool="p"}"#), Some(0.0));
@@ -234,7 +234,7 @@ fn an_object_that_does_not_decode_blinds_only_its_own_pool() {
     let mut scene = Scene::with(frozen());
     scene.add(crate::support::objects::pool("q", frozen())).launch("q", &["x"]).wait(200);
     scene.edit("NodeClaim", "b", |claim| claim["status"]["conditions"] = json!("garbage"));
-    let mut played = scene.mark("a", "Empty").mark("x", "Empty").play();
+    let played = scene.mark("a", "Empty").mark("x", "Empty").play();
     assert_eq!(played.gists(), ["a empty unverifiable", "x empty during_freeze"]);
     let metrics = played.metrics();
     assert_eq!(value(&metrics, r#"source_up{source="nodeclaims"}"#), Some(0.0));

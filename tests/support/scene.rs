@@ -5,8 +5,8 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use karpenter_audit::core::audit::terminations::Termination;
-use karpenter_audit::core::audit::{Audit, Memory, Report, Settings};
+use karpenter_audit::core::audit::{Audit, EarlierClaims, Forecaster, Listing, Report, Settings, Snapshot};
+use karpenter_audit::core::terminations::Termination;
 use karpenter_audit::core::time::{self, Time};
 use karpenter_audit::outputs::metrics::{self, Exposition};
 use karpenter_audit::sources::trace::{self, Reader};
@@ -32,32 +32,39 @@ pub struct Played {
     pub audit: Audit,
     pub terminations: BTreeMap<String, Arc<Termination>>,
     pub announced: Vec<Arc<Termination>>,
-    pub suspected: usize,
+    /// The pool of each check that was asked for.
+    pub checks: Vec<String>,
 }
 
 impl Played {
     pub fn of(trace: Vec<u8>, until: Option<Time>) -> Self {
-        Self::after(Memory::default(), trace, until)
+        Self::after(Vec::new(), trace, until)
     }
 
     /// As a run that starts from an earlier one's ledger.
-    pub fn after(memory: Memory, trace: Vec<u8>, until: Option<Time>) -> Self {
+    pub fn after(earlier: EarlierClaims, trace: Vec<u8>, until: Option<Time>) -> Self {
         let mut audit = Audit::new(Settings::default());
-        audit.remember(memory);
-        let (mut listed, mut announced, mut suspected) = (BTreeMap::new(), Vec::new(), 0);
-        let reader = &mut Reader::open(Cursor::new(trace)).unwrap();
-        trace::play(reader, &mut audit, until, |report| match report {
-            Report::Listed { termination, announce } => {
-                announced.extend(announce.then(|| termination.clone()));
-                listed.insert(termination.uid.clone(), termination);
-            }
-            Report::Withdrawn { uid } => _ = listed.remove(&uid),
-            Report::Suspected { .. } => suspected += 1,
-            _ => {}
+        audit.inherit_claims(earlier);
+        let mut reports = Vec::new();
+        trace::play(&mut Reader::open(Cursor::new(trace)).unwrap(), &mut audit, until, |one| {
+            reports.push(one)
         })
         .unwrap();
-        let terminations = listed.into_values().map(|one| (one.nodeclaim.to_string(), one)).collect();
-        Self { audit, terminations, announced, suspected }
+        Self::from_reports(audit, reports)
+    }
+
+    pub fn from_reports(audit: Audit, reports: Vec<Report>) -> Self {
+        let (mut listed, mut announced, mut checks) = (Listing::default(), Vec::new(), Vec::new());
+        for report in reports {
+            listed.follow(&report);
+            match report {
+                Report::Listed { termination, announce: true } => announced.push(termination),
+                Report::CheckWanted { pool, .. } => checks.push(pool.to_string()),
+                _ => {}
+            }
+        }
+        let terminations = listed.0.into_values().map(|one| (one.nodeclaim.to_string(), one)).collect();
+        Self { audit, terminations, announced, checks }
     }
 
     /// `NODECLAIM cause verdict` for each termination, sorted.
@@ -68,8 +75,20 @@ impl Played {
             .collect()
     }
 
-    pub fn metrics(&mut self) -> String {
-        metrics::render(Arc::new(self.audit.snapshot()), None, Exposition::Text)
+    /// `NODECLAIM violation` for each that is only suspected, sorted.
+    pub fn suspicions(&self) -> Vec<String> {
+        self.terminations
+            .values()
+            .filter_map(|one| Some(format!("{} {}", one.nodeclaim, one.suspected?)))
+            .collect()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Forecaster::default().snapshot(self.audit.state())
+    }
+
+    pub fn metrics(&self) -> String {
+        metrics::render(Arc::new(self.snapshot()), None, Exposition::Text)
     }
 }
 
@@ -234,6 +253,20 @@ impl Scene {
     pub fn scrape(&mut self, version: &str, series: &str) -> &mut Self {
         let body = format!("karpenter_build_info{{version=\"{version}\"}} 1\n{series}\n");
         self.line(json!({"type": "SCRAPE", "body": body}))
+    }
+
+    /// From here on the trace says that it holds proofs, as one of `serve` does.
+    pub fn with_proofs(&mut self) -> &mut Self {
+        self.line(json!({"type": "STARTED", "proofs": true}))
+    }
+
+    /// A check of the pool that began this many seconds ago has passed.
+    pub fn proof(&mut self, pool: &str, took: i64) -> &mut Self {
+        self.line(json!({"type": "PROOF", "nodepool": pool, "as_of": self.now - TimeDelta::seconds(took)}))
+    }
+
+    pub fn tick(&mut self) -> &mut Self {
+        self.line(json!({"type": "TICK"}))
     }
 
     pub fn gap(&mut self, kinds: &[&'static str]) -> &mut Self {

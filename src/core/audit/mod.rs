@@ -1,203 +1,187 @@
 //! The audit: observations in, reports and snapshots out.
 //!
-//! `cluster` remembers what the watches showed and `controller` what Karpenter's metrics showed.
-//! From those, `terminations` judges each node that goes and `gauge` judges Karpenter's gauge.
-//! Order is certain only within one watch, so whatever rests on two sources waits for [`LAG`].
+//! It feeds the history, and has `terminations`, `gauge` and `diagnoses` look at it when something
+//! has changed or a wait is over. Waits end at their own instant, so a replay equals the live run.
 
-mod clock;
-mod cluster;
-pub mod controller;
-pub mod diagnoses;
-mod gauge;
-mod memory;
-mod observation;
+mod agenda;
+pub mod attention;
+mod earlier_run;
+mod forecast;
+mod report;
 mod snapshot;
-pub mod terminations;
-
-use std::collections::BTreeMap;
-use std::sync::Arc;
+mod state;
 
 use chrono::TimeDelta;
 
-use self::cluster::Cluster;
-use self::controller::{Controller, Scrape};
-use self::gauge::GaugeAudit;
-pub use self::gauge::{Mismatch, MismatchKind};
-pub use self::memory::{KnownClaim, Memory};
-pub use self::observation::*;
-pub use self::snapshot::*;
-use self::terminations::{Termination, TerminationAudit};
+use self::agenda::{Agenda, Task};
+pub use self::earlier_run::{EarlierClaims, EarlierTotals};
+pub use self::forecast::Forecaster;
+pub use self::report::{KnownClaim, Listing, Report};
+pub use self::snapshot::{PoolView, ReasonView, Snapshot};
+pub use self::state::{KarpenterView, SourceHealth, State};
+use super::diagnoses::Diagnoses;
+use super::diagnoses::why::Staying;
+use super::gauge::{GaugeAudit, Mismatch};
+use super::history::{Change, History, LAG};
+use super::judge::Grace;
+use super::observation::{Fact, Name, Observation};
+use super::terminations::{Next, Terminations, Update};
 use super::time::Time;
 
-/// How far one source may be behind another.
-pub const LAG: TimeDelta = TimeDelta::seconds(10);
-/// How far our clock may be from Karpenter's.
-const SKEW: TimeDelta = TimeDelta::seconds(60);
-/// The longest that a decision may lie before its mark.
-pub const MAX_GRACE: TimeDelta = TimeDelta::hours(1);
-/// How much of a pool's past is kept: the longest grace, from the start of the longest command.
-const MEMORY: TimeDelta = TimeDelta::minutes(75);
+const FORGET_EVERY: TimeDelta = TimeDelta::minutes(1);
 
-/// How many nodes are named where many could be.
-const NAMED: usize = 10;
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
-    /// How long Karpenter may take from checking the Drifted budget to marking a node.
-    pub drift_grace: TimeDelta,
+    pub grace: Grace,
     /// Whether Karpenter counts as a source before its first scrape.
     pub expects_scrapes: bool,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self { drift_grace: TimeDelta::minutes(2), expects_scrapes: false }
-    }
-}
-
-#[derive(Debug)]
-pub enum Report {
-    /// Replaces what was listed for this NodeClaim. `announce` is set when it is news for the log.
-    Listed {
-        termination: Arc<Termination>,
-        announce: bool,
-    },
-    /// The mark was removed and the node stays.
-    Withdrawn {
-        uid: Name,
-    },
-    /// A mark in this pool may become an accusation after [`LAG`], unless a gap is observed first.
-    Suspected {
-        pool: Name,
-    },
-    MismatchEnded(Mismatch),
-    /// A claim is new to us, or has got its Node.
-    Known(KnownClaim),
-    /// A claim is gone and counted.
-    Forgotten {
-        uid: Name,
-    },
-}
-
-#[derive(Debug)]
-enum Task {
-    Review { claim: Name },
-    ForgetNode { key: Name },
-    CompareGauge,
-    WeighLaunch { claim: Name, seen_at: Time },
-}
-
-/// The audit's time, what is due later, and what it has to tell.
-#[derive(Debug, Default)]
-struct Agenda {
-    now: Time,
-    /// By time, and then in the order in which they were scheduled.
-    due: BTreeMap<(Time, u64), Task>,
-    scheduled: u64,
-    reports: Vec<Report>,
-}
-
-impl Agenda {
-    fn schedule(&mut self, at: Time, task: Task) {
-        self.scheduled += 1;
-        self.due.insert((at.max(self.now), self.scheduled), task);
-    }
-
-    fn next_before(&mut self, limit: Time) -> Option<Task> {
-        let ((at, _), task) = self.due.first_entry().filter(|next| next.key().0 < limit)?.remove_entry();
-        self.now = at;
-        Some(task)
-    }
-}
-
 #[derive(Debug)]
 pub struct Audit {
-    settings: Settings,
-    agenda: Agenda,
-    cluster: Cluster,
-    controller: Controller,
-    terminations: TerminationAudit,
+    history: History,
+    terminations: Terminations,
     gauge: GaugeAudit,
-    tidied_at: Time,
-    /// When our history of terminations begins.
+    diagnoses: Diagnoses,
+    agenda: Agenda,
+    reports: Vec<Report>,
+    forgot_at: Time,
+    /// When our record of terminations begins.
     known_since: Option<Time>,
 }
 
 impl Audit {
     pub fn new(settings: Settings) -> Self {
         Self {
-            settings,
-            agenda: Agenda::default(),
-            cluster: Cluster::default(),
-            controller: Controller::new(settings.expects_scrapes),
-            terminations: TerminationAudit::default(),
+            history: History::new(settings.expects_scrapes),
+            terminations: Terminations::new(settings.grace),
             gauge: GaugeAudit::default(),
-            tidied_at: Time::default(),
+            diagnoses: Diagnoses::default(),
+            agenda: Agenda::default(),
+            reports: Vec::new(),
+            forgot_at: Time::default(),
             known_since: None,
         }
     }
 
     pub fn now(&self) -> Time {
-        self.agenda.now
+        self.history.now()
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
     }
 
     pub fn observe(&mut self, Observation { at, fact }: Observation) {
-        if self.agenda.now - at > LAG {
-            self.rewind(at);
+        if self.now() - at > LAG {
+            self.set_clock_back(at);
         }
-        let now = at.max(self.agenda.now);
+        let now = at.max(self.now());
         self.run_tasks_before(now);
-        self.agenda.now = now;
+        self.history.advance(now);
         self.known_since.get_or_insert(now);
-        if now - self.tidied_at >= TimeDelta::minutes(1) {
-            self.tidied_at = now;
-            self.cluster.forget_old(now);
+        if now - self.forgot_at >= FORGET_EVERY {
+            self.forgot_at = now;
+            self.history.forget_old();
+            self.terminations.forget_old(&self.history);
+            self.diagnoses.forget_old(&self.history);
         }
-        let changed = match fact {
-            Fact::Seen(object) => self.cluster.apply(object, false, &mut self.agenda).into_iter().collect(),
-            Fact::Deleted(object) => self.cluster.apply(object, true, &mut self.agenda).into_iter().collect(),
-            Fact::Synced(kind) => self.cluster.synced(kind, &mut self.agenda),
-            Fact::Gap(kind, error) => {
-                self.cluster.watches.broke(kind, error);
-                Vec::new()
-            }
-            Fact::Scraped(scrape) => return self.scraped(Ok(Arc::from(scrape))),
-            Fact::ScrapeFailed(error) => return self.scraped(Err(error)),
-            Fact::TimePassed => return,
-        };
-        changed.iter().for_each(|claim| self.review(claim));
+        let is_scrape = matches!(fact, Fact::Scraped(_) | Fact::ScrapeFailed(_));
+        for change in self.history.observe(fact) {
+            self.follow(change);
+        }
+        if is_scrape {
+            self.gauge.enqueue(&self.history);
+            self.agenda.schedule(now + LAG, Task::CompareGauge);
+        }
     }
 
     /// Nothing more will be observed: draws the pending conclusions from what was seen.
     pub fn finish(&mut self) {
-        let end = self.agenda.now;
+        let end = self.now();
+        self.history.stop();
         self.run_tasks_before(Time::MAX_UTC);
-        self.agenda.now = end;
+        self.history.advance(end);
     }
 
     pub fn take_reports(&mut self) -> Vec<Report> {
-        std::mem::take(&mut self.agenda.reports)
+        std::mem::take(&mut self.reports)
     }
 
     pub fn open_mismatches(&self) -> Vec<Mismatch> {
         self.gauge.open_mismatches()
     }
 
-    fn scraped(&mut self, scrape: Result<Arc<Scrape>, String>) {
-        self.controller.scraped(scrape, self.agenda.now);
-        self.gauge.enqueue(self.controller.leader().cloned(), &mut self.agenda);
+    /// For a NodeClaim that exists and is not yet listed as going, by its own name or its Node's.
+    pub fn staying(&self, name: &str) -> Option<Staying> {
+        Staying::of(&self.history, &self.terminations, name)
+    }
+
+    /// A jump back is a gap of no length: what is pending ends without an accusation, and every
+    /// span must be seen anew.
+    fn set_clock_back(&mut self, to: Time) {
+        self.history.suspend();
+        self.run_tasks_before(Time::MAX_UTC);
+        self.history.restart_at(to);
+        self.terminations.forget_checks();
+        self.gauge.forget_proofs();
+        self.forgot_at = to;
     }
 
     fn run_tasks_before(&mut self, limit: Time) {
-        while let Some(task) = self.agenda.next_before(limit) {
+        while let Some((at, task)) = self.agenda.next_before(limit) {
+            self.history.advance(at.max(self.now()));
             match task {
-                Task::Review { claim } => self.review(&claim),
-                Task::ForgetNode { key } => self.cluster.forget_node(&key),
-                Task::WeighLaunch { claim, seen_at } => {
-                    self.cluster.weigh_launch(&claim, seen_at, self.agenda.now)
+                Task::Review { claim } => {
+                    self.history.refresh(&claim);
+                    self.review(&claim);
                 }
-                Task::CompareGauge => self.gauge.compare_next(&self.cluster, &mut self.agenda),
+                Task::WeighLaunch { claim, seen_at } => {
+                    self.diagnoses.weigh_launch(&self.history, &self.terminations, &claim, seen_at)
+                }
+                Task::CompareGauge => self
+                    .reports
+                    .extend(self.gauge.compare_next(&self.history).into_iter().map(Report::MismatchEnded)),
             }
+        }
+    }
+
+    fn follow(&mut self, Change { claim: uid, is_new, got_node, found_alive }: Change) {
+        let Some(claim) = self.history.claim(&uid) else { return };
+        if is_new || got_node {
+            self.reports.push(Report::Known(KnownClaim::of(claim)));
+        }
+        if is_new && let Some(at) = Diagnoses::weighs_launch_at(claim, self.now()) {
+            self.agenda.schedule(at, Task::WeighLaunch { claim: uid.clone(), seen_at: self.now() });
+        }
+        if found_alive {
+            self.terminations.found_alive(claim);
+            self.reports.push(Report::Alive { uid: uid.clone(), deleted_at: claim.object.meta.deleted_at });
+        }
+        self.review(&uid);
+    }
+
+    fn review(&mut self, uid: &Name) {
+        let Some(claim) = self.history.claim(uid) else { return };
+        let mut updates = Vec::new();
+        let next = self.terminations.review(&self.history, claim, &mut updates);
+        for update in updates {
+            self.reports.push(match update {
+                Update::Listed { termination, announce } => {
+                    self.diagnoses.note(&self.history, &termination);
+                    Report::Listed { termination, announce }
+                }
+                Update::Withdrawn { uid } => Report::Withdrawn { uid },
+                Update::CheckWanted { pool, as_of } => Report::CheckWanted { pool, as_of },
+            });
+        }
+        match next {
+            Next::ReviewAt(at) => self.agenda.schedule(at, Task::Review { claim: uid.clone() }),
+            Next::Forget => {
+                self.history.forget_claim(uid);
+                self.reports.push(Report::Forgotten { uid: uid.clone() });
+            }
+            Next::Nothing => {}
         }
     }
 }

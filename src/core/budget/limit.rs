@@ -29,7 +29,12 @@ impl Allowed {
         }
     }
 
-    /// Whether one more node may go while `others` already use the budget.
+    /// How many more nodes may go from a pool of this size.
+    pub fn remaining(self, size: u32, consuming: u32) -> u32 {
+        self.nodes().map_or(size, |nodes| nodes.saturating_sub(consuming).min(size))
+    }
+
+    /// Whether one more node may go while `others` already consume the budget.
     pub fn admits(self, others: usize) -> bool {
         self.nodes().is_none_or(|nodes| others < nodes as usize)
     }

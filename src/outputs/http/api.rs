@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 
 use super::query::Query;
 use super::{Failure, Site};
-use crate::core::attention::concerns;
 use crate::core::audit::PoolView;
+use crate::core::audit::attention::concerns;
 use crate::core::budget::window::clock;
 use crate::core::budget::{Allowed, PerReason};
 use crate::core::explain::{Allowance, Day, Week};
+use crate::core::release;
 use crate::core::time::Time;
 
 const PAGE: usize = 100;
@@ -26,6 +27,7 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
             json!({
                 "at": snapshot.at,
                 "version": env!("CARGO_PKG_VERSION"),
+                "newest_known_karpenter": release::newest_known(),
                 "attention": site.concerns(&snapshot),
                 "sources": snapshot.sources,
                 "karpenter": snapshot.karpenter,
@@ -86,10 +88,11 @@ fn pool(view: &PoolView, now: Time) -> Value {
         "error": spec.and_then(|spec| spec.policy.budgets.as_ref().err()).map(ToString::to_string),
         "nodes": view.size,
         "using_count": view.consuming,
-        "using": view.using,
+        "using": view.consumers,
         "reasons": reasons,
         "findings": findings.collect_vec(),
-        "last_violations": view.last_violations,
+        "last_violations": view.totals.last_violations,
+        "last_suspicion": view.totals.last_suspicion,
         "drift": view.drift,
         "repair": view.repair,
         "churn": view.churn,

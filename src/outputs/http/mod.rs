@@ -1,6 +1,7 @@
 //! The routes of the exporter's port.
 
 mod api;
+mod audit_handle;
 mod page;
 mod query;
 mod reply;
@@ -16,20 +17,20 @@ use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
+pub use self::audit_handle::{AuditHandle, Question};
 use self::query::{Paged, Query};
 use self::reply::{Reply, offers};
 pub use self::server::serve;
 use super::ledger::{Filter, Health, Ledger};
 use super::metrics::{self, Exposition, SelfMetrics};
-use crate::core::attention::{self, Concern, Urgency};
 use crate::core::audit::Snapshot;
-use crate::core::audit::diagnoses::why::Answer;
-use crate::core::audit::terminations::Termination;
-use crate::service::Handle;
+use crate::core::audit::attention::{self, Concern, Urgency};
+use crate::core::diagnoses::why::Answer;
+use crate::core::terminations::Termination;
 
 #[derive(Clone)]
 pub struct Site {
-    pub audit: Handle,
+    pub audit: AuditHandle,
     pub ledger: Ledger,
     pub own: SelfMetrics,
     /// It shows a recording, whose clock has stopped.
@@ -85,8 +86,12 @@ impl Site {
             return Err(Failure::ReadOnly);
         }
         let query = || Query::parse(request.uri.query()).map_err(Failure::BadRequest);
-        let is_current =
-            async || self.audit.ask(|audit| audit.is_current()).await.ok_or(Failure::Stuck("audit"));
+        let is_current = async || {
+            self.audit
+                .ask(|audit| audit.history().watches().are_synced())
+                .await
+                .ok_or(Failure::Stuck("audit"))
+        };
         Ok(match path {
             ["metrics"] => {
                 let open = offers(&request.headers, header::ACCEPT, "application/openmetrics-text");

@@ -6,9 +6,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::core::attention::{Concern, Urgency};
-use crate::core::audit::terminations::Termination;
+use crate::core::audit::attention::{Concern, Urgency};
 use crate::core::audit::{PoolView, Snapshot};
+use crate::core::terminations::Termination;
 use crate::core::time;
 use crate::outputs::ledger::Filter;
 
@@ -30,6 +30,8 @@ pub struct Query {
     pub cause: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub verdict: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub suspected: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub since: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -58,6 +60,10 @@ impl<T> Paged<T> {
 /// A form sends its empty fields too.
 fn given(text: &str) -> Option<&str> {
     Some(text.trim()).filter(|text| !text.is_empty())
+}
+
+fn flag(name: &str, text: &str) -> Result<Option<bool>, String> {
+    given(text).map(bool::from_str).transpose().map_err(|_| format!("{name} must be true or false"))
 }
 
 fn one_of<T: FromStr + VariantArray + std::fmt::Display>(
@@ -101,6 +107,7 @@ impl Query {
             nodepool: given(&self.nodepool).map(Into::into),
             cause: one_of("cause", &self.cause)?,
             verdict: one_of("verdict", &self.verdict)?,
+            suspected: flag("suspected", &self.suspected)?,
             since: time(&self.since)?,
             until: time(&self.until)?,
             before: given(&self.cursor)
@@ -120,10 +127,7 @@ impl Query {
         concerns: &[Concern],
         default_limit: usize,
     ) -> Result<Paged<&'a PoolView>, String> {
-        let attention = given(&self.attention)
-            .map(bool::from_str)
-            .transpose()
-            .map_err(|_| "attention must be true or false")?;
+        let attention = flag("attention", &self.attention)?;
         let troubled = |pool: &PoolView| {
             concerns.iter().any(|concern| {
                 concern.severity < Urgency::Info && concern.nodepool.as_ref() == Some(&pool.name)

@@ -1,15 +1,21 @@
 //! Accepts connections, and keeps slow or numerous clients from shutting out Prometheus.
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::Response;
+use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::TcpListener;
-use tokio::task::JoinHandle;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::task::{JoinError, JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
 use super::Site;
@@ -20,10 +26,33 @@ const HEADER_DEADLINE: Duration = Duration::from_secs(30);
 const MAX_HEADER: usize = 64 << 10;
 const DRAIN_DEADLINE: Duration = Duration::from_secs(2);
 
+/// How many answers may be worked out at once. Prometheus never waits behind a page.
+#[derive(Clone)]
+struct Workers {
+    metrics: Arc<Semaphore>,
+    pages: Arc<Semaphore>,
+}
+
+/// An answer can take seconds to work out, so only the probes are answered on the audit's thread.
+async fn respond(site: Site, workers: Workers, request: Parts) -> Result<Response<Full<Bytes>>, JoinError> {
+    let workers = match request.uri.path() {
+        "/healthz" | "/readyz" => return Ok(site.respond(request).await),
+        "/metrics" => workers.metrics,
+        _ => workers.pages,
+    };
+    let turn = workers.acquire_owned().await;
+    spawn_blocking(move || {
+        let _turn = turn;
+        Handle::current().block_on(site.respond(request))
+    })
+    .await
+}
+
 /// Serves until `stop`, and then lets the requests under way finish.
 pub async fn serve(listener: TcpListener, site: Site, stop: impl Future<Output = ()>) {
     let graceful = GracefulShutdown::new();
     let mut connections = VecDeque::<JoinHandle<_>>::new();
+    let workers = Workers { metrics: Arc::new(Semaphore::new(1)), pages: Arc::new(Semaphore::new(2)) };
     let mut stop = std::pin::pin!(stop);
     loop {
         let accepted = tokio::select! {
@@ -41,10 +70,9 @@ pub async fn serve(listener: TcpListener, site: Site, stop: impl Future<Output =
             continue;
         };
         _ = stream.set_nodelay(true);
-        let site = site.clone();
+        let (site, workers) = (site.clone(), workers.clone());
         let service = service_fn(move |request: hyper::Request<_>| {
-            let site = site.clone();
-            async move { Ok::<_, Infallible>(site.respond(request.into_parts().0).await) }
+            respond(site.clone(), workers.clone(), request.into_parts().0)
         });
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(HEADER_DEADLINE).max_buf_size(MAX_HEADER);

@@ -1,7 +1,10 @@
 //! The history of terminations: in memory, and with `--data-dir` in SQLite. It has a thread of its
-//! own, so a slow or full disk cannot hold up the audit.
+//! own, so a large file or a slow disk cannot hold up the audit.
 
+mod disk;
+mod earlier_run;
 mod keeper;
+mod owner;
 mod store;
 
 use std::path::Path;
@@ -13,42 +16,24 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use tokio::sync::oneshot;
 
-use self::keeper::Disk;
-use self::store::Store;
-use crate::core::audit::terminations::{Cause, Termination, Verdict};
-use crate::core::audit::{KnownClaim, Memory, Name, Report};
-use crate::core::time::Time;
+use self::disk::Disk;
+use self::keeper::{Message, Request};
+pub use self::owner::FirstSight;
+pub use self::store::Filter;
+use self::store::{Entry, Store};
+use crate::core::audit::{EarlierClaims, EarlierTotals, Report};
+use crate::core::cluster::ClusterIdentity;
+use crate::core::terminations::Termination;
 
 const FILE: &str = "ledger.sqlite";
-/// Room for the first list of a large cluster.
 const QUEUE: usize = 32_768;
 const ANSWER_DEADLINE: Duration = Duration::from_secs(5);
 
-enum Entry {
-    Listed(Arc<Termination>),
-    Withdrawn(Name),
-    Known(Box<KnownClaim>),
-    Forgotten(Name),
-}
-
-enum Message {
-    Write(Entry),
-    Find(Box<Filter>, oneshot::Sender<Vec<Termination>>),
-    Close,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    /// A UID, a NodeClaim's name or a Node's.
-    pub name: Option<String>,
-    pub nodepool: Option<String>,
-    pub cause: Option<Cause>,
-    pub verdict: Option<Verdict>,
-    pub since: Option<Time>,
-    pub until: Option<Time>,
-    /// Only what comes after this time and UID, going back.
-    pub before: Option<(i64, String)>,
-    pub limit: usize,
+/// What the file has for the cluster that is being watched.
+pub enum Admitted {
+    Claims(EarlierClaims),
+    /// It is another cluster's, or no ledger that we can use.
+    Refused,
 }
 
 /// What is wrong with the file, if anything. Each change is logged.
@@ -79,41 +64,76 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Trouble with the file is reported, and is never an error here.
-    pub fn start(disk: Option<(&Path, TimeDelta)>) -> anyhow::Result<(Self, Memory, JoinHandle<()>)> {
+    /// Returns at once. Trouble with the file is reported, and is never an error here.
+    pub fn start(disk: Option<(&Path, TimeDelta)>) -> anyhow::Result<(Self, JoinHandle<()>)> {
         let health = disk.map(|_| Health::default());
-        let opened = disk
-            .zip(health.clone())
-            .map(|((folder, retention), health)| Disk::open(folder.join(FILE), retention, health));
-        let (disk, memory) = opened.unzip();
+        let file = disk.map(|(folder, retention)| (folder.join(FILE), retention)).zip(health.clone());
         let (recent, (messages, queue)) = (Store::in_memory()?, mpsc::sync_channel(QUEUE));
-        let thread = thread::spawn(move || keeper::run(&queue, recent, disk));
-        Ok((Self { messages, health }, memory.unwrap_or_default(), thread))
+        let thread = thread::spawn(move || {
+            let disk = file.map(|((path, retention), health)| Disk::open(path, retention, health));
+            keeper::run(&queue, recent, disk)
+        });
+        Ok((Self { messages, health }, thread))
     }
 
-    pub fn note(&self, report: Report) {
-        let entry = match (report, &self.health) {
-            (Report::Listed { termination, .. }, _) => Entry::Listed(termination),
-            (Report::Withdrawn { uid }, _) => Entry::Withdrawn(uid),
-            (Report::Known(claim), Some(_)) => Entry::Known(Box::new(claim)),
-            (Report::Forgotten { uid }, Some(_)) => Entry::Forgotten(uid),
-            _ => return,
-        };
-        if let (Err(_), Some(health)) = (self.messages.try_send(Message::Write(entry)), &self.health) {
-            health.set(Some("the ledger's disk does not keep up, so entries are being dropped".into()));
-        }
+    pub fn has_file(&self) -> bool {
+        self.health.is_some()
+    }
+
+    pub fn earlier_totals(&self) -> oneshot::Receiver<EarlierTotals> {
+        self.ask(Request::Totals)
+    }
+
+    /// Nothing is written to the file before this has shown that it is this cluster's.
+    pub fn admit(&self, sight: FirstSight) -> oneshot::Receiver<Admitted> {
+        self.ask(|reply| Request::Admit(sight, reply))
+    }
+
+    /// Keeps the file's idea of its cluster up to date, as pools come and go.
+    pub fn note_cluster(&self, identity: ClusterIdentity) {
+        self.write(vec![Entry::Cluster(Box::new(identity))]);
+    }
+
+    /// These are written together.
+    pub fn note(&self, reports: impl IntoIterator<Item = Report>) {
+        let entries = reports.into_iter().filter_map(|report| match report {
+            Report::Listed { termination, .. } => Some(Entry::Listed(termination)),
+            Report::Withdrawn { uid } => Some(Entry::Withdrawn(uid)),
+            Report::Alive { uid, deleted_at } => Some(Entry::Alive(uid, deleted_at)),
+            Report::Known(claim) => Some(Entry::Known(Box::new(claim))),
+            Report::Forgotten { uid } => Some(Entry::Forgotten(uid)),
+            Report::CheckWanted { .. } | Report::MismatchEnded(_) => None,
+        });
+        self.write(entries.collect());
     }
 
     /// The latest first, including all that was noted before. `None` if the ledger does not answer.
     pub async fn find(&self, filter: Filter) -> Option<Vec<Termination>> {
-        let (reply, answer) = oneshot::channel();
-        self.messages.try_send(Message::Find(Box::new(filter), reply)).ok()?;
-        tokio::time::timeout(ANSWER_DEADLINE, answer).await.ok()?.ok()
+        tokio::time::timeout(ANSWER_DEADLINE, self.ask(|reply| Request::Find(filter, reply))).await.ok()?.ok()
     }
 
     /// Waits until all is written.
     pub fn close(&self, thread: JoinHandle<()>) {
         _ = self.messages.send(Message::Close);
         _ = thread.join();
+    }
+
+    pub fn report_slow(&self, problem: &str) {
+        self.health
+            .iter()
+            .for_each(|health| health.set(Some(format!("the ledger's disk does not keep up, so {problem}"))));
+    }
+
+    fn write(&self, entries: Vec<Entry>) {
+        if !entries.is_empty() && self.messages.try_send(Message::Write(entries)).is_err() {
+            self.report_slow("entries are being dropped");
+        }
+    }
+
+    /// If the queue is full, the answer is an error.
+    fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> oneshot::Receiver<T> {
+        let (reply, answer) = oneshot::channel();
+        _ = self.messages.try_send(Message::Ask(Box::new(request(reply))));
+        answer
     }
 }

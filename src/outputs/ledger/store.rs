@@ -1,15 +1,16 @@
 //! The ledger's tables. One schema serves the file and the history in memory.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, TimeDelta};
-use rusqlite::{Connection, ErrorCode, Row, named_params, params};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, named_params, params};
 
-use super::{Entry, Filter};
-use crate::core::audit::diagnoses::drift::LOOKBACK_DAYS;
-use crate::core::audit::terminations::Termination;
-use crate::core::audit::{KnownClaim, Memory, Name};
+use crate::core::audit::KnownClaim;
+use crate::core::cluster::ClusterIdentity;
+use crate::core::judge::Verdict;
+use crate::core::observation::Name;
+use crate::core::terminations::{Cause, Termination};
 use crate::core::time::Time;
 
 /// "KPAU", so that no other program's database is taken for ours.
@@ -29,6 +30,43 @@ const MIGRATIONS: [&str; 1] = ["
     CREATE INDEX terminations_by_node ON terminations (node);
 "];
 
+/// It is made when it is first needed, so that the first release can still open the file.
+const EMPTY_CLUSTER_TABLE: &str =
+    "CREATE TABLE IF NOT EXISTS cluster (identity TEXT NOT NULL) STRICT; DELETE FROM cluster";
+pub const IS_SUSPECTED: &str = "(verdict = 'unverifiable' AND record ->> 'suspected' IS NOT NULL)";
+
+pub enum Entry {
+    Listed(Arc<Termination>),
+    Withdrawn(Name),
+    /// The claim exists, with this deletionTimestamp.
+    Alive(Name, Option<Time>),
+    Known(Box<KnownClaim>),
+    Forgotten(Name),
+    Cluster(Box<ClusterIdentity>),
+}
+
+impl Entry {
+    /// The rest matters only to the next run, and so only to the file.
+    pub fn concerns_terminations(&self) -> bool {
+        matches!(self, Self::Listed(_) | Self::Withdrawn(_) | Self::Alive(..))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// A UID, a NodeClaim's name or a Node's.
+    pub name: Option<String>,
+    pub nodepool: Option<String>,
+    pub cause: Option<Cause>,
+    pub verdict: Option<Verdict>,
+    pub suspected: Option<bool>,
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+    /// Only what comes after this time and UID, going back.
+    pub before: Option<(i64, String)>,
+    pub limit: usize,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("it is from a newer karpenter-audit (schema {0}; this release knows {known}). It is left as it is: upgrade, or give another --data-dir", known = MIGRATIONS.len())]
@@ -37,6 +75,10 @@ pub enum StoreError {
         "it is corrupt or not a ledger ({0}). It is left as it is: move it away and restart, or give another --data-dir"
     )]
     Corrupt(String),
+    #[error(
+        "it belongs to another cluster{0}. Nothing is added to it: give another --data-dir, or move it away and restart"
+    )]
+    OtherCluster(String),
     #[error("{0}. Check that the disk has room and can be written to")]
     Unavailable(String),
 }
@@ -51,9 +93,9 @@ impl From<rusqlite::Error> for StoreError {
     }
 }
 
-type Result<T> = std::result::Result<T, StoreError>;
+pub type Result<T> = std::result::Result<T, StoreError>;
 
-pub struct Store(Connection);
+pub struct Store(pub(super) Connection);
 
 impl Store {
     pub fn in_memory() -> Result<Self> {
@@ -95,33 +137,20 @@ impl Store {
         Ok(Self(connection))
     }
 
-    /// All or nothing.
-    pub fn write<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<()> {
-        let transaction = self.0.transaction()?;
+    /// All or nothing. Returns the names of the claims whose false records were withdrawn.
+    pub fn write<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<Name>> {
+        let (transaction, mut withdrawn) = (self.0.transaction()?, Vec::new());
         let run = |statement, values: &[&dyn rusqlite::ToSql]| {
-            transaction.prepare_cached(statement)?.execute(values)
+            transaction.prepare_cached(statement)?.execute(values).map(drop)
         };
         for entry in entries {
             match entry {
-                // What has been counted is final, whoever says otherwise later.
-                Entry::Listed(one) => run(
-                    "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
-                     WHERE NOT EXISTS (SELECT 1 FROM terminations WHERE uid = ?1 AND counted)",
-                    params![
-                        one.uid.as_str(),
-                        one.time().timestamp_millis(),
-                        one.nodepool.as_str(),
-                        one.nodeclaim.as_str(),
-                        one.node.as_deref(),
-                        <&str>::from(one.cause),
-                        <&str>::from(one.verdict),
-                        one.counted,
-                        serde_json::to_string(one)
-                            .map_err(|error| StoreError::Unavailable(error.to_string()))?,
-                    ],
-                )?,
+                Entry::Listed(one) => insert(&transaction, one)?,
                 Entry::Withdrawn(uid) => {
                     run("DELETE FROM terminations WHERE uid = ? AND NOT counted", params![uid.as_str()])?
+                }
+                Entry::Alive(uid, deleted_at) => {
+                    withdrawn.extend(withdraw_if_false(&transaction, uid, *deleted_at)?)
                 }
                 Entry::Known(claim) => run(
                     "INSERT OR REPLACE INTO claims VALUES (?, ?, ?, ?)",
@@ -133,9 +162,14 @@ impl Store {
                     ],
                 )?,
                 Entry::Forgotten(uid) => run("DELETE FROM claims WHERE uid = ?", params![uid.as_str()])?,
-            };
+                Entry::Cluster(identity) => {
+                    transaction.execute_batch(EMPTY_CLUSTER_TABLE)?;
+                    run("INSERT INTO cluster VALUES (?)", params![encode(identity)?])?
+                }
+            }
         }
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        Ok(withdrawn)
     }
 
     /// A termination whose claim still exists stays, or a restart would count it again.
@@ -158,6 +192,7 @@ impl Store {
         let mut statement = self.0.prepare_cached(&format!(
             "SELECT record FROM terminations WHERE {by_name}
              AND (:pool IS NULL OR nodepool = :pool) AND (:cause IS NULL OR cause = :cause) AND (:verdict IS NULL OR verdict = :verdict)
+             AND (:suspected IS NULL OR {IS_SUSPECTED} = :suspected)
              AND time_ms >= :since AND time_ms < :until AND (time_ms, uid) < (:before_ms, :before_uid)
              ORDER BY time_ms DESC, uid DESC LIMIT :limit"
         ))?;
@@ -167,6 +202,7 @@ impl Store {
             ":pool": filter.nodepool,
             ":cause": filter.cause.map(<&str>::from),
             ":verdict": filter.verdict.map(<&str>::from),
+            ":suspected": filter.suspected,
             ":since": filter.since.map_or(i64::MIN, |time| time.timestamp_millis()),
             ":until": filter.until.map_or(i64::MAX, |time| time.timestamp_millis()),
             ":before_ms": before_ms,
@@ -177,37 +213,43 @@ impl Store {
             .query_map(values, |row| decode(&row.get::<_, String>(0)?))?
             .collect::<rusqlite::Result<_>>()?)
     }
-
-    pub fn memory(&self, now: Time) -> Result<Memory> {
-        let time =
-            |row: &Row, column| Ok(DateTime::from_timestamp_millis(row.get(column)?).unwrap_or_default());
-        let name = |row: &Row, column| row.get::<_, String>(column).map(Name::from);
-        let claims =
-            self.rows("SELECT claims.*, record FROM claims LEFT JOIN terminations USING (uid)", |row| {
-                let node = row.get::<_, Option<String>>(2)?.map(Name::from);
-                let claim = KnownClaim { uid: name(row, 0)?, name: name(row, 1)?, node, pool: name(row, 3)? };
-                Ok((claim, row.get::<_, Option<String>>(4)?.map(|record| decode(&record)).transpose()?))
-            })?;
-        let violations = "SELECT nodepool, verdict, max(time_ms) FROM terminations
-            WHERE verdict IN ('during_freeze', 'over_budget', 'out_of_window') GROUP BY nodepool, verdict";
-        let last_violations = self.rows(violations, |row| {
-            Ok((name(row, 0)?, decode(&format!("{:?}", row.get::<_, String>(1)?))?, time(row, 2)?))
-        })?;
-        let since = (now - TimeDelta::days(LOOKBACK_DAYS)).timestamp_millis();
-        let drift = format!(
-            "SELECT nodepool, time_ms FROM terminations WHERE cause = 'drifted' AND counted AND time_ms >= {since}"
-        );
-        let drift_replacements = self.rows(&drift, |row| Ok((name(row, 0)?, time(row, 1)?)))?;
-        let since = self.rows("SELECT created_ms FROM ledger", |row| time(row, 0))?.pop();
-        Ok(Memory { since, claims, last_violations, drift_replacements })
-    }
-
-    fn rows<T>(&self, query: &str, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
-        Ok(self.0.prepare(query)?.query_map([], read)?.collect::<rusqlite::Result<_>>()?)
-    }
 }
 
-fn decode<T: serde::de::DeserializeOwned>(json: &str) -> rusqlite::Result<T> {
+/// What has been counted is final, unless [`withdraw_if_false`] removes it.
+fn insert(connection: &Connection, one: &Termination) -> Result<()> {
+    let statement = "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
+        WHERE NOT EXISTS (SELECT 1 FROM terminations WHERE uid = ?1 AND counted)";
+    connection.prepare_cached(statement)?.execute(params![
+        one.uid.as_str(),
+        one.time().timestamp_millis(),
+        one.nodepool.as_str(),
+        one.nodeclaim.as_str(),
+        one.node.as_deref(),
+        <&str>::from(one.cause),
+        <&str>::from(one.verdict),
+        one.counted,
+        encode(one)?,
+    ])?;
+    Ok(())
+}
+
+/// Returns the claim's name if it had a false record.
+fn withdraw_if_false(connection: &Connection, uid: &str, deleted_at: Option<Time>) -> Result<Option<Name>> {
+    let mut select =
+        connection.prepare_cached("SELECT record FROM terminations WHERE uid = ? AND counted")?;
+    let record: Option<Termination> =
+        select.query_row([uid], |row| decode(&row.get::<_, String>(0)?)).optional()?;
+    let Some(refuted) = record.filter(|record| record.is_refuted_by(deleted_at)) else { return Ok(None) };
+    connection.execute("DELETE FROM terminations WHERE uid = ?", [uid])?;
+    refuted.without_deletion().iter().try_for_each(|kept| insert(connection, kept))?;
+    Ok(Some(refuted.nodeclaim))
+}
+
+fn encode(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| StoreError::Unavailable(error.to_string()))
+}
+
+pub fn decode<T: serde::de::DeserializeOwned>(json: &str) -> rusqlite::Result<T> {
     serde_json::from_str(json).map_err(|error| {
         rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
     })

@@ -9,9 +9,11 @@ use prometheus_client::encoding::DescriptorEncoder;
 use strum::VariantArray;
 
 use super::Families;
-use crate::core::audit::terminations::{Cause, Verdict};
-use crate::core::audit::{MismatchKind, PoolView, ReasonView, Snapshot};
+use crate::core::audit::{PoolView, ReasonView, Snapshot};
 use crate::core::budget::Allowed;
+use crate::core::gauge::MismatchKind;
+use crate::core::judge::Verdict;
+use crate::core::terminations::Cause;
 
 #[derive(Debug)]
 pub struct AuditMetrics(pub Arc<Snapshot>);
@@ -91,7 +93,7 @@ impl AuditMetrics {
         )?;
         families.gauge(
             "budgets_understood",
-            "0 if a budget has a field or value that this release does not know, so that the pool is not judged.",
+            "0 if spec.disruption has a field or value that this release does not know, so that the pool is not judged.",
             self.by_pool(|pool| Some(u32::from(pool.spec.as_ref()?.policy.budgets.is_ok()))),
         )
     }
@@ -103,7 +105,7 @@ impl AuditMetrics {
             "NodeClaims deleted, by cause and verdict.",
             pools.iter().flat_map(|pool| {
                 iproduct!(Cause::VARIANTS, Verdict::VARIANTS).filter_map(|(&cause, &verdict)| {
-                    let count = pool.terminations.get(&(cause, verdict)).copied();
+                    let count = pool.totals.counts.get(&(cause, verdict)).copied();
                     let labels =
                         [("nodepool", &*pool.name), ("cause", cause.into()), ("verdict", verdict.into())];
                     Some((labels, count.or(cause.usually_gets(verdict).then_some(0))?))
@@ -114,11 +116,16 @@ impl AuditMetrics {
             "last_violation_timestamp_seconds",
             "When the latest violation was decided.",
             pools.iter().flat_map(|pool| {
-                let latest = pool.last_violations.iter();
+                let latest = pool.totals.last_violations.iter();
                 latest.map(|(verdict, at)| {
                     ([("nodepool", &*pool.name), ("verdict", verdict.into())], at.timestamp())
                 })
             }),
+        )?;
+        families.gauge(
+            "last_suspicion_timestamp_seconds",
+            "When the latest disruption was decided that looked like a violation but could not be proven.",
+            self.by_pool(|pool| Some(pool.totals.last_suspicion?.timestamp())),
         )
     }
 

@@ -5,19 +5,21 @@ use std::sync::atomic::AtomicU64;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
 use crate::outputs::ledger::Health;
-use crate::sources::kube::Requests;
 
 /// What is `None` is not in use, and has no series.
 #[derive(Clone, Debug, Default)]
 pub struct SelfMetrics {
-    pub requests: Option<Requests>,
+    pub requests: Option<Family<[(&'static str, &'static str); 3], Counter>>,
     pub scrape_seconds: Option<Gauge<f64, AtomicU64>>,
     pub recording: Option<Gauge>,
+    pub dropped_lines: Option<Counter>,
     pub ledger: Option<Health>,
 }
 
@@ -35,7 +37,7 @@ impl SelfMetrics {
             registry.register(
                 "api_requests",
                 "Lists and watches that have ended, by result",
-                requests.0.clone(),
+                requests.clone(),
             );
         }
         if let Some(seconds) = &self.scrape_seconds {
@@ -43,6 +45,13 @@ impl SelfMetrics {
                 "karpenter_scrape_duration_seconds",
                 "How long the latest scrape of Karpenter took",
                 seconds.clone(),
+            );
+        }
+        if let Some(dropped) = &self.dropped_lines {
+            registry.register(
+                "log_lines_dropped",
+                "Terminations that could not be written to standard output",
+                dropped.clone(),
             );
         }
         if let Some(ledger) = &self.ledger {

@@ -7,9 +7,9 @@ use chrono_tz::Tz;
 use itertools::Itertools;
 
 use super::{BOLD, paragraph, styled_paragraph};
-use crate::core::audit::terminations::Consumer;
 use crate::core::budget::{Limit, Span, describe, duration};
 use crate::core::explain::{self, Allowance, State, Week};
+use crate::core::history::Consumer;
 use crate::core::lint::{self, Severity};
 use crate::core::pool::NodePool;
 use crate::core::time::{Time, long, near};

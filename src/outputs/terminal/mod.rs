@@ -11,6 +11,7 @@ use std::fmt::Write;
 use anstyle::Style;
 use itertools::Itertools;
 
+use crate::core::terminations::Termination;
 use crate::core::words::printable;
 
 pub const WIDTH: usize = 80;
@@ -53,4 +54,11 @@ pub fn columns(rows: &[Vec<String>]) -> Vec<String> {
         row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).join("  ").trim_end().into()
     };
     rows.iter().map(line).collect()
+}
+
+fn verdict(termination: &Termination) -> String {
+    match termination.suspected {
+        Some(violation) => format!("{} (suspected {violation})", termination.verdict),
+        None => termination.verdict.to_string(),
+    }
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{columns, paragraph};
-use crate::core::audit::terminations::{Termination, Verdict};
-use crate::core::audit::{Mismatch, MismatchKind};
+use super::{columns, paragraph, verdict};
+use crate::core::gauge::{Mismatch, MismatchKind};
+use crate::core::judge::Verdict;
+use crate::core::terminations::Termination;
 use crate::core::time::stamp;
 use crate::core::words::count;
 
@@ -20,7 +21,7 @@ pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> Str
                 one.nodepool.to_string(),
                 one.nodeclaim.to_string(),
                 one.cause.to_string(),
-                one.verdict.to_string(),
+                verdict(one),
             ]
         });
         table(&mut out, &["TIME", "NODEPOOL", "NODECLAIM", "CAUSE", "VERDICT"], rows);
@@ -28,7 +29,7 @@ pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> Str
     for one in
         terminations.iter().filter(|one| !matches!(one.verdict, Verdict::Exempt | Verdict::WithinBudget))
     {
-        paragraph(&mut out, "", &format!("{}: {}", one.nodeclaim, one.verdict));
+        paragraph(&mut out, "", &format!("{}: {}", one.nodeclaim, verdict(one)));
         paragraph(&mut out, "  ", &one.explanation);
         out.push('\n');
     }
@@ -52,6 +53,9 @@ pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> Str
     let violations = terminations.iter().filter(|one| one.verdict.is_violation()).count();
     let mut summary =
         format!("{}, {}.", count(terminations.len(), "termination"), count(violations, "violation"));
+    if let suspected @ 1.. = terminations.iter().filter(|one| one.suspected.is_some()).count() {
+        summary += &format!(" {} looked unlawful, but could not be proven.", count(suspected, "disruption"));
+    }
     if mismatches.iter().any(|one| one.kind == MismatchKind::Wrong) {
         summary += " Karpenter wrote a wrong value to its gauge.";
     } else if !shown.is_empty() {

@@ -5,10 +5,10 @@ use std::fmt::Write;
 use anstyle::AnsiColor;
 
 use super::{BOLD, columns, paragraph, styled_paragraph};
-use crate::core::audit::Name;
-use crate::core::audit::diagnoses::why::{Answer, Staying};
-use crate::core::audit::terminations::Termination;
 use crate::core::budget::describe;
+use crate::core::diagnoses::why::{Answer, Staying};
+use crate::core::observation::Name;
+use crate::core::terminations::Termination;
 use crate::core::time::{Time, rough, stamp};
 use crate::core::words::{list_some, printable};
 
@@ -34,21 +34,30 @@ fn names(out: &mut String, node: Option<&Name>, pool: &Name) {
 fn went(out: &mut String, one: &Termination) {
     let style = if one.verdict.is_violation() { AnsiColor::Red.on_default().bold() } else { BOLD };
     let verb = if one.deleted_at.is_some() { "went" } else { "was marked" };
-    styled_paragraph(out, style, "", &format!("{} {verb}: {}, {}", one.nodeclaim, one.cause, one.verdict));
+    styled_paragraph(
+        out,
+        style,
+        "",
+        &format!("{} {verb}: {}, {}", one.nodeclaim, one.cause, super::verdict(one)),
+    );
     names(out, one.node.as_ref(), &one.nodepool);
     paragraph(out, "", &one.explanation);
     out.push('\n');
     for step in &one.evidence.timeline {
         paragraph(out, &format!("  {}  {:8}  ", stamp(step.at), step.basis.to_string()), &step.what);
     }
-    if let Some(budgets) = one.evidence.budgets.as_array() {
+    if let Some(budgets) = one.evidence.grounds.budgets.as_array() {
         _ = writeln!(out, "\nThe budgets then:{}", if budgets.is_empty() { " none" } else { "" });
         for (index, budget) in budgets.iter().enumerate() {
             paragraph(out, &format!("  [{index}] "), &describe::as_written(budget));
         }
     }
-    if one.evidence.using_count > 0 {
-        paragraph(out, "Using them: ", &list_some(one.evidence.using.iter(), one.evidence.using_count));
+    if one.evidence.grounds.consumer_count > 0 {
+        paragraph(
+            out,
+            "Using them: ",
+            &list_some(one.evidence.grounds.consumers.iter(), one.evidence.grounds.consumer_count),
+        );
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::sample::Sample;
-use crate::core::audit::controller::Scrape;
 use crate::core::budget::Reason;
+use crate::core::observation::Scrape;
 
 /// The series that we keep are some 100 bytes for each pool and reason.
 const MAX_KEPT_MIB: usize = 4;
@@ -39,7 +39,7 @@ pub enum ExpositionError {
 
 /// The series' name, if the audit reads this line.
 fn wanted(line: &[u8]) -> Option<&str> {
-    let name = simdutf8::basic::from_utf8(&line[..memchr::memchr2(b'{', b' ', line)?]).ok()?;
+    let name = str::from_utf8(&line[..memchr::memchr2(b'{', b' ', line)?]).ok()?;
     let has = |text: &str| memchr::memmem::find(line, text.as_bytes()).is_some();
     match name {
         RECONCILES => has("\"disruption\"") || has("\"node.health\""),
@@ -105,8 +105,7 @@ impl Filter {
 pub fn parse(body: &str) -> Result<Scrape, ExpositionError> {
     let mut scrape = Scrape::default();
     let (mut is_karpenter, mut leads) = (false, None);
-    let ends = memchr::memchr_iter(b'\n', body.as_bytes()).chain([body.len()]);
-    for line in ends.scan(0, |start, end| Some(&body[std::mem::replace(start, end + 1)..end])) {
+    for line in body.lines() {
         let Some(name) = wanted(line.as_bytes()) else { continue };
         let malformed = || ExpositionError::Malformed(line.chars().take(120).collect());
         let sample = Sample::parse(&line[name.len()..]).ok_or_else(malformed)?;
@@ -120,7 +119,7 @@ pub fn parse(body: &str) -> Result<Scrape, ExpositionError> {
             }
             (CANDIDATES, Ok(reason)) => add(&mut scrape.progress.candidates[reason]),
             (RUNS, Ok(reason)) => add(&mut scrape.progress.finished_runs[reason]),
-            (DECISIONS, Ok(reason)) if label("decision") != "delete" => add(&mut scrape.replacements[reason]),
+            (DECISIONS, Ok(reason)) => add(&mut scrape.commands[reason]),
             (DISRUPTED, _) => add(scrape
                 .disrupted
                 .entry((label("nodepool").into(), label("reason").to_lowercase()))
@@ -146,7 +145,7 @@ pub fn parse(body: &str) -> Result<Scrape, ExpositionError> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::core::audit::controller::GaugeModel;
+    use crate::core::release::{GaugeModel, Release};
 
     const SCRAPE: &str = r#"# HELP karpenter_build_info A metric with a constant '1' value
 karpenter_build_info{commit="a,b=c}",version="1.0.6"} 1
@@ -166,7 +165,7 @@ leader_election_master_status{name="karpenter-leader-election"} 0"#;
         assert_eq!(scrape.pools.keys().collect::<Vec<_>>(), ["a\"b\\", "c", "d"]);
         assert_eq!(scrape.progress.finished_runs[Reason::Underutilized], 5);
         assert!(scrape.standby);
-        assert_eq!(scrape.release().gauge, Some(GaugeModel::Net));
+        assert_eq!(Release::of(&scrape).gauge, Some(GaugeModel::Net));
     }
 
     #[test]

@@ -14,8 +14,8 @@ impl<'a> Sample<'a> {
         if let Some(inside) = rest.strip_prefix('{') {
             rest = inside.trim_start();
             while !rest.starts_with('}') {
-                let (name, after) = rest.split_at(memchr::memchr(b'=', rest.as_bytes())?);
-                let (value, after) = quoted(after.strip_prefix("=\"")?)?;
+                let (name, after) = rest.split_once("=\"")?;
+                let (value, after) = quoted(after)?;
                 labels.push((name, value));
                 rest = after.trim_start_matches([',', ' ']);
             }
@@ -31,7 +31,7 @@ impl<'a> Sample<'a> {
 
 /// A label's value up to its closing quote, and what follows that.
 fn quoted(text: &str) -> Option<(Cow<'_, str>, &str)> {
-    let stop = memchr::memchr2(b'"', b'\\', text.as_bytes())?;
+    let stop = text.find(['"', '\\'])?;
     if text.as_bytes()[stop] == b'"' {
         return Some((text[..stop].into(), &text[stop + 1..]));
     }

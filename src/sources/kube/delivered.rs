@@ -1,17 +1,15 @@
 //! How far one watch has got, so that a fresh read can be held against it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::core::audit::Name;
+use crate::core::observation::Name;
 
 #[derive(Debug, Default)]
 struct State {
     version: u64,
     /// The pool of each object that exists, by UID.
     pools: HashMap<Name, Name>,
-    /// One copy of each pool's name.
-    names: HashSet<Name>,
 }
 
 #[derive(Debug, Default)]
@@ -38,17 +36,13 @@ impl Delivered {
     /// `pool` is `None` for an object that is gone or belongs to none.
     pub fn note(&self, uid: Option<Name>, pool: Option<Name>) {
         let (Some(uid), state) = (uid, &mut *self.state()) else { return };
-        let Some(pool) = pool else {
-            state.pools.remove(&uid);
-            return;
+        match pool {
+            Some(pool) => state.pools.insert(uid, pool),
+            None => state.pools.remove(&uid),
         };
-        if !state.names.contains(&pool) {
-            state.names = state.pools.values().cloned().chain([pool.clone()]).collect();
-        }
-        state.pools.insert(uid, state.names.get(&pool).cloned().unwrap_or(pool));
     }
 
-    pub fn members_of(&self, pool: &str) -> HashSet<Name> {
+    pub fn members_of(&self, pool: &str) -> BTreeSet<Name> {
         self.state().pools.iter().filter(|(_, name)| &***name == pool).map(|(uid, _)| uid.clone()).collect()
     }
 
@@ -58,7 +52,7 @@ impl Delivered {
     }
 
     /// Whether each of `gone` has been seen to leave the pool.
-    pub fn has_dropped(&self, pool: &str, gone: &HashSet<Name>) -> bool {
+    pub fn has_dropped(&self, pool: &str, gone: &BTreeSet<Name>) -> bool {
         let state = self.state();
         gone.iter().all(|uid| state.pools.get(uid).is_none_or(|name| &**name != pool))
     }

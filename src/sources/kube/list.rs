@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::api::{Api, ApiError, JSON};
-use crate::core::audit::Kind;
+use super::api::{Api, JSON};
+use super::error::ApiError;
+use crate::core::observation::Kind;
 use crate::sources::object::KubeObject;
 
 const METADATA_ONLY: &str =
@@ -53,6 +54,8 @@ pub struct Pages<'a> {
     token: Option<String>,
     /// The version of the whole list, from which a watch goes on.
     pub version: String,
+    /// From the latest answer, even if that was a refusal.
+    pub flow_schema: Option<String>,
 }
 
 impl<'a> Pages<'a> {
@@ -68,6 +71,7 @@ impl<'a> Pages<'a> {
             not_older_than: None,
             token: Some(String::new()),
             version: String::new(),
+            flow_schema: None,
         }
     }
 
@@ -105,11 +109,9 @@ impl<'a> Pages<'a> {
         if let Some(version) = self.not_older_than.take() {
             query.extend([("resourceVersion", version), ("resourceVersionMatch", "NotOlderThan")]);
         }
-        let bytes = self
-            .api
-            .read(self.path, &query, self.accept)
-            .await
-            .map_err(|error| explain_missing(self.kind, error))?;
+        let answer = self.api.read(self.path, &query, self.accept).await?;
+        self.flow_schema = answer.flow_schema;
+        let bytes = answer.body.map_err(|error| explain_missing(self.kind, error))?;
         let Page { metadata, items } =
             decode(&bytes).map_err(|error| ApiError::Garbled(error.to_string()))?;
         self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());

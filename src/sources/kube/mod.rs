@@ -1,28 +1,36 @@
 //! The cluster as a source: four watches, and the check that backs an accusation.
 
 mod api;
+mod check;
+mod connection;
 mod delivered;
+mod error;
+mod identity;
 mod list;
 pub mod once;
-mod verify;
 mod watch;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use futures_util::FutureExt;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use tokio::sync::mpsc::{self, Sender, UnboundedSender};
+use tokio::sync::mpsc::{self, Sender};
 use tokio::task::JoinSet;
-use tokio::time::Instant;
 
-pub use self::api::{Api, ApiError, ClusterFlags};
+pub use self::api::Api;
+use self::check::{Checked, Checker};
+pub use self::connection::ClusterFlags;
+pub use self::error::ApiError;
+use self::identity::OwnCluster;
 pub use self::list::Pages;
-use self::verify::Checked;
 use self::watch::Watch;
 use super::Input;
-use crate::core::audit::{Kind, Name};
+use crate::core::observation::{Kind, Name};
+use crate::core::time::Time;
 
 /// Pauses that double from half a second to 15 s, each with as much again of jitter at most.
 pub fn backoff() -> ExponentialBackoff {
@@ -49,42 +57,49 @@ impl Requests {
 
 /// The running watches.
 pub struct Watches {
-    checked: Vec<Checked>,
-    suspects: UnboundedSender<(Name, Instant)>,
+    relists: Vec<Sender<String>>,
+    checker: Arc<Checker>,
+    inputs: Sender<Input>,
 }
 
 impl Watches {
     pub fn start(api: &Api, inputs: &Sender<Input>, requests: &Requests, tasks: &mut JoinSet<()>) -> Self {
-        let mut checked = Vec::new();
+        let (mut checked, cluster) = (Vec::new(), OwnCluster::default());
         for kind in Kind::ALL {
             for (verb, succeeded) in itertools::iproduct!(["list", "watch"], [true, false]) {
                 requests.counter(kind, verb, succeeded);
             }
-            let (delivered, (doubts, doubted)) = (Arc::default(), mpsc::channel(1));
+            let (delivered, (relist, told_to_relist)) = (Arc::default(), mpsc::channel(1));
             let watch = Watch {
                 api: api.clone(),
+                cluster: cluster.clone(),
                 kind,
                 inputs: inputs.clone(),
                 delivered: Arc::clone(&delivered),
                 requests: requests.clone(),
             };
-            tasks.spawn(watch.run(doubted));
-            checked.push(Checked { kind, delivered, doubts });
+            tasks.spawn(watch.run(told_to_relist));
+            checked.push(Checked { kind, delivered, relist });
         }
-        let (suspects, queue) = mpsc::unbounded_channel();
-        let required = checked.iter().filter(|watch| Kind::REQUIRED.contains(&watch.kind));
-        tasks.spawn(verify::run(api.clone(), required.cloned().collect(), queue));
-        Self { checked, suspects }
+        let relists = checked.iter().map(|watch| watch.relist.clone()).collect();
+        checked.retain(|watch| Kind::REQUIRED.contains(&watch.kind));
+        Self { relists, checker: Arc::new(Checker::new(api.clone(), checked)), inputs: inputs.clone() }
     }
 
-    /// Proves within the core's wait that this pool's view is current, or else causes a gap.
-    pub fn verify(&self, pool: Name) {
-        _ = self.suspects.send((pool, Instant::now()));
+    /// Starts a check of one pool. Its result is an input, and so comes after all that it vouches for.
+    pub fn check(&self, pool: Name, as_of: Time) {
+        let (checker, inputs) = (self.checker.clone(), self.inputs.clone());
+        tokio::spawn(async move {
+            let input = match AssertUnwindSafe(checker.check(&pool)).catch_unwind().await {
+                Ok(Ok(())) => Input::CheckPassed { pool, as_of },
+                Ok(Err(error)) => Input::CheckFailed { pool, error: error.to_string() },
+                Err(_) => Input::CheckFailed { pool, error: "the check panicked, which is a bug".into() },
+            };
+            _ = inputs.send(input).await;
+        });
     }
 
     pub fn list_again(&self, why: &str) {
-        for watch in &self.checked {
-            _ = watch.doubts.try_send(why.into());
-        }
+        self.relists.iter().for_each(|relist| _ = relist.try_send(why.into()));
     }
 }

@@ -3,9 +3,11 @@
 use chrono::Utc;
 
 use super::{Api, ApiError, Pages};
-use crate::core::audit::{Audit, Fact, Kind, Object, Observation, Settings, Snapshot};
+use crate::core::audit::{Audit, Forecaster, Settings, Snapshot};
+use crate::core::observation::{Fact, Kind, Object, Observation};
 use crate::core::pool::Origin;
-use crate::sources::manifests::{Loaded, Problem, Source};
+use crate::core::source::Source;
+use crate::sources::manifests::{Loaded, Problem};
 
 /// Each NodePool as the manifest that it is stored as.
 pub async fn pools(api: &Api) -> anyhow::Result<Loaded> {
@@ -42,10 +44,10 @@ pub async fn snapshot(api: &Api) -> Result<Snapshot, ApiError> {
     let (mut audit, at) = (Audit::new(Settings::default()), Utc::now());
     for kind in Kind::REQUIRED {
         let facts =
-            objects(Pages::all(api, kind)).await?.into_iter().map(Fact::Seen).chain([Fact::Synced(kind)]);
+            objects(Pages::all(api, kind)).await?.into_iter().map(Fact::Added).chain([Fact::Synced(kind)]);
         facts.for_each(|fact| audit.observe(Observation { at, fact }));
     }
-    Ok(audit.snapshot())
+    Ok(Forecaster::default().snapshot(audit.state()))
 }
 
 async fn objects(mut pages: Pages<'_>) -> Result<Vec<Object>, ApiError> {

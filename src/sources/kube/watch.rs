@@ -17,11 +17,13 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
-use super::api::{Api, ApiError, JSON};
+use super::api::Api;
 use super::delivered::Delivered;
+use super::error::ApiError;
+use super::identity::OwnCluster;
 use super::list::{self, Pages};
 use super::{Requests, backoff};
-use crate::core::audit::Kind;
+use crate::core::observation::Kind;
 use crate::sources::fetch::root_cause;
 use crate::sources::object::KubeObject;
 use crate::sources::{Change, Input};
@@ -42,6 +44,7 @@ struct WatchEvent<'a, O> {
 
 pub struct Watch {
     pub api: Api,
+    pub cluster: OwnCluster,
     pub kind: Kind,
     pub inputs: Sender<Input>,
     pub delivered: Arc<Delivered>,
@@ -49,8 +52,8 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// A message on `doubts` makes it give up its watch and list again.
-    pub async fn run(self, mut doubts: Receiver<String>) {
+    /// A message on `relist` makes it give up its watch and list again.
+    pub async fn run(self, mut relist: Receiver<String>) {
         let mut retries = backoff();
         loop {
             let listed = self.list().await;
@@ -59,10 +62,11 @@ impl Watch {
             let error = match listed {
                 Err(error) => error,
                 Ok(version) => {
-                    _ = doubts.try_recv();
+                    // Whatever the reason was, this list is newer than it.
+                    _ = relist.try_recv();
                     let Err(error) = tokio::select! {
                         biased;
-                        Some(doubt) = doubts.recv() => Err(ApiError::Behind(doubt)),
+                        Some(why) = relist.recv() => Err(ApiError::Behind(why)),
                         failure = self.follow(version) => failure,
                     };
                     self.requests.count(self.kind, "watch", false);
@@ -85,6 +89,11 @@ impl Watch {
 
     async fn list(&self) -> Result<String, ApiError> {
         self.delivered.clear();
+        self.send(Input::Identified(Box::new(self.cluster.confirm(&self.api).await?))).await;
+        self.read_list().await
+    }
+
+    async fn read_list(&self) -> Result<String, ApiError> {
         let mut pages = Pages::all(&self.api, self.kind);
         while let Some(page) = pages.next().await? {
             for object in page {
@@ -95,7 +104,7 @@ impl Watch {
     }
 
     async fn follow(&self, mut version: String) -> Result<Infallible, ApiError> {
-        let mut synced = false;
+        let (mut synced, mut just_listed) = (false, true);
         loop {
             let started = Instant::now();
             let overran = |_| {
@@ -104,9 +113,19 @@ impl Watch {
                     OVERRUN.as_secs()
                 ))
             };
-            timeout(TIMEOUT + OVERRUN, self.watch_once(&mut version, &mut synced))
+            let ended = timeout(TIMEOUT + OVERRUN, self.watch_once(&mut version, &mut synced))
                 .await
-                .map_err(overran)??;
+                .map_err(overran)?;
+            just_listed = match ended {
+                // The API server sends no bookmarks for Events, so a quiet watch's version is compacted
+                // away. Events outlive that by far, and a new list has all that came meanwhile.
+                Err(ApiError::Expired) if self.kind == Kind::Event && !just_listed => {
+                    version = timeout(OVERRUN, self.read_list()).await.map_err(overran)??;
+                    self.requests.count(self.kind, "list", true);
+                    true
+                }
+                other => other.map(|()| false)?,
+            };
             self.requests.count(self.kind, "watch", true);
             // A proxy that ends every watch at once must not make us spin.
             sleep(Duration::from_millis(500).saturating_sub(started.elapsed())).await;
@@ -122,11 +141,8 @@ impl Watch {
             ("timeoutSeconds", &seconds),
             ("resourceVersion", version),
         ];
-        let body = self
-            .api
-            .open(path, &query, JSON)
-            .await
-            .map_err(|error| list::explain_missing(self.kind, error))?;
+        let body =
+            self.api.stream(path, &query).await.map_err(|error| list::explain_missing(self.kind, error))?;
         // Not before now: with the right to list but not to watch, the list is stale at once.
         if !std::mem::replace(synced, true) {
             self.delivered.reached(version);

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::fields::{self, DO_NOT_DISRUPT, DRAIN_DEADLINE, Stamp};
 use super::{KubeObject, without_nulls};
-use crate::core::audit::{
-    Ailment, ClaimObject, Condition, EventObject, Kind, Meta, Name, NodeObject, Object, PoolObject,
-    Unreadable,
-};
 use crate::core::budget::duration;
+use crate::core::observation::{
+    ClaimObject, Condition, EventObject, Kind, Meta, Name, NodeObject, Object, PoolObject,
+    UnhealthyCondition, Unreadable,
+};
 
 impl KubeObject {
     /// `None` for what the audit does not follow.
@@ -32,16 +32,12 @@ impl KubeObject {
     }
 
     fn into_pool(self, meta: Meta) -> PoolObject {
-        let mut spec = self.spec;
-        // Moved into place, since `json!` would copy it.
-        let disruption = spec.as_mut().and_then(|spec| spec.disruption.take());
-        let mut document = json!({
+        let document = json!({
             "apiVersion": self.api_version,
             "kind": "NodePool",
             "metadata": {"name": meta.name, "annotations": self.metadata.annotations},
-            "spec": spec,
+            "spec": self.spec,
         });
-        disruption.into_iter().for_each(|disruption| document["spec"]["disruption"] = disruption);
         PoolObject { meta, document: without_nulls(document) }
     }
 
@@ -91,18 +87,18 @@ impl KubeObject {
         let spec = self.spec.unwrap_or_default();
         let conditions = self.status.and_then(|status| status.conditions).unwrap_or_default();
         let mut taints = spec.taints.iter().flatten();
-        let ailing = conditions
+        let unhealthy = conditions
             .0
             .iter()
             .filter(|condition| (condition.status == "True") == (condition.r#type == "PreemptionScheduled"));
-        let ailment = |one: &fields::Condition| Ailment {
+        let convert = |one: &fields::Condition| UnhealthyCondition {
             condition: one.r#type,
             status: one.status,
             since: one.last_transition_time.map(|stamp| stamp.0),
         };
         NodeObject {
             meta,
-            ailments: ailing.map(ailment).collect(),
+            unhealthy: unhealthy.map(convert).collect(),
             do_not_disrupt: self
                 .metadata
                 .annotations

@@ -8,7 +8,7 @@ use chrono::DateTime;
 use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::core::audit::Name;
+use crate::core::observation::Name;
 use crate::core::pool::ANNOTATION_PREFIX;
 use crate::core::time::Time;
 

@@ -11,7 +11,8 @@ use serde_json::Value;
 use smol_str::ToSmolStr;
 
 use self::fields::{Annotations, Conditions, Stamp};
-use crate::core::audit::{Kind, Name};
+use crate::core::observation::{Kind, Name};
+use crate::core::time::Time;
 
 pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
 
@@ -43,6 +44,12 @@ pub struct Metadata {
     labels: Option<Labels>,
     annotations: Option<Annotations>,
     owner_references: Option<Vec<Reference>>,
+}
+
+impl Metadata {
+    pub fn uid_and_creation(&self) -> Option<(Name, Time)> {
+        Some((self.uid.clone()?, self.creation_timestamp?.0))
+    }
 }
 
 #[derive(Debug, Default, Deserialize, Serialize)]

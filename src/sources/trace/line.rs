@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::core::audit::Observation;
-use crate::core::time;
+use crate::core::time::{self, Time};
 use crate::sources::object::KubeObject;
 use crate::sources::{Change, Input};
 
@@ -20,10 +19,13 @@ struct Line<'a, O, T> {
     kind: Option<T>,
     body: Option<T>,
     error: Option<T>,
+    nodepool: Option<T>,
+    as_of: Option<T>,
+    proofs: Option<serde_json::Value>,
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Observation, String> {
-    let text = simdutf8::basic::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
+pub fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
+    let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
     let line = match serde_json::from_str::<Line<Box<KubeObject>, String>>(text) {
         Ok(line) => line,
         Err(_) => parse_leniently(text)?,
@@ -34,18 +36,25 @@ pub fn parse(bytes: &[u8]) -> Result<Observation, String> {
         object.map(|object| Input::Changed(change, object)).ok_or_else(|| missing("object"))
     };
     let kind = || line.kind.as_deref().map(|kind| kind.parse().ok()).ok_or_else(|| missing("kind"));
+    let pool = || line.nodepool.as_deref().map(Into::into).ok_or_else(|| missing("nodepool"));
     let input = match &*line.r#type {
         "ADDED" => changed(Change::Added, line.object)?,
         "MODIFIED" => changed(Change::Modified, line.object)?,
         "DELETED" => changed(Change::Deleted, line.object)?,
-        "SYNCED" => kind()?.map_or(Input::Other, Input::Synced),
-        "GAP" => kind()?.map_or(Input::Other, |kind| Input::Gap(kind, line.error)),
+        "SYNCED" => kind()?.map_or(Input::TimePassed, Input::Synced),
+        "GAP" => kind()?.map_or(Input::TimePassed, |kind| Input::Gap(kind, line.error)),
+        "STARTED" if line.proofs == Some(true.into()) => Input::Started,
+        "PROOF" => {
+            let as_of = time::parse(line.as_of.as_deref().ok_or_else(|| missing("as_of"))?);
+            Input::CheckPassed { pool: pool()?, as_of: as_of.map_err(|error| error.to_string())? }
+        }
+        "PROOF_FAILED" => Input::CheckFailed { pool: pool()?, error: line.error.unwrap_or_default() },
         "SCRAPE" => Input::scrape(line.body.ok_or_else(|| missing("body"))?)
             .unwrap_or_else(|error| Input::ScrapeFailed(error.to_string())),
         "SCRAPE_FAILED" => Input::ScrapeFailed(line.error.unwrap_or_else(|| "the scrape failed".into())),
-        _ => Input::Other,
+        _ => Input::TimePassed,
     };
-    Ok(Observation { at, fact: input.into_fact() })
+    Ok((at, input))
 }
 
 /// For an object that does not decode, or a type of line whose fields mean something else.
@@ -64,5 +73,8 @@ fn parse_leniently(text: &str) -> Result<Line<'_, Box<KubeObject>, String>, Stri
         kind: string(line.kind),
         body: string(line.body),
         error: string(line.error),
+        nodepool: string(line.nodepool),
+        as_of: string(line.as_of),
+        proofs: line.proofs,
     })
 }

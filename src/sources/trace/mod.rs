@@ -1,13 +1,16 @@
 //! Recordings: JSON Lines of what a watcher saw. `docs/traces.md` gives the format.
 
-mod batches;
 mod line;
+mod old_pauses;
 mod reader;
 mod recorder;
 
+use self::old_pauses::OldPauses;
 pub use self::reader::{Reader, TraceError};
 pub use self::recorder::Recorder;
-use crate::core::audit::{Audit, Fact, Observation, Report};
+use super::Input;
+use crate::core::audit::{Audit, Report};
+use crate::core::observation::{Fact, Observation};
 use crate::core::time::Time;
 
 /// Feeds a trace to an audit, up to and including `until`. At the trace's own end, and only there,
@@ -18,13 +21,20 @@ pub fn play(
     until: Option<Time>,
     mut report: impl FnMut(Report),
 ) -> Result<(), TraceError> {
-    let mut stopped_at = None;
-    while let Some(observation) = reader.next_entry()? {
-        stopped_at = until.filter(|until| observation.at > *until);
+    let (mut stopped_at, mut holds_checks, mut old_pauses) = (None, None, OldPauses::default());
+    while let Some((at, input)) = reader.next_entry()? {
+        stopped_at = until.filter(|until| at > *until);
         if stopped_at.is_some() {
             break;
         }
-        audit.observe(observation);
+        // A check says so as well as the first line, which someone may have cut off.
+        let says_so = matches!(input, Input::Started | Input::CheckPassed { .. } | Input::CheckFailed { .. });
+        if holds_checks < Some(says_so) {
+            holds_checks = Some(says_so);
+            audit.observe(Observation { at, fact: Fact::ChecksWatches(says_so) });
+        }
+        let harmless = holds_checks == Some(false) && old_pauses.left_list_whole(&input);
+        audit.observe(Observation { at, fact: if harmless { Fact::TimePassed } else { input.into_fact() } });
         audit.take_reports().into_iter().for_each(&mut report);
     }
     match stopped_at {

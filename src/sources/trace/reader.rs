@@ -5,9 +5,11 @@ use std::io::{self, BufRead, BufReader, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
-use super::batches::{self, Line, MAX_LINE_MIB};
-use crate::core::audit::Observation;
+use super::line;
+use crate::core::time::Time;
+use crate::sources::Input;
 
+const MAX_LINE_MIB: usize = 32;
 const BUFFER: usize = 1 << 15;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
@@ -26,7 +28,8 @@ pub enum TraceError {
 }
 
 pub struct Reader {
-    lines: Box<dyn Iterator<Item = Line>>,
+    text: BufReader<Box<dyn Read>>,
+    bytes: Vec<u8>,
     line: u64,
     entries: u64,
     /// The line in the midst of which the trace ended, as it does when its writer is killed.
@@ -34,35 +37,44 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn open(source: impl Read + Send + 'static) -> io::Result<Self> {
+    pub fn open(source: impl Read + 'static) -> io::Result<Self> {
         let mut source = BufReader::with_capacity(BUFFER, source);
-        let bytes: Box<dyn Read + Send> = if source.fill_buf()?.starts_with(&GZIP_MAGIC) {
+        let bytes: Box<dyn Read> = if source.fill_buf()?.starts_with(&GZIP_MAGIC) {
             Box::new(MultiGzDecoder::new(source))
         } else {
             Box::new(source)
         };
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Ok(Self { lines: Box::new(batches::lines(text)?), line: 0, entries: 0, cut_at: None })
+        let text = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
+        Ok(Self {
+            text: BufReader::with_capacity(BUFFER, text),
+            bytes: Vec::new(),
+            line: 0,
+            entries: 0,
+            cut_at: None,
+        })
     }
 
-    pub fn next_entry(&mut self) -> Result<Option<Observation>, TraceError> {
+    pub fn next_entry(&mut self) -> Result<Option<(Time, Input)>, TraceError> {
         while self.cut_at.is_none() {
             self.line += 1;
-            let line = self.line;
-            match self.lines.next() {
-                None => break,
-                Some(Line::Entry(observation)) => {
-                    self.entries += 1;
-                    return Ok(Some(observation));
-                }
-                Some(Line::Blank(lines)) => self.line += lines - 1,
-                Some(Line::Malformed { whole: false, .. }) if self.entries > 0 => self.cut_at = Some(line),
-                Some(Line::Malformed { problem, .. }) => return Err(TraceError::Malformed { line, problem }),
-                Some(Line::TooLong) => return Err(TraceError::TooLong { line }),
-                Some(Line::Unreadable(error)) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                    self.cut_at = Some(line)
-                }
-                Some(Line::Unreadable(error)) => return Err(TraceError::Read { line, error }),
+            self.bytes.clear();
+            let (line, limit) = (self.line, MAX_LINE_MIB << 20);
+            let read = self.text.by_ref().take(limit as u64).read_until(b'\n', &mut self.bytes);
+            let whole = self.bytes.ends_with(b"\n");
+            match read {
+                Ok(0) => break,
+                Ok(length) if length == limit && !whole => return Err(TraceError::TooLong { line }),
+                Ok(_) if self.bytes.trim_ascii().is_empty() => {}
+                Ok(_) => match line::parse(&self.bytes) {
+                    Ok(entry) => {
+                        self.entries += 1;
+                        return Ok(Some(entry));
+                    }
+                    Err(_) if !whole && self.entries > 0 => self.cut_at = Some(line),
+                    Err(problem) => return Err(TraceError::Malformed { line, problem }),
+                },
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => self.cut_at = Some(line),
+                Err(error) => return Err(TraceError::Read { line, error }),
             }
         }
         if self.entries == 0 { Err(TraceError::Empty) } else { Ok(None) }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use chrono::SecondsFormat;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use prometheus_client::metrics::gauge::Gauge;
 use serde_json::json;
 
 use crate::core::time::Time;
@@ -23,6 +24,8 @@ pub struct Recorder {
     /// `None` once recording has stopped. It never resumes: a hole would falsify the trace.
     lines: Option<SyncSender<String>>,
     writer: JoinHandle<()>,
+    /// 1 until recording stops.
+    pub up: Gauge,
 }
 
 impl Recorder {
@@ -42,19 +45,19 @@ impl Recorder {
         };
         let (lines, queue) = mpsc::sync_channel(QUEUE);
         let path = PathBuf::from(path);
+        let up = Gauge::default();
+        up.set(1);
+        let writer_is_up = up.clone();
         let writer = thread::spawn(move || {
             if let Err(error) = write_all(&queue, output) {
+                writer_is_up.set(0);
                 tracing::error!(
                     "recording to {} stopped: {error}. The audit goes on; make room and restart to record again",
                     path.display()
                 );
             }
         });
-        Ok(Self { lines: Some(lines), writer })
-    }
-
-    pub fn is_recording(&self) -> bool {
-        self.lines.is_some() && !self.writer.is_finished()
+        Ok(Self { lines: Some(lines), writer, up })
     }
 
     pub fn record(&mut self, at: Time, input: &Input) {
@@ -66,13 +69,22 @@ impl Recorder {
             Input::Gap(kind, error) => json!({"at": at, "type": "GAP", "kind": kind, "error": error}),
             Input::Scrape(body, _) => json!({"at": at, "type": "SCRAPE", "body": body}),
             Input::ScrapeFailed(error) => json!({"at": at, "type": "SCRAPE_FAILED", "error": error}),
-            Input::Other => return,
+            Input::Started => json!({"at": at, "type": "STARTED", "proofs": true}),
+            Input::CheckPassed { pool, as_of } => {
+                json!({"at": at, "type": "PROOF", "nodepool": pool, "as_of": as_of})
+            }
+            Input::CheckFailed { pool, error } => {
+                json!({"at": at, "type": "PROOF_FAILED", "nodepool": pool, "error": error})
+            }
+            Input::TimePassed => json!({"at": at, "type": "TICK"}),
+            Input::Identified(_) => return,
         };
         if let Err(error) = lines.try_send(line.to_string()) {
             if let TrySendError::Full(_) = error {
                 tracing::error!("recording stopped: the disk does not keep up. The audit goes on");
             }
             self.lines = None;
+            self.up.set(0);
         }
     }
 

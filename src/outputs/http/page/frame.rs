@@ -2,7 +2,9 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::core::audit::terminations::Verdict;
+use crate::core::judge::Verdict;
+use crate::core::release;
+use crate::core::terminations::Termination;
 use crate::core::time::{Time, rough, stamp};
 use crate::core::words::url_segment;
 
@@ -42,7 +44,7 @@ impl Frame<'_> {
                             @if self.recorded { "A recording, stopped at " } @else { "As of " }
                             (now.format("%a %-d %b %Y %H:%M:%S UTC")) " · "
                         }
-                        "karpenter-audit " (env!("CARGO_PKG_VERSION")) " · " a href={ (self.root) "api/v1/status" } { "JSON API" }
+                        "karpenter-audit " (env!("CARGO_PKG_VERSION")) ", which knows Karpenter up to " (release::newest_known()) " · " a href={ (self.root) "api/v1/status" } { "JSON API" }
                     }
                 }
             }
@@ -79,14 +81,18 @@ pub fn known(value: Option<impl maud::Render>) -> Markup {
     html! { @match value { Some(value) => (value), None => span.unknown { "unknown" } } }
 }
 
-pub fn verdict(verdict: Verdict) -> Markup {
+pub fn verdict(termination: &Termination) -> Markup {
+    let verdict = termination.verdict;
     let tone = match verdict {
         _ if verdict.is_violation() => "critical",
         Verdict::Unlimited => "warning",
         Verdict::WithinBudget => "good",
         _ => "",
     };
-    html! { span.badge.(tone) { (verdict) } }
+    html! {
+        span.badge.(tone) { (verdict) }
+        @if let Some(violation) = termination.suspected { " " span.badge.warning { "suspected " (violation) } }
+    }
 }
 
 /// Our own sentences put what is to be copied in backticks.

@@ -3,10 +3,10 @@
 use maud::{Markup, html};
 
 use super::frame::{self, Frame};
-use crate::core::audit::Name;
-use crate::core::audit::diagnoses::why::Answer;
-use crate::core::audit::terminations::{Basis, Termination};
 use crate::core::budget::describe;
+use crate::core::diagnoses::why::Answer;
+use crate::core::observation::Name;
+use crate::core::terminations::{Basis, Termination};
 use crate::core::time::stamp;
 use crate::core::words::list_some;
 
@@ -38,16 +38,16 @@ pub fn why(frame: &Frame, answer: &Answer) -> Markup {
 }
 
 pub fn went(frame: &Frame, one: &Termination) -> Markup {
-    let evidence = &one.evidence;
+    let (timeline, grounds) = (&one.evidence.timeline, &one.evidence.grounds);
     html! {
-        h1 { (one.nodeclaim) @if one.deleted_at.is_some() { " went: " } @else { " was marked: " } (one.cause) " " (frame::verdict(one.verdict)) }
+        h1 { (one.nodeclaim) @if one.deleted_at.is_some() { " went: " } @else { " was marked: " } (one.cause) " " (frame::verdict(one)) }
         (names(frame, one.node.as_ref(), &one.nodepool))
         p.panel.lead { (one.explanation) }
         .cards {
             article.panel {
                 h3 { "Timeline" }
                 table { tbody {
-                    @for step in &evidence.timeline {
+                    @for step in timeline {
                         tr {
                             td { time datetime=(stamp(step.at)) { (step.at.format("%-d %b %H:%M:%S UTC")) } }
                             td.wide { (step.what) }
@@ -58,15 +58,15 @@ pub fn went(frame: &Frame, one: &Termination) -> Markup {
             }
             article.panel {
                 h3 { "The budgets then" }
-                @match evidence.budgets.as_array() {
+                @match grounds.budgets.as_array() {
                     Some(budgets) if budgets.is_empty() => p { "None." },
                     Some(budgets) => ol.budgets start="0" { @for budget in budgets { li { code { (describe::as_written(budget)) } } } },
                     None => p.unknown { "unknown" },
                 }
-                @if let Some(window) = &evidence.window { .diagnosis { p { b { "Declared window" } (window) } } }
-                @if let Some(size) = evidence.pool_size {
+                @if let Some(window) = &grounds.window { .diagnosis { p { b { "Declared window" } (window) } } }
+                @if let Some(size) = grounds.pool_size {
                     .diagnosis { p { b { "Pool size" } (size) } }
-                    .diagnosis { p { b { "Using the budget" } @if evidence.using_count == 0 { "No other node, as far as is certain." } (list_some(evidence.using.iter(), evidence.using_count)) } }
+                    .diagnosis { p { b { "Using the budget" } @if grounds.consumer_count == 0 { "No other node, as far as is certain." } (list_some(grounds.consumers.iter(), grounds.consumer_count)) } }
                 }
             }
         }

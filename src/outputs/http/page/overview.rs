@@ -5,9 +5,9 @@ use maud::{Markup, html};
 
 use super::frame::{Frame, known, prose};
 use super::{POOLS_PER_PAGE, pool, terminations};
-use crate::core::attention::{Concern, Urgency};
-use crate::core::audit::terminations::Termination;
+use crate::core::audit::attention::{Concern, Urgency};
 use crate::core::audit::{PoolView, Snapshot};
+use crate::core::terminations::Termination;
 use crate::core::words::count;
 use crate::outputs::http::query::{Paged, Query};
 
@@ -70,6 +70,9 @@ pub fn concern_list<'a>(frame: &Frame, concerns: impl IntoIterator<Item = &'a Co
                         (prose(&concern.summary))
                         @if let Some((pool, verdict)) = concern.nodepool.as_ref().zip(concern.verdict) {
                             " " a href=(frame.terminations_url(pool, Some(verdict))) { "See which" }
+                        }
+                        @if let Some(pool) = concern.nodepool.as_ref().filter(|_| concern.kind == "suspicion") {
+                            " " a href={ (frame.terminations_url(pool, None)) "&suspected=true" } { "See which" }
                         }
                     }
                 }

@@ -4,12 +4,13 @@ use maud::{Markup, html};
 
 use super::frame::{self, Frame, known, prose};
 use super::{overview, terminations, week};
-use crate::core::attention::{Concern, Urgency};
-use crate::core::audit::terminations::Termination;
-use crate::core::audit::{MismatchKind, PoolView, ReasonView};
+use crate::core::audit::attention::{Concern, Urgency};
+use crate::core::audit::{PoolView, ReasonView};
 use crate::core::budget::{Allowed, Draft, describe};
 use crate::core::explain::Week;
+use crate::core::gauge::MismatchKind;
 use crate::core::lint::{Finding, Severity};
+use crate::core::terminations::Termination;
 use crate::core::words::{capitalized, count};
 use crate::outputs::http::query::Paged;
 
@@ -128,12 +129,12 @@ fn diagnoses(frame: &Frame, view: &PoolView) -> Markup {
                 (frame::commands(&repair.commands))
             }
         }
-        @if !view.using.is_empty() {
+        @if !view.consumers.is_empty() {
             details.diagnosis {
                 summary { b { "In use" } "The budget is being used by " (count(view.consuming.unwrap_or_default(), "node")) "." }
                 ul {
-                    @for one in &view.using { li { (frame.node_link(&one.node)) " " span.quiet { (one.state) } } }
-                    (more(view.using.len(), view.consuming.unwrap_or_default() as usize))
+                    @for one in &view.consumers { li { (frame.node_link(&one.node)) " " span.quiet { (one.state) } } }
+                    (more(view.consumers.len(), view.consuming.unwrap_or_default() as usize))
                 }
             }
         }

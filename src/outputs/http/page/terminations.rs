@@ -4,7 +4,8 @@ use maud::{Markup, html};
 use strum::VariantArray;
 
 use super::frame::{self, Frame};
-use crate::core::audit::terminations::{Cause, Termination, Verdict};
+use crate::core::judge::Verdict;
+use crate::core::terminations::{Cause, Termination};
 use crate::core::words::url_segment;
 use crate::outputs::http::query::{Paged, Query};
 
@@ -30,6 +31,7 @@ pub fn page(frame: &Frame, query: &Query, page: &Paged<Termination>) -> Markup {
             input type="search" name="nodepool" value=(query.nodepool) placeholder="NodePool" aria-label="NodePool";
             (choice::<Cause>("cause", &query.cause))
             (choice::<Verdict>("verdict", &query.verdict))
+            label { input type="checkbox" name="suspected" value="true" checked[query.suspected == "true"]; " suspected" }
             button { "Filter" }
         }
         (table(frame, &page.items))
@@ -49,7 +51,7 @@ fn table(frame: &Frame, terminations: &[Termination]) -> Markup {
                             td { a.name href={ (frame.root) "terminations/" (url_segment(&one.uid)) } { (one.nodeclaim) } }
                             td { (frame.pool_link(&one.nodepool)) }
                             td { (one.cause) @if one.deleted_at.is_none() { span.quiet { " (marked)" } } }
-                            td { (frame::verdict(one.verdict)) }
+                            td { (frame::verdict(one)) }
                         }
                     }
                 }

@@ -1,0 +1,140 @@
+//! A copy of what the audit knows at one moment. It is cheap to take, since the audit waits meanwhile;
+//! whatever looks ahead through the schedules is left to the [`super::Forecaster`].
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Audit;
+use crate::core::budget::PerReason;
+use crate::core::diagnoses::churn::Churn;
+use crate::core::diagnoses::drift::Drifted;
+use crate::core::diagnoses::expiry::{self, DueToExpire};
+use crate::core::diagnoses::repair::Repair;
+use crate::core::gauge::MismatchKind;
+use crate::core::history::{Consumer, Pool};
+use crate::core::observation::{Kind, Name};
+use crate::core::pool::NodePool;
+use crate::core::terminations::Totals;
+use crate::core::time::Time;
+
+#[derive(Debug)]
+pub struct State {
+    pub(super) at: Time,
+    /// When our record of terminations begins.
+    pub(super) known_since: Time,
+    pub(super) sources: Vec<SourceHealth>,
+    pub(super) karpenter: Option<KarpenterView>,
+    pub(super) pools: Vec<PoolState>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SourceHealth {
+    pub source: &'static str,
+    pub up: bool,
+    pub error: Option<String>,
+    pub undecodable: Option<usize>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct KarpenterView {
+    pub version: Option<String>,
+    pub newer_than_known: bool,
+    pub leader: bool,
+    /// Only the leader shows it.
+    pub repair_enabled: Option<bool>,
+}
+
+#[derive(Debug)]
+pub(super) struct PoolState {
+    pub name: Name,
+    /// `None` once it is deleted, and while NodePools cannot be read.
+    pub spec: Option<Arc<NodePool>>,
+    /// `None` also while its NodeClaims or Nodes cannot be read.
+    pub nodes: Option<NodesState>,
+    pub churn: Churn,
+    pub reported: PerReason<Option<i64>>,
+    pub mismatches: PerReason<Option<Option<MismatchKind>>>,
+    pub totals: Totals,
+}
+
+#[derive(Debug)]
+pub(super) struct NodesState {
+    pub size: u32,
+    pub consuming: u32,
+    pub consumers: Vec<Consumer>,
+    pub drifted: Drifted,
+    pub expiring: DueToExpire,
+    pub repair: Repair,
+}
+
+impl Audit {
+    pub fn state(&self) -> State {
+        let (history, now) = (&self.history, self.now());
+        // The claims that have no pool are shown as one only once some of them have gone.
+        let shown = history.pools().iter().filter(|(name, pool)| {
+            let has_counts =
+                || self.terminations.totals(name).is_some_and(|totals| !totals.counts.is_empty());
+            !pool.is_long_gone(now) && (!name.is_empty() || has_counts())
+        });
+        let scrape = history.controller().latest.as_ref().and_then(|latest| latest.as_ref().ok());
+        State {
+            at: now,
+            known_since: self.known_since.unwrap_or(now),
+            sources: self.sources(),
+            karpenter: scrape.map(|scrape| KarpenterView {
+                version: scrape.version.clone(),
+                newer_than_known: history.release().is_newer_than_known(),
+                leader: !scrape.standby,
+                repair_enabled: history.controller().repair_enabled(),
+            }),
+            pools: shown.map(|(name, pool)| self.pool_state(name, pool)).collect(),
+        }
+    }
+
+    pub fn sources(&self) -> Vec<SourceHealth> {
+        let watches = self.history.watches();
+        let watched = Kind::ALL.into_iter().map(|kind| {
+            let unreadable = self.history.unreadable().filter(|object| object.kind == kind).collect_vec();
+            let error = match unreadable.first() {
+                _ if !watches.is_synced(kind) => Some(watches.error(kind).unwrap_or("not listed yet").into()),
+                first => first
+                    .map(|object| format!("{kind} {} does not decode: {}", object.meta.name, object.error)),
+            };
+            let undecodable = (kind != Kind::Event).then_some(unreadable.len());
+            SourceHealth { source: kind.plural(), up: error.is_none(), error, undecodable }
+        });
+        let karpenter = self.history.controller().latest.as_ref().map(|latest| SourceHealth {
+            source: "karpenter",
+            up: latest.is_ok(),
+            error: latest.as_ref().err().cloned(),
+            undecodable: None,
+        });
+        watched.chain(karpenter).collect()
+    }
+
+    fn pool_state(&self, name: &Name, pool: &Pool) -> PoolState {
+        let history = &self.history;
+        let stored = pool.stored().filter(|_| history.watches().is_synced(Kind::NodePool));
+        let leader = history.controller().leader();
+        PoolState {
+            name: name.clone(),
+            spec: stored.map(|stored| stored.spec.clone()),
+            nodes: stored.filter(|_| history.sees_whole(pool)).map(|stored| NodesState {
+                size: pool.counts.size.now(),
+                consuming: pool.counts.consuming(),
+                consumers: pool.consumption.named_consumers(),
+                drifted: self.diagnoses.drifted(history, name),
+                expiring: expiry::due(history.members(name), self.now()),
+                repair: Repair::of(history, name, &stored.spec),
+            }),
+            churn: self.diagnoses.churn(name, stored.and_then(|stored| stored.spec.consolidate_after())),
+            reported: leader.and_then(|scrape| scrape.pools.get(&**name)).copied().unwrap_or_default(),
+            mismatches: PerReason::from_fn(|reason| {
+                self.gauge.mismatch(name, &leader.and(stored)?.meta.uid, reason)
+            }),
+            totals: self.terminations.totals(name).cloned().unwrap_or_default(),
+        }
+    }
+}

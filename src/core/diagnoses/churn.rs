@@ -1,0 +1,153 @@
+//! A pool that drops a node as each job ends, and launches another for the next.
+
+use std::collections::VecDeque;
+
+use chrono::TimeDelta;
+use foldhash::HashSet;
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::core::budget::{Reason, duration};
+use crate::core::history::{Claim, Confirmation, Consumption, EventKind, History, LAG, SKEW};
+use crate::core::observation::Name;
+use crate::core::terminations::{Cause, Terminations};
+use crate::core::time::{Time, rough};
+use crate::core::words::count;
+
+/// A launch this soon after a consolidation shows that the node was still needed.
+pub const SOON: TimeDelta = TimeDelta::minutes(10);
+const REMEMBERED: usize = 500;
+const EMPTY: Confirmation = Confirmation::For(Reason::Empty);
+
+#[derive(Clone, Copy, Debug)]
+struct Removal {
+    at: Time,
+    /// The pool's `consolidateAfter` then.
+    waited: TimeDelta,
+    /// How much later the launch came that it is blamed for.
+    relaunched: Option<TimeDelta>,
+}
+
+#[derive(Debug, Default)]
+pub struct Consolidations {
+    removals: VecDeque<Removal>,
+    churned: u64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Churn {
+    pub churned_nodes: u64,
+    pub suggestion: Option<Suggestion>,
+}
+
+/// What a longer wait would have done over the consolidations that are remembered.
+#[derive(Debug, Serialize)]
+pub struct Suggestion {
+    pub consolidate_after: String,
+    pub launches_saved: usize,
+    pub idle_seconds: i64,
+    pub consolidations: usize,
+}
+
+impl Consolidations {
+    pub fn add(&mut self, at: Time, waited: TimeDelta) {
+        if self.removals.len() == REMEMBERED {
+            self.removals.pop_front();
+        }
+        self.removals.push_back(Removal { at, waited, relaunched: None });
+    }
+
+    /// Blames the latest removal, which is the one that the shortest wait would have spared.
+    pub fn launched(&mut self, at: Time) {
+        let recent = self.removals.iter_mut().rev().take_while(|removal| at - removal.at <= SOON);
+        if let Some(removal) =
+            recent.into_iter().find(|removal| removal.relaunched.is_none() && removal.at <= at)
+        {
+            removal.relaunched = Some(at - removal.at);
+            self.churned += 1;
+        }
+    }
+
+    pub fn churn(&self, wait: Option<TimeDelta>) -> Churn {
+        Churn { churned_nodes: self.churned, suggestion: wait.and_then(|wait| self.suggest(wait)) }
+    }
+
+    /// The whole minutes that would have spanned nine in ten of the pauses.
+    fn suggest(&self, present: TimeDelta) -> Option<Suggestion> {
+        let pause = |removal: &Removal| Some(removal.waited + removal.relaunched?);
+        let pauses = self.removals.iter().filter_map(pause).sorted().collect_vec();
+        let covered = *pauses.get((pauses.len() * 9).div_ceil(10).checked_sub(1)?)?;
+        let wait = TimeDelta::minutes(covered.num_minutes() + 1);
+        let idle = |removal: &Removal| {
+            (pause(removal).map_or(wait, |pause| pause.min(wait)) - removal.waited).num_seconds().max(0)
+        };
+        (wait > present).then(|| Suggestion {
+            consolidate_after: duration::format(wait),
+            launches_saved: pauses.partition_point(|pause| *pause <= wait),
+            idle_seconds: self.removals.iter().map(idle).sum(),
+            consolidations: self.removals.len(),
+        })
+    }
+}
+
+impl Churn {
+    pub fn summary(&self) -> Option<String> {
+        let nodes = count(Some(self.churned_nodes).filter(|nodes| *nodes > 0)?, "node");
+        let mut text = format!("{nodes} consolidated away and launched again within {}.", rough(SOON));
+        if let Some(better) = &self.suggestion {
+            text += &format!(
+                " Over the last {}, `consolidateAfter: {}` would have saved {} for {} of idle node time.",
+                count(better.consolidations, "consolidation"),
+                better.consolidate_after,
+                if better.launches_saved == 1 {
+                    "1 launch".into()
+                } else {
+                    format!("{} launches", better.launches_saved)
+                },
+                rough(TimeDelta::seconds(better.idle_seconds)),
+            );
+        }
+        Some(text)
+    }
+}
+
+/// The claims whose going has explained a launch. Each explains only one.
+#[derive(Debug, Default)]
+pub struct Replacements(HashSet<Name>);
+
+impl Replacements {
+    /// Whether the claim was launched to take the place of another, and so is no churn.
+    pub fn explain(
+        &mut self,
+        history: &History,
+        terminations: &Terminations,
+        launched: &Claim,
+        seen_at: Time,
+    ) -> bool {
+        let Some(pool) = history.pool(&launched.object.meta.pool) else { return false };
+        // A marked node waits for its replacement, unless it is empty.
+        let marked = |going: &Consumption| {
+            let at = going.mark?.at;
+            let waited = going.deletion_seen_at.is_none_or(|deleted| deleted > seen_at + LAG / 2);
+            let empty =
+                || history.claim(&going.claim)?.standing_mark()?.confirmation.filter(|one| *one == EMPTY);
+            ((at - seen_at).abs() <= LAG / 2 && waited && empty().is_none()).then_some(at)
+        };
+        let lost = |going: &Consumption| {
+            let at = going.deletion_seen_at.filter(|at| (seen_at - SKEW..=seen_at).contains(at))?;
+            let cause = terminations.listed(&going.claim)?.cause;
+            (!matches!(cause, Cause::Empty | Cause::Underutilized)).then_some(at)
+        };
+        let earliest = |time_of: &dyn Fn(&Consumption) -> Option<Time>| {
+            let near = pool.consumption.now().filter_map(|going| Some((time_of(going)?, &going.claim)));
+            near.filter(|(_, uid)| !self.0.contains(*uid)).min().map(|(_, uid)| uid.clone())
+        };
+        let replaced = earliest(&marked).or_else(|| earliest(&lost));
+        replaced.is_some_and(|uid| self.0.insert(uid))
+            || history.events_about(launched).any(|event| event.kind == EventKind::Replacement)
+    }
+
+    pub fn forget_old(&mut self, history: &History) {
+        self.0.retain(|uid| history.claim(uid).is_some());
+    }
+}

@@ -1,0 +1,72 @@
+//! Expiry ignores budgets, so some nodes will go just when none was meant to.
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::core::budget::{Reason, Span};
+use crate::core::history::Members;
+use crate::core::observation::Name;
+use crate::core::policy::Policy;
+use crate::core::time::{Time, rough};
+use crate::core::words::{NAMED, count};
+
+const AHEAD: TimeDelta = TimeDelta::days(7);
+
+/// The nodes that expire within a week, the soonest first.
+pub type DueToExpire = Vec<(Time, Name)>;
+
+pub fn due(members: &Members, now: Time) -> DueToExpire {
+    let just_before = |at| (at, Name::default(), Name::default());
+    let due = members.expiring.range(just_before(now)..just_before(now + AHEAD));
+    due.map(|(at, node, _)| (*at, node.clone())).collect()
+}
+
+#[derive(Debug, Serialize)]
+pub struct ExpiringInFreeze {
+    pub nodes: usize,
+    /// The soonest.
+    pub first: Vec<Expiring>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Expiring {
+    pub node: Name,
+    pub at: Time,
+    /// Drift is frozen then; otherwise only the declared window is shut.
+    pub frozen: bool,
+}
+
+impl ExpiringInFreeze {
+    pub fn of(due: &DueToExpire, policy: &Policy, now: Time) -> Option<Self> {
+        let budgets = policy.budgets.as_ref().ok()?;
+        if due.is_empty() {
+            return Some(Self { nodes: 0, first: Vec::new() });
+        }
+        let period = Span::covering(now, now + AHEAD);
+        let frozen = budgets.frozen(Reason::Drifted, period);
+        let window = policy.windows[Reason::Drifted].as_ref().map(|window| window.timetable(period));
+        let mut unwanted = due.iter().filter(|(at, _)| {
+            frozen.contains(*at) || window.as_ref().is_some_and(|open| !open.contains(*at))
+        });
+        let first = unwanted.by_ref().take(NAMED);
+        let first = first
+            .map(|(at, node)| Expiring { node: node.clone(), at: *at, frozen: frozen.contains(*at) })
+            .collect_vec();
+        Some(Self { nodes: first.len() + unwanted.count(), first })
+    }
+
+    pub fn summary(&self, now: Time) -> Option<String> {
+        let first = self.first.first()?;
+        Some(format!(
+            "{} will expire {} within a week, the first in {}. Expiry ignores budgets.",
+            count(self.nodes, "node"),
+            if self.first.iter().all(|one| one.frozen) {
+                "during a freeze"
+            } else {
+                "outside the declared window"
+            },
+            rough(first.at - now),
+        ))
+    }
+}

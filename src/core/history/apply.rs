@@ -1,0 +1,263 @@
+//! Takes one fact into the history.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::History;
+use super::claim::{Claim, Counted, Seen};
+use super::members::Listing;
+use super::node::{Arrival, Node};
+use super::watches::List;
+use crate::core::observation::{ClaimObject, Fact, Kind, Meta, Name, NodeObject, Object};
+use crate::core::time::Time;
+
+/// What a fact has meant for one claim.
+#[derive(Debug, Default)]
+pub struct Change {
+    pub claim: Name,
+    pub is_new: bool,
+    pub got_node: bool,
+    /// It was read for the first time, or after it had been taken for gone.
+    pub found_alive: bool,
+}
+
+impl From<Name> for Change {
+    fn from(claim: Name) -> Self {
+        Self { claim, ..Self::default() }
+    }
+}
+
+impl History {
+    pub fn observe(&mut self, fact: Fact) -> Vec<Change> {
+        match fact {
+            Fact::Added(object) => match self.list_of(&object) {
+                Some((list, uid)) => _ = list.insert(uid, Some(Box::new(object))),
+                None => return Vec::from_iter(self.apply(object, false)),
+            },
+            Fact::Modified(object) => {
+                self.list_of(&object).map(|(list, uid)| list.insert(uid, None));
+                return Vec::from_iter(self.apply(object, false));
+            }
+            Fact::Deleted(object) => {
+                self.list_of(&object).map(|(list, uid)| list.remove(&uid));
+                return Vec::from_iter(self.apply(object, true));
+            }
+            Fact::Synced(kind) if self.watches.is_synced(kind) => {}
+            Fact::Synced(kind) => return self.sync(kind),
+            Fact::Gap(kind, error) => self.watches.begin_gap(kind, error, self.now),
+            Fact::Current { pool, as_of } => {
+                self.pools.entry(pool).and_modify(|pool| pool.checks.add(as_of, self.now));
+            }
+            Fact::ChecksWatches(checks) => self.watches.unchecked = !checks,
+            Fact::Scraped(scrape) => self.controller.scraped(Ok(Arc::from(scrape)), self.now),
+            Fact::ScrapeFailed(error) => self.controller.scraped(Err(error), self.now),
+            Fact::TimePassed => {}
+        }
+        Vec::new()
+    }
+
+    /// A claim that we know only by name. The next whole list shows whether it is still there.
+    pub fn expect_claim(&mut self, meta: Meta, node_name: Option<Name>) {
+        self.pool_mut(&meta.pool).claims += 1;
+        let counted = Counted { pool: meta.pool.clone(), ..Counted::default() };
+        let object = ClaimObject { meta, node_name, ..ClaimObject::default() };
+        self.claims.insert(object.meta.uid.clone(), Box::new(Claim { object, counted, ..Claim::default() }));
+    }
+
+    /// A pool that an earlier run saw at this time. It may have been deleted since.
+    pub fn expect_pool(&mut self, name: &Name, seen_at: Time) {
+        let pool = self.pool_mut(name);
+        pool.last_removal_at = pool.last_removal_at.max(seen_at);
+    }
+
+    /// The earlier run turned out to be of another cluster.
+    pub fn forget_expected_pools(&mut self) {
+        self.pools.values_mut().for_each(|pool| pool.last_removal_at = Time::default());
+    }
+
+    /// For a claim that is gone, once nothing needs it any more.
+    pub fn forget_claim(&mut self, uid: &Name) {
+        let Some(pool) = self.claim(uid).map(|claim| claim.counted.pool.clone()) else { return };
+        self.count_as(uid, Counted { pool, ..Counted::default() }, None);
+        let Some(claim) = self.claims.remove(uid) else { return };
+        if let Some(id) = &claim.object.provider_id
+            && self.claim_by_provider_id.get(id) == Some(uid)
+        {
+            self.claim_by_provider_id.remove(id);
+        }
+        let pool = self.pool_mut(&claim.object.meta.pool);
+        pool.claims -= 1;
+        pool.last_removal_at = pool.last_removal_at.max(claim.gone_at.unwrap_or_default());
+    }
+
+    /// The list that is being read of this object's kind, if one is. Events need none, since a
+    /// missing one means nothing.
+    fn list_of(&mut self, object: &Object) -> Option<(&mut List, Name)> {
+        let (kind, meta) = object.identity().filter(|(kind, _)| !self.watches.is_synced(*kind))?;
+        Some((self.watches.list_mut(kind), meta.uid.clone()))
+    }
+
+    /// A list is whole, so it takes effect: what it lacks went while we could not see.
+    fn sync(&mut self, kind: Kind) -> Vec<Change> {
+        let mut list = std::mem::take(self.watches.list_mut(kind));
+        let listed = list.values_mut().filter_map(Option::take);
+        let mut changes = listed.filter_map(|object| self.apply(*object, false)).collect_vec();
+        let missing = |meta: &Meta| !list.contains_key(&meta.uid);
+        let now = self.now;
+        match kind {
+            Kind::NodePool => {
+                let pools = self.pools.values_mut();
+                let gone = pools.filter(|pool| pool.stored().is_some_and(|stored| missing(&stored.meta)));
+                gone.for_each(|pool| pool.remove(now));
+            }
+            Kind::NodeClaim => {
+                let gone =
+                    self.claims().filter(|claim| claim.gone_at.is_none() && missing(&claim.object.meta));
+                for uid in gone.map(|claim| claim.uid().clone()).sorted() {
+                    self.remove_claim(&uid);
+                    changes.extend(self.follow(uid.into()));
+                }
+            }
+            Kind::Node => {
+                let gone = self
+                    .nodes
+                    .iter()
+                    .filter(|(_, node)| node.gone_at.is_none() && missing(&node.object.meta));
+                for key in gone.map(|(key, _)| key.clone()).sorted() {
+                    changes.extend(self.remove_node(&key).and_then(|uid| self.follow(uid.into())));
+                }
+            }
+            Kind::Event => {}
+        }
+        let unlisted = self.unreadable().filter(|object| object.kind == kind && missing(&object.meta));
+        for uid in unlisted.map(|object| object.meta.uid.clone()).collect_vec() {
+            self.clear_unreadable(&uid);
+        }
+        self.watches.sync(kind, now);
+        changes
+    }
+
+    fn apply(&mut self, object: Object, gone: bool) -> Option<Change> {
+        if let Some((_, meta)) = object.identity() {
+            self.clear_unreadable(&meta.uid);
+        }
+        let change = match object {
+            Object::Pool(object) => {
+                let (now, live) = (self.now, self.watches.is_synced(Kind::NodePool));
+                let pool = self.pool_mut(&object.meta.name);
+                if gone {
+                    pool.remove(now)
+                } else {
+                    pool.update(object, now, live)
+                }
+                None
+            }
+            Object::Claim(object) => Some(self.apply_claim(object, gone)),
+            Object::Node(object) => self.apply_node(object, gone).map(Change::from),
+            Object::Event(event) => {
+                // Before 1.2 this Event confirms a mark.
+                let confirmed = event.uid.clone().filter(|_| event.reason == "DisruptionTerminating");
+                if !gone {
+                    self.events.add(event, self.now);
+                }
+                confirmed.map(Change::from)
+            }
+            Object::Unreadable(object) => self.apply_unreadable(object, gone),
+        };
+        self.follow(change?)
+    }
+
+    /// `None` if there is no such claim.
+    fn follow(&mut self, change: Change) -> Option<Change> {
+        self.claim(&change.claim)?;
+        self.note_candidates(&change.claim);
+        self.refresh(&change.claim);
+        Some(change)
+    }
+
+    fn apply_claim(&mut self, mut object: ClaimObject, gone: bool) -> Change {
+        let (now, live) = (self.now, self.watches.is_synced(Kind::NodeClaim));
+        let known = self.claim(&object.meta.uid);
+        let happened_now = match known {
+            None => object.meta.created_at,
+            Some(known) => object.meta.deleted_at.filter(|_| known.deletion.is_none()),
+        };
+        let is_new = known.is_none();
+        if is_new {
+            self.expect_claim(object.meta.clone(), object.node_name.clone());
+        }
+        if let Some(at) = happened_now.filter(|_| live) {
+            self.clock_offset = at - now;
+        }
+        self.has_seen_reason_condition |= object.disruption_reason.is_some();
+
+        let claim = self.claims.get_mut(&object.meta.uid).expect("it was known or has just been added");
+        // A claim stays in its first pool. Its first UID is kept so that all indexes share one copy.
+        (object.meta.uid, object.meta.pool) = (claim.uid().clone(), claim.object.meta.pool.clone());
+        let uid = object.meta.uid.clone();
+        let got_node = claim.object.node_name != object.node_name;
+        let found_alive = !claim.decoded || claim.gone_at.is_some() && !gone;
+        if let Some(id) = &object.provider_id {
+            self.claim_by_provider_id.insert(id.clone(), uid.clone());
+        }
+        let steady_claims = self.pools.get(&object.meta.pool).map_or(0, |pool| pool.steady_claims);
+        let before = Listing::of(claim);
+        claim.update(object, now, live);
+        if gone || claim.object.meta.deleted_at.is_some() {
+            claim.begin_deletion(now, if live { Seen::Live } else { Seen::InList }, steady_claims);
+        }
+        if gone {
+            claim.remove(now);
+        }
+        self.members.change_claim(before, claim);
+        Change { claim: uid, is_new, got_node, found_alive }
+    }
+
+    pub(super) fn remove_claim(&mut self, uid: &Name) {
+        if let Some(claim) = self.claims.get_mut(uid) {
+            let before = Listing::of(claim);
+            claim.remove(self.now);
+            self.members.change_claim(before, claim);
+        }
+    }
+
+    /// Returns the UID of its claim.
+    fn apply_node(&mut self, object: NodeObject, gone: bool) -> Option<Name> {
+        if let Some(without_id) =
+            object.provider_id.as_ref().and_then(|_| self.nodes.remove(&object.meta.uid))
+        {
+            self.members.set_node(&object.meta.uid, &without_id, false);
+        }
+        let key = object.provider_id.clone().unwrap_or_else(|| object.meta.uid.clone());
+        let mut arrival = self.node_arrival();
+        let node = self.nodes.entry(key.clone()).or_default();
+        // The same instance registered again. News of the older Node is of no use now.
+        let registered_again = !node.object.meta.uid.is_empty() && node.object.meta.uid != object.meta.uid;
+        if registered_again && (gone || object.meta.created_at < node.object.meta.created_at) {
+            return None;
+        }
+        self.members.set_node(&key, node, false);
+        if registered_again {
+            **node = Node::default();
+            arrival.live = false;
+        }
+        node.update(object, arrival);
+        self.members.set_node(&key, node, true);
+        if gone { self.remove_node(&key) } else { self.claim_by_provider_id.get(&key).cloned() }
+    }
+
+    /// Returns the UID of its claim.
+    pub(super) fn remove_node(&mut self, key: &Name) -> Option<Name> {
+        let arrival = self.node_arrival();
+        let node = self.nodes.get_mut(key)?;
+        self.members.set_node(key, node, false);
+        node.remove(arrival);
+        self.claim_by_provider_id.get(key).cloned()
+    }
+
+    fn node_arrival(&mut self) -> Arrival {
+        self.node_changes += 1;
+        Arrival { at: self.now, order: self.node_changes, live: self.watches.is_synced(Kind::Node) }
+    }
+}

@@ -1,0 +1,114 @@
+//! One NodeClaim as its watch has shown it.
+
+use super::mark::{Mark, ReasonCondition};
+use super::node_counts::NodeState;
+use crate::core::observation::{ClaimObject, Name};
+use crate::core::time::Time;
+
+/// How we learnt of a deletion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Seen {
+    /// The watch delivered the deletion as it began.
+    Live,
+    /// A list showed the claim already deleting.
+    InList,
+    /// A list no longer showed the claim, or it went while it could not be decoded.
+    Never,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Deletion {
+    /// The deletionTimestamp, or when we found the claim gone.
+    pub at: Time,
+    pub seen_at: Time,
+    pub seen: Seen,
+    /// The drain deadline had been set before the deletion, as repair does.
+    pub forced: bool,
+    /// How many of the pool's claims were neither deleting nor marked just before.
+    pub steady_claims: u32,
+}
+
+/// All that one claim adds to its pool's counts, kept so that exactly that can be taken out again.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Counted {
+    pub pool: Name,
+    pub state: NodeState,
+    pub steady: bool,
+    pub drifted: bool,
+    pub impaired_since: Option<Time>,
+    pub ever_initialized: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Claim {
+    pub object: ClaimObject,
+    /// False while we know it only by name: from the ledger, or because it does not decode.
+    pub decoded: bool,
+    /// As it stood when the deletion began: some releases drop the condition afterwards.
+    pub reason_condition: Option<ReasonCondition>,
+    /// The latest, whether or not it still stands.
+    pub mark: Option<Box<Mark>>,
+    pub deletion: Option<Deletion>,
+    /// When it was first seen with `InstanceTerminating`, or gone.
+    pub released_at: Option<Time>,
+    pub gone_at: Option<Time>,
+    pub(super) counted: Counted,
+}
+
+impl Claim {
+    pub fn uid(&self) -> &Name {
+        &self.object.meta.uid
+    }
+
+    /// The name that people know it by.
+    pub fn label(&self) -> &Name {
+        self.object.node_name.as_ref().unwrap_or(&self.object.meta.name)
+    }
+
+    pub fn standing_mark(&self) -> Option<&Mark> {
+        self.mark.as_deref().filter(|mark| mark.stands)
+    }
+
+    /// Whether a mark stands that is known to be Karpenter's.
+    pub fn is_marked(&self) -> bool {
+        self.standing_mark().is_some_and(|mark| mark.confirmation.is_some())
+    }
+
+    /// A claim that is seen is alive, whatever an earlier list said.
+    pub(super) fn update(&mut self, object: ClaimObject, now: Time, live: bool) {
+        if self.gone_at.take().is_some() {
+            self.released_at = None;
+            self.deletion.take_if(|deletion| object.meta.deleted_at != Some(deletion.at));
+        }
+        let known = self.reason_condition.as_ref().map(|known| &known.condition);
+        if known != object.disruption_reason.as_ref() && self.deletion.is_none() {
+            self.reason_condition = object.disruption_reason.clone().map(|condition| ReasonCondition {
+                condition,
+                seen_at: now,
+                live,
+            });
+        }
+        if object.instance_terminating {
+            self.released_at.get_or_insert(now);
+        }
+        (self.object, self.decoded) = (object, true);
+    }
+
+    pub(super) fn begin_deletion(&mut self, now: Time, seen: Seen, steady_claims: u32) {
+        let object = &self.object;
+        let at = object.meta.deleted_at.unwrap_or(now);
+        // A terminationGracePeriod sets the same annotation, but afterwards and that much later.
+        let forced = object.drain_deadline.is_some_and(|deadline| {
+            let by_grace_period =
+                object.grace_period.and_then(|grace| at.checked_add_signed(grace)) == Some(deadline);
+            !by_grace_period && (deadline <= at || seen == Seen::Live && object.grace_period.is_none())
+        });
+        self.deletion.get_or_insert(Deletion { at, seen_at: now, seen, forced, steady_claims });
+    }
+
+    pub(super) fn remove(&mut self, now: Time) {
+        self.begin_deletion(now, Seen::Never, 0);
+        self.released_at.get_or_insert(now);
+        self.gone_at.get_or_insert(now);
+    }
+}

@@ -1,0 +1,216 @@
+//! What shows that a taint is Karpenter's: its condition or, before 1.2, an Event or a counter.
+//!
+//! A counter names no node. It confirms one only if it rose at least as often as there were nodes
+//! that it could have been counting, so that one rise never stands for two of them.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+
+use super::History;
+use super::claim::{Claim, Seen};
+use super::controller::{Counter, RISES_KEPT, Rise};
+use super::events::{Event, EventKind};
+use super::limits::{LAG, SKEW};
+use super::mark::{Confirmation, Mark};
+use super::node::{Arrival, Taint};
+use crate::core::budget::Reason;
+use crate::core::observation::{Kind, Name};
+use crate::core::time::Time;
+
+/// Karpenter does not repeat an Event within two minutes, though it may retry the deletion.
+const EVENT_LEAD: TimeDelta = TimeDelta::seconds(150);
+/// How long a deletion waits for the scrape that counts it, and for the watches to pass that scrape.
+const COUNTER_WAIT: TimeDelta = TimeDelta::seconds(20);
+/// How many seconds after a taint, and after a deletion, the counters are consulted.
+const AFTER_TAINT: [i64; 5] = [15, 20, 30, 45, 60];
+const AFTER_DELETION: [i64; 3] = [10, 15, 20];
+
+/// All that Karpenter's counters may lately have been counting.
+#[derive(Debug, Default)]
+pub(super) struct Candidates {
+    /// When each taint of the whole cluster arrived, and its place in the Node watch.
+    taints: BTreeSet<(Time, u64)>,
+    /// The pool, the time and the UID of each deletion that followed a taint or had Karpenter's Event.
+    deletions: BTreeSet<(Name, Time, Name)>,
+}
+
+impl Candidates {
+    fn taints(&self, time: &RangeInclusive<Time>) -> usize {
+        self.taints.range((*time.start(), 0)..=(*time.end(), u64::MAX)).count()
+    }
+
+    fn deletions(&self, pool: &Name, time: &RangeInclusive<Time>) -> usize {
+        let later = self.deletions.range((pool.clone(), *time.start(), Name::default())..);
+        later.take_while(|(other, at, _)| other == pool && time.contains(at)).count()
+    }
+
+    pub fn forget_old(&mut self, now: Time) {
+        self.taints.retain(|(at, _)| now - *at < RISES_KEPT * 2);
+        self.deletions.retain(|(_, at, _)| now - *at < RISES_KEPT * 2);
+    }
+}
+
+impl History {
+    /// What the claim's condition, or else an Event at its deletion, says of a voluntary disruption.
+    pub fn stated_confirmation(&self, claim: &Claim) -> Option<Confirmation> {
+        match &claim.reason_condition {
+            Some(known) => Some(Confirmation::of(known.condition.detail.parse().ok())),
+            None => Some(self.disruption_event(claim, SKEW + LAG)?.0),
+        }
+    }
+
+    /// What `DisruptionTerminating` confirms, and when it was sent.
+    pub fn disruption_event(&self, claim: &Claim, late: TimeDelta) -> Option<(Confirmation, Time)> {
+        self.events_at_deletion(claim, late).find_map(|event| match event.kind {
+            EventKind::Disrupting(reason) => Some((Confirmation::of(reason), event.at)),
+            _ => None,
+        })
+    }
+
+    /// The Events from shortly before the claim's deletion until `late` after it.
+    pub fn events_at_deletion(&self, claim: &Claim, late: TimeDelta) -> impl Iterator<Item = &Event> {
+        let deletion = claim.deletion;
+        self.events_about(claim).filter(move |event| {
+            deletion.is_some_and(|deletion| {
+                event.at <= deletion.at + late
+                    && (deletion.seen == Seen::Never || event.at >= deletion.at - EVENT_LEAD)
+            })
+        })
+    }
+
+    /// Within one second the order is unknown; long before, it was not the Node that took the claim.
+    pub fn node_was_deleted_first(&self, claim: &Claim) -> bool {
+        self.node_of(claim).zip(claim.deletion).is_some_and(|(node, deletion)| {
+            let long_before = node.gone_at.is_some_and(|gone| gone < deletion.seen_at - LAG);
+            node.object.meta.deleted_at.is_some_and(|at| at < deletion.at)
+                && !(long_before && deletion.seen == Seen::Live)
+        })
+    }
+
+    /// Until when a counter may yet show that this deletion was Karpenter's, and for what reason.
+    pub fn awaits_counter_until(&self, claim: &Claim) -> Option<Time> {
+        let mark = claim.standing_mark()?;
+        let lacks_reason = matches!(mark.confirmation, None | Some(Confirmation::WithoutReason));
+        (lacks_reason && self.counted_reason(claim).is_some())
+            .then_some(claim.deletion?.seen_at + COUNTER_WAIT)
+    }
+
+    /// A mark that we never saw standing, made by `latest` at the latest.
+    pub fn unseen_mark(&self, claim: &Claim, confirmation: Confirmation, latest: Time) -> Mark {
+        let taint = Taint { added: Arrival { at: latest, order: 0, live: false }, removed_at: None };
+        Mark {
+            condition: claim.reason_condition.clone(),
+            confirmation: Some(confirmation),
+            ..Mark::new(claim.uid(), &claim.object.meta.pool, taint, None)
+        }
+    }
+
+    pub(super) fn note_candidates(&mut self, uid: &Name) {
+        let Some(claim) = self.claim(uid).filter(|_| !self.release().has_reason_condition) else { return };
+        let taint = self.node_of(claim).and_then(|node| node.taint).map(|taint| taint.added);
+        let voluntary = taint.is_some() || self.stated_confirmation(claim).is_some();
+        let deletion = claim.deletion.filter(|_| voluntary);
+        let deletion =
+            deletion.map(|deletion| (claim.object.meta.pool.clone(), deletion.seen_at, uid.clone()));
+        self.candidates.taints.extend(taint.map(|added| (added.at, added.order)));
+        self.candidates.deletions.extend(deletion);
+    }
+
+    pub(super) fn confirmation(&self, claim: &Claim, mark: &Mark) -> Option<Confirmation> {
+        let stated = self.stated_confirmation(claim);
+        let stated = stated.filter(|_| claim.reason_condition.is_some() || self.deletion_ends(claim, mark));
+        stated.or(mark.by_counter).filter(|_| mark.stands)
+    }
+
+    /// When time alone may bring a confirmation.
+    pub(super) fn confirmation_times(&self, claim: &Claim, mark: &Mark) -> impl Iterator<Item = Time> {
+        let open = mark.stands && claim.reason_condition.is_none();
+        let after = |start: Time, seconds: &'static [i64]| {
+            seconds.iter().map(move |s| start + TimeDelta::seconds(*s))
+        };
+        let after_deletion =
+            claim.deletion.into_iter().flat_map(move |one| after(one.seen_at, &AFTER_DELETION));
+        after(mark.at, &AFTER_TAINT).chain(after_deletion).filter(move |_| open)
+    }
+
+    pub(super) fn confirmation_by_counter(&self, claim: &Claim, mark: &Mark) -> Option<Confirmation> {
+        if self.release().has_reason_condition || !mark.stands {
+            return None;
+        }
+        let by_deletion = self
+            .counted_reason(claim)
+            .filter(|reason| self.deletion_ends(claim, mark) && self.deletion_was_counted(claim, *reason));
+        let by_command = || mark.by_counter.is_none() && self.command_was_counted(claim, mark);
+        by_deletion.map(Confirmation::For).or_else(|| by_command().then_some(Confirmation::WithoutReason))
+    }
+
+    /// A deletion speaks of the latest taint. The Node watch may have yet to deliver that one, or
+    /// have missed it in a gap.
+    fn deletion_ends(&self, claim: &Claim, mark: &Mark) -> bool {
+        let caught_up = self.node_of(claim).is_some_and(|node| node.leaving.is_some())
+            || claim.deletion.is_some_and(|deletion| self.now >= deletion.seen_at + LAG);
+        caught_up && (!mark.live || self.watches.unbroken(Kind::Node, mark.at, self.now))
+    }
+
+    /// The one voluntary reason under which Karpenter counted deletions in the pool just then.
+    fn counted_reason(&self, claim: &Claim) -> Option<Reason> {
+        let deletion = claim.deletion.filter(|deletion| deletion.seen == Seen::Live)?;
+        let expired = claim.object.expires_at().is_some_and(|expiry| deletion.at >= expiry);
+        if self.release().has_reason_condition || expired || self.node_was_deleted_first(claim) {
+            return None;
+        }
+        let counted = self.controller.deletions_around(&claim.object.meta.pool, deletion.seen_at)?;
+        counted.into_iter().filter_map(|reason| reason.parse().ok()).unique().exactly_one().ok()
+    }
+
+    fn deletion_was_counted(&self, claim: &Claim, reason: Reason) -> bool {
+        let pool = &claim.object.meta.pool;
+        let wanted = |counter: &Counter| match counter {
+            Counter::Deletions { pool: counted, reason: name } => {
+                counted == pool && name.parse() == Ok(reason)
+            }
+            Counter::Commands(_) => false,
+        };
+        let candidates = |time: &_| self.candidates.deletions(pool, time);
+        claim.deletion.is_some_and(|deletion| self.counted_every(deletion.seen_at, wanted, candidates))
+    }
+
+    /// For a mark that waits for its replacement. The counter of commands names no pool, so every
+    /// taint in the cluster is a candidate.
+    fn command_was_counted(&self, claim: &Claim, mark: &Mark) -> bool {
+        let waited = claim.deletion.is_none_or(|deletion| deletion.seen_at > mark.at + LAG);
+        let wanted = |counter: &Counter| match counter {
+            Counter::Commands(reason) => *reason != Reason::Drifted || claim.object.drifted.is_some(),
+            Counter::Deletions { .. } => false,
+        };
+        mark.live && waited && self.counted_every(mark.at, wanted, |time| self.candidates.taints(time))
+    }
+
+    /// Whether there is a stretch of time around `at` in which the counter rose at least once for
+    /// each candidate. Every rise has a candidate of its own, so then they are all Karpenter's.
+    fn counted_every(
+        &self,
+        at: Time,
+        wanted: impl Fn(&Counter) -> bool,
+        candidates: impl Fn(&RangeInclusive<Time>) -> usize,
+    ) -> bool {
+        let all_delivered = |rise: &&Rise| rise.seen_at + LAG <= self.now;
+        let rises =
+            self.controller.rises().filter(|rise| wanted(&rise.counter)).filter(all_delivered).collect_vec();
+        (0..rises.len()).any(|first| {
+            let mut risen = 0u64;
+            rises[first..].iter().any(|last| {
+                risen = risen.saturating_add(last.by);
+                let time = rises[first].after - LAG..=last.seen_at + LAG;
+                let watched = |kind| self.watches.unbroken(kind, *time.start(), *time.end());
+                time.contains(&at)
+                    && watched(Kind::Node)
+                    && watched(Kind::NodeClaim)
+                    && candidates(&time) as u64 <= risen
+            })
+        })
+    }
+}

@@ -1,0 +1,14 @@
+//! The lengths of time that the history and its readers must agree on.
+
+use chrono::TimeDelta;
+
+/// How far one source may be behind another.
+pub const LAG: TimeDelta = TimeDelta::seconds(10);
+/// How far our clock may be from Karpenter's without anything showing it.
+pub const SKEW: TimeDelta = TimeDelta::seconds(60);
+/// Karpenter gives up on a command after this long.
+pub const LONGEST_COMMAND: TimeDelta = TimeDelta::minutes(10);
+/// For how long a mark can be judged. Before 1.2 its reason shows only at the end of its command.
+pub const JUDGEABLE_FOR: TimeDelta = TimeDelta::minutes(12);
+/// How much of a pool's past is kept: the longest grace before the oldest mark that can be judged.
+pub const KEPT: TimeDelta = TimeDelta::minutes(75);

@@ -1,0 +1,221 @@
+//! What the watches and scrapes have shown, now and over the recent past.
+//!
+//! The history knows nothing of verdicts or diagnoses. It joins each NodeClaim to its Node, follows
+//! its mark, and counts it as Karpenter's budgets do. Order is certain only within one watch, so
+//! whatever rests on two sources waits for [`LAG`].
+
+mod apply;
+mod checks;
+mod claim;
+mod confirmation;
+mod consumption;
+mod controller;
+mod count;
+mod events;
+mod limits;
+mod mark;
+mod members;
+mod node;
+mod node_counts;
+mod pool;
+mod refresh;
+#[cfg(test)]
+mod tests;
+mod unreadable;
+mod versions;
+mod watches;
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use foldhash::{HashMap, HashSet};
+
+pub use self::apply::Change;
+pub use self::claim::{Claim, Deletion, Seen};
+use self::confirmation::Candidates;
+pub use self::consumption::{Consumer, ConsumerState, Consumption, StandingMark};
+use self::controller::Controller;
+use self::count::Count;
+use self::events::Events;
+pub use self::events::{Event, EventKind};
+pub use self::limits::*;
+pub use self::mark::{Confirmation, Mark};
+pub use self::members::Members;
+use self::members::MembersByPool;
+pub use self::node::Node;
+pub use self::pool::{Policies, Pool};
+use self::watches::Watches;
+use super::observation::{Kind, Name, Unreadable};
+use super::release::Release;
+use super::time::Time;
+
+#[derive(Debug, Default)]
+pub struct History {
+    now: Time,
+    watches: Watches,
+    controller: Controller,
+    pools: BTreeMap<Name, Pool>,
+    /// By UID. Boxed, so that the map's spare room stays small.
+    claims: HashMap<Name, Box<Claim>>,
+    /// By provider ID, on which Karpenter joins them to claims; by UID until they have one.
+    nodes: HashMap<Name, Box<Node>>,
+    claim_by_provider_id: HashMap<Name, Name>,
+    /// By UID.
+    unreadable: BTreeMap<Name, Unreadable>,
+    events: Events,
+    members: MembersByPool,
+    /// The drifted nodes of all pools together.
+    drifted: Count,
+    candidates: Candidates,
+    /// The first and the latest taint of the current consolidation command.
+    command: Option<(Time, Time)>,
+    /// Whether any claim has had the `DisruptionReason` condition, which came with Karpenter 1.2.
+    has_seen_reason_condition: bool,
+    /// How far the cluster's clock was ahead of ours at the latest creation or deletion of a claim.
+    clock_offset: TimeDelta,
+    /// How many changes the Node watch has delivered.
+    node_changes: u64,
+}
+
+impl History {
+    pub fn new(expects_scrapes: bool) -> Self {
+        Self { controller: Controller::new(expects_scrapes), ..Self::default() }
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    pub fn watches(&self) -> &Watches {
+        &self.watches
+    }
+
+    pub fn controller(&self) -> &Controller {
+        &self.controller
+    }
+
+    pub fn release(&self) -> Release {
+        let release = self.controller.release();
+        if self.has_seen_reason_condition { release.with_reason_condition() } else { release }
+    }
+
+    pub fn clock_offset(&self) -> TimeDelta {
+        self.clock_offset
+    }
+
+    pub fn drifted(&self) -> &Count {
+        &self.drifted
+    }
+
+    pub fn pools(&self) -> &BTreeMap<Name, Pool> {
+        &self.pools
+    }
+
+    pub fn pool(&self, name: &str) -> Option<&Pool> {
+        self.pools.get(name)
+    }
+
+    /// Empty for a pool that we do not know.
+    pub fn policies(&self, pool: &str) -> Policies {
+        let stored = self.pool(pool).map(|pool| &pool.versions);
+        stored.map(|versions| versions.map(|stored| stored.spec.policy.clone())).unwrap_or_default()
+    }
+
+    pub fn members(&self, pool: &str) -> &Members {
+        self.members.of(pool)
+    }
+
+    pub fn claim(&self, uid: &str) -> Option<&Claim> {
+        self.claims.get(uid).map(Box::as_ref)
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
+        self.claims.values().map(Box::as_ref)
+    }
+
+    pub fn node(&self, key: &str) -> Option<&Node> {
+        self.nodes.get(key).map(Box::as_ref)
+    }
+
+    pub fn node_of(&self, claim: &Claim) -> Option<&Node> {
+        self.node(claim.object.provider_id.as_ref()?)
+    }
+
+    pub fn claim_of(&self, node: &Node) -> Option<&Claim> {
+        self.claim(self.claim_by_provider_id.get(node.object.provider_id.as_ref()?)?)
+    }
+
+    pub fn unreadable(&self) -> impl Iterator<Item = &Unreadable> + Clone {
+        self.unreadable.values()
+    }
+
+    /// The latest Event of each kind about the claim or its Node.
+    pub fn events_about(&self, claim: &Claim) -> impl Iterator<Item = &Event> {
+        let on_node = self.node_of(claim).map(|node| self.events.about(Kind::Node, &node.object.meta));
+        self.events.about(Kind::NodeClaim, &claim.object.meta).iter().chain(on_node.unwrap_or_default())
+    }
+
+    /// Whether NodePools, NodeClaims and Nodes were watched without a gap over this time, and all of
+    /// this pool's could be decoded.
+    pub fn saw_whole(&self, pool: &Pool, from: Time, until: Time) -> bool {
+        pool.readable_since(from)
+            && Kind::REQUIRED.iter().all(|kind| self.watches.unbroken(*kind, from, until))
+    }
+
+    /// The same of this moment.
+    pub fn sees_whole(&self, pool: &Pool) -> bool {
+        pool.unreadable == 0 && self.watches.are_synced()
+    }
+
+    pub fn advance(&mut self, now: Time) {
+        self.now = now;
+    }
+
+    /// Nothing more will be observed.
+    pub fn stop(&mut self) {
+        self.watches.stop(self.now);
+    }
+
+    /// Our clock is about to be set back. This is a gap that needs no new list.
+    pub fn suspend(&mut self) {
+        self.watches.suspend(self.now);
+    }
+
+    /// The clock jumped back, so forget the past: its times are now in the future.
+    pub fn restart_at(&mut self, now: Time) {
+        self.now = now;
+        self.watches.resume(now);
+        self.controller.forget_counters();
+        self.pools.values_mut().for_each(|pool| pool.restart_at(now));
+        self.claims.values_mut().filter_map(|claim| claim.mark.as_mut()).for_each(|mark| mark.live = false);
+        self.drifted.forget_before(Time::MAX_UTC);
+        (self.candidates, self.command, self.clock_offset) = Default::default();
+    }
+
+    pub fn forget_old(&mut self) {
+        let now = self.now;
+        if self.watches.is_synced(Kind::NodePool) {
+            self.pools.retain(|_, pool| !pool.is_long_gone(now) || pool.counts_a_node());
+        }
+        self.pools.values_mut().for_each(|pool| pool.forget_old(now));
+        self.watches.forget_before(now - KEPT);
+        self.drifted.forget_before(now - KEPT);
+        self.candidates.forget_old(now);
+        self.members.forget_empty();
+        // A Node that is gone stays as evidence for as long as its claim does.
+        self.nodes.retain(|key, node| {
+            node.gone_at.is_none_or(|gone| now - gone < LAG) || self.claim_by_provider_id.contains_key(key)
+        });
+        if self.watches.is_synced(Kind::NodeClaim) && self.watches.is_synced(Kind::Node) {
+            let claims = self.claims.values().map(|claim| (Kind::NodeClaim, &*claim.object.meta.name));
+            let nodes = self.nodes.values().map(|node| (Kind::Node, &*node.object.meta.name));
+            let existing = LazyCell::new(|| claims.chain(nodes).collect::<HashSet<_>>());
+            self.events.forget_old(now, |kind, name| existing.contains(&(kind, name)));
+        }
+    }
+
+    fn pool_mut(&mut self, name: &Name) -> &mut Pool {
+        self.pools.entry(name.clone()).or_default()
+    }
+}

@@ -1,0 +1,54 @@
+//! One Node as its watch has shown it.
+
+use crate::core::observation::NodeObject;
+use crate::core::time::Time;
+
+/// When something arrived from the Node watch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Arrival {
+    pub at: Time,
+    /// Its place among all that this watch delivered, which unlike the time is certain.
+    pub order: u64,
+    /// It came as a change, not in a list, so it happened just then.
+    pub live: bool,
+}
+
+/// The latest disruption taint that was put on the Node before its deletion.
+#[derive(Clone, Copy, Debug)]
+pub struct Taint {
+    pub added: Arrival,
+    pub removed_at: Option<Time>,
+}
+
+#[derive(Debug, Default)]
+pub struct Node {
+    pub object: NodeObject,
+    pub taint: Option<Taint>,
+    pub not_ready_since: Option<Time>,
+    /// When it was first seen deleting or gone.
+    pub leaving: Option<Arrival>,
+    pub gone_at: Option<Time>,
+}
+
+impl Node {
+    /// A Node that is seen is alive, whatever an earlier list said.
+    pub(super) fn update(&mut self, object: NodeObject, arrival: Arrival) {
+        self.gone_at = None;
+        self.leaving = object.meta.deleted_at.map(|_| self.leaving.unwrap_or(arrival));
+        // Every termination taints the Node in the end, so only an earlier taint can be a mark.
+        if self.leaving.is_none() {
+            match (self.object.tainted, object.tainted, &mut self.taint) {
+                (false, true, taint) => *taint = Some(Taint { added: arrival, removed_at: None }),
+                (true, false, Some(taint)) => taint.removed_at = Some(arrival.at),
+                _ => {}
+            }
+        }
+        self.not_ready_since = (!object.ready).then(|| self.not_ready_since.unwrap_or(arrival.at));
+        self.object = object;
+    }
+
+    pub(super) fn remove(&mut self, arrival: Arrival) {
+        self.leaving.get_or_insert(arrival);
+        self.gone_at.get_or_insert(arrival.at);
+    }
+}

@@ -1,0 +1,107 @@
+//! All that is kept under one NodePool name, which may outlive the NodePool and be used again.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::checks::Checks;
+use super::consumption::ConsumptionLog;
+use super::limits::{JUDGEABLE_FOR, KEPT};
+use super::node_counts::NodeCounts;
+use super::versions::Versions;
+use crate::core::observation::{Meta, PoolObject};
+use crate::core::policy::Policy;
+use crate::core::pool::{NodePool, Origin};
+use crate::core::time::Time;
+
+/// How long a deleted pool is still shown after its last node, so that its last counts are scraped.
+const SHOWN_AFTER_DELETION: TimeDelta = TimeDelta::hours(1);
+
+/// A pool's policy as it has changed over time.
+pub type Policies = Versions<Arc<Policy>>;
+
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub meta: Meta,
+    pub spec: Arc<NodePool>,
+}
+
+#[derive(Debug, Default)]
+pub struct Pool {
+    pub versions: Versions<Stored>,
+    /// Set if we saw the first NodePool of this name created: nothing before that can matter.
+    pub created_at: Option<Time>,
+    /// When the current NodePool, told by its UID, was first seen.
+    pub known_since: Time,
+    pub counts: NodeCounts,
+    pub consumption: ConsumptionLog,
+    pub checks: Checks,
+    /// How many of its objects do not decode.
+    pub unreadable: u32,
+    pub(super) last_unreadable_at: Option<Time>,
+    /// How many claims name this pool.
+    pub(super) claims: u32,
+    /// How many are neither deleting nor marked, with or without a Node: what a static pool counts.
+    pub(super) steady_claims: u32,
+    /// When the NodePool or one of its claims last went.
+    pub(super) last_removal_at: Time,
+}
+
+impl Pool {
+    pub fn stored(&self) -> Option<&Stored> {
+        self.versions.latest()
+    }
+
+    pub fn readable_since(&self, time: Time) -> bool {
+        self.unreadable == 0 && self.last_unreadable_at.is_none_or(|last| last < time)
+    }
+
+    pub fn is_long_gone(&self, now: Time) -> bool {
+        self.stored().is_none()
+            && self.claims == 0
+            && self.unreadable == 0
+            && now - self.last_removal_at >= SHOWN_AFTER_DELETION
+    }
+
+    /// A Node's label can name another pool than its claim's does.
+    pub(super) fn counts_a_node(&self) -> bool {
+        self.counts.size.now() + self.counts.terminating.now() + self.steady_claims > 0
+            || self.consumption.now().next().is_some()
+    }
+
+    pub(super) fn update(&mut self, PoolObject { meta, document }: PoolObject, now: Time, live: bool) {
+        if self.stored().is_some_and(|stored| stored.meta == meta && stored.spec.document == document) {
+            return;
+        }
+        if self.stored().is_none_or(|stored| stored.meta.uid != meta.uid) {
+            self.known_since = now;
+            if self.versions.is_empty() && live {
+                self.created_at = Some(now);
+            }
+        }
+        self.versions
+            .set(now, Some(Stored { meta, spec: Arc::new(NodePool::read(document, Origin::Stored)) }));
+    }
+
+    pub(super) fn remove(&mut self, now: Time) {
+        if self.stored().is_some() {
+            self.versions.set(now, None);
+            self.last_removal_at = now;
+        }
+    }
+
+    pub(super) fn restart_at(&mut self, now: Time) {
+        self.versions.restart_at(now);
+        self.consumption.restart_at(now);
+        self.counts.forget_before(Time::MAX_UTC);
+        self.checks.forget_before(Time::MAX_UTC);
+        (self.created_at, self.known_since, self.last_unreadable_at) = (None, now, None);
+    }
+
+    pub(super) fn forget_old(&mut self, now: Time) {
+        self.versions.forget_before(now - KEPT);
+        self.counts.forget_before(now - KEPT);
+        self.consumption.forget_before(now - JUDGEABLE_FOR);
+        self.checks.forget_before(now - JUDGEABLE_FOR);
+    }
+}

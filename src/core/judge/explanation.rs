@@ -1,0 +1,84 @@
+//! The sentences that explain a verdict.
+
+use itertools::Itertools;
+
+use super::Outcome;
+use super::facts::Facts;
+use super::proof::Doubt;
+use super::verdict::Violation;
+use crate::core::budget::{Allowed, Reason};
+use crate::core::history::{Confirmation, Mark};
+use crate::core::time::{rough, stamp};
+use crate::core::words::{count, list_some};
+
+pub fn of(mark: &Mark, facts: &Facts, outcome: &Outcome) -> String {
+    let doubt = match outcome {
+        Outcome::Unverifiable(doubt) => return unjudged(mark, doubt),
+        Outcome::Suspected(violation, doubt) => format!(" That looks like {violation}, but {doubt}."),
+        _ => String::new(),
+    };
+    let when = if mark.is_dated() || mark.stated_at().is_some() { "at" } else { "at or before" };
+    format!(
+        "{} {when} {}. {}{doubt}",
+        marked(mark),
+        stamp(facts.at),
+        findings(mark, facts, outcome.violation())
+    )
+}
+
+pub fn unjudged(mark: &Mark, doubt: &Doubt) -> String {
+    format!("{}, but {doubt}.", marked(mark))
+}
+
+/// `outcomes` has one for each reason.
+pub fn depends_on_reason(mark: &Mark, outcomes: &[Outcome]) -> String {
+    let each = Reason::ALL.iter().zip(outcomes).map(|(reason, outcome)| match outcome {
+        Outcome::Suspected(violation, _) => format!("possibly {violation} if {reason}"),
+        _ => format!("{} if {reason}", outcome.verdict()),
+    });
+    format!("{} at {}. The verdict depends on it: {}.", marked(mark), stamp(mark.at), each.format(", "))
+}
+
+fn marked(mark: &Mark) -> String {
+    match mark.confirmation {
+        Some(Confirmation::For(reason)) => format!("Karpenter marked the node as {reason}"),
+        Some(Confirmation::UnknownReason) => "Karpenter gave a reason for marking the node".into(),
+        _ => "Karpenter marked the node without showing the reason".into(),
+    }
+}
+
+fn findings(mark: &Mark, facts: &Facts, violation: Option<Violation>) -> String {
+    let subject =
+        if let Some(Confirmation::For(reason)) = mark.confirmation { reason.name() } else { "any reason" };
+    let budgets = facts.policy.budgets.as_ref().ok();
+    let binding = budgets.and_then(|budgets| budgets.binding_at(facts.reason, facts.at, facts.size));
+    let allowed = facts.allowed_at_mark();
+    let budget = match (binding, allowed.nodes()) {
+        (Some(budget), Some(0)) => format!("For {subject}, {budget} allowed no node to go"),
+        (Some(budget), Some(nodes)) => {
+            format!("For {subject}, {budget} allowed {nodes} of {} at a time", count(facts.size, "node"))
+        }
+        _ => format!("No budget was active for {subject}, so there was no limit"),
+    };
+    let others = facts.consumers.len();
+    let consumers = match others {
+        0 => "no other node is known to have been using it".into(),
+        1 => format!("{} was already using it", list_some(facts.named_consumers(), others)),
+        _ => format!("{} were already using it", list_some(facts.named_consumers(), others)),
+    };
+    let span =
+        format!("from {} before the mark to a minute after it", rough(facts.at.min(mark.at) - facts.from));
+    let mut text = match violation {
+        Some(Violation::DuringFreeze) => format!("{budget}, and nothing allowed one {span}."),
+        Some(Violation::OverBudget) => format!("{budget}, but {consumers}."),
+        _ if allowed == Allowed::Unbounded => format!("{budget}."),
+        _ if allowed.admits(others) => format!("{budget}, and {consumers}."),
+        _ => format!("{budget}, but the budgets had room within the grace, {span}."),
+    };
+    if let (Some(Violation::OutOfWindow), Some(window)) = (violation, &facts.policy.windows[facts.reason]) {
+        text += &format!(
+            " Karpenter obeyed the budgets, but they do not enforce the declared window \"{window}\", which was shut."
+        );
+    }
+    text
+}

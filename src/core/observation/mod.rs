@@ -1,0 +1,36 @@
+//! All that the audit is ever told. Live runs, replays and tests differ only in who says it.
+
+mod objects;
+mod scrape;
+
+pub use self::objects::*;
+pub use self::scrape::{Progress, Scrape};
+use super::time::Time;
+
+#[derive(Debug)]
+pub struct Observation {
+    pub at: Time,
+    pub fact: Fact,
+}
+
+#[derive(Debug)]
+pub enum Fact {
+    /// While its kind is being listed this is an item of the list, and otherwise a new object.
+    Added(Object),
+    Modified(Object),
+    Deleted(Object),
+    /// The list of this kind is whole, and its watch has begun.
+    Synced(Kind),
+    /// This kind's watch or list broke, and why. A new list follows.
+    Gap(Kind, Option<String>),
+    /// A check has shown that every change made to this pool before `as_of` has been delivered.
+    Current {
+        pool: Name,
+        as_of: Time,
+    },
+    /// Whether the source checks its watches when asked. Only a recording can say that it did not.
+    ChecksWatches(bool),
+    Scraped(Box<Scrape>),
+    ScrapeFailed(String),
+    TimePassed,
+}

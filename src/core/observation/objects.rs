@@ -1,0 +1,146 @@
+//! The objects of the cluster, cut down to what the audit reads.
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use crate::core::time::Time;
+
+/// A name or a UID. A short one needs no allocation, and a long one is shared between indexes.
+pub type Name = smol_str::SmolStr;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+pub enum Kind {
+    NodePool,
+    NodeClaim,
+    Node,
+    Event,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::NodePool, Self::NodeClaim, Self::Node, Self::Event];
+    /// The kinds without which nothing can be judged.
+    pub const REQUIRED: [Self; 3] = [Self::NodePool, Self::NodeClaim, Self::Node];
+
+    /// The name of its resource, and of its source in metrics.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::NodePool => "nodepools",
+            Self::NodeClaim => "nodeclaims",
+            Self::Node => "nodes",
+            Self::Event => "events",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Object {
+    Pool(PoolObject),
+    Claim(ClaimObject),
+    Node(NodeObject),
+    Event(EventObject),
+    Unreadable(Unreadable),
+}
+
+impl Object {
+    /// `None` for an Event, which is never followed from one state to the next.
+    pub fn identity(&self) -> Option<(Kind, &Meta)> {
+        match self {
+            Self::Pool(pool) => Some((Kind::NodePool, &pool.meta)),
+            Self::Claim(claim) => Some((Kind::NodeClaim, &claim.meta)),
+            Self::Node(node) => Some((Kind::Node, &node.meta)),
+            Self::Unreadable(object) if object.kind != Kind::Event => Some((object.kind, &object.meta)),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub uid: Name,
+    pub name: Name,
+    /// The `karpenter.sh/nodepool` label, or a NodePool's own name; empty without one.
+    pub pool: Name,
+    pub created_at: Option<Time>,
+    pub deleted_at: Option<Time>,
+}
+
+#[derive(Debug)]
+pub struct PoolObject {
+    pub meta: Meta,
+    /// The NodePool without its status.
+    pub document: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ClaimObject {
+    pub meta: Meta,
+    pub owner_uid: Option<Name>,
+    pub provider_id: Option<Name>,
+    pub node_name: Option<Name>,
+    pub expire_after: Option<TimeDelta>,
+    pub grace_period: Option<TimeDelta>,
+    /// The annotation that says when draining gives up.
+    pub drain_deadline: Option<Time>,
+    pub launched: bool,
+    pub registered: bool,
+    pub initialized: bool,
+    pub instance_terminating: bool,
+    pub consolidatable: bool,
+    /// When a pod last came or went, or else when it was initialized.
+    pub last_pod_event: Option<Time>,
+    pub drifted: Option<Condition>,
+    pub disruption_reason: Option<Condition>,
+}
+
+impl ClaimObject {
+    pub fn expires_at(&self) -> Option<Time> {
+        self.meta.created_at?.checked_add_signed(self.expire_after?)
+    }
+}
+
+/// A condition that is true.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Condition {
+    pub since: Option<Time>,
+    pub detail: Name,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct NodeObject {
+    pub meta: Meta,
+    pub provider_id: Option<Name>,
+    pub initialized: bool,
+    pub ready: bool,
+    /// Has `karpenter.sh/disrupted:NoSchedule`.
+    pub tainted: bool,
+    pub do_not_disrupt: bool,
+    pub unhealthy: Box<[UnhealthyCondition]>,
+}
+
+/// A Node's condition that is not in its healthy state.
+#[derive(Clone, Copy, Debug)]
+pub struct UnhealthyCondition {
+    pub condition: &'static str,
+    pub status: &'static str,
+    pub since: Option<Time>,
+}
+
+#[derive(Clone, Debug)]
+pub struct EventObject {
+    pub about: Kind,
+    pub name: Name,
+    pub uid: Option<Name>,
+    pub reason: Name,
+    pub message: String,
+    pub at: Option<Time>,
+}
+
+/// An object of which only the metadata could be decoded.
+#[derive(Clone, Debug)]
+pub struct Unreadable {
+    pub kind: Kind,
+    pub meta: Meta,
+    pub error: String,
+}

@@ -1,0 +1,130 @@
+//! One claim's case: when it is judged and counted, what is listed for it, and when it is forgotten.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::record::{Cause, Termination};
+use super::{Next, Update, conclusion};
+use crate::core::history::{Claim, Confirmation, History, JUDGEABLE_FOR, LAG, Mark};
+use crate::core::judge::{self, FIRST_LOOK, Grace, Judgement, Verdict};
+use crate::core::time::Time;
+
+/// A claim that is gone may still have consumed the budget at a mark that has yet to settle.
+const KEPT_WHEN_GONE: TimeDelta = TimeDelta::seconds(21);
+
+#[derive(Debug, Default)]
+pub struct Case {
+    pub listed: Option<Arc<Termination>>,
+    /// With the time and the confirmation of the mark that it is about.
+    judged: Option<((Time, Confirmation), Judgement)>,
+    earlier: conclusion::Earlier,
+    /// The time of the latest first look that was taken.
+    looked_at: Option<Time>,
+    announced: Option<(Cause, Verdict, Option<Time>)>,
+    review_at: Option<Time>,
+}
+
+impl Case {
+    pub fn inherited(termination: Termination) -> Self {
+        let listed = Arc::new(termination);
+        let mut case = Self { listed: Some(listed.clone()), ..Self::default() };
+        case.earlier.keep_if_unlawful(&listed);
+        case.announced = listed.verdict.is_violation().then(|| gist(&listed));
+        case.earlier.inherited = Some(listed);
+        case
+    }
+
+    fn is_counted(&self) -> bool {
+        self.listed.as_ref().is_some_and(|listed| listed.counted)
+    }
+
+    /// The claim's mark, if it is new and its pool's watches must be checked.
+    pub fn first_look<'a>(&mut self, history: &History, claim: &'a Claim, grace: Grace) -> Option<&'a Mark> {
+        let mark = claim.standing_mark().filter(|_| history.watches().are_checked())?;
+        let due = first_look_at(mark);
+        let is_new = history.now() >= due && self.looked_at.replace(due) != Some(due);
+        (is_new && judge::needs_check(history, mark, &history.policies(&mark.pool), grace)).then_some(mark)
+    }
+
+    pub fn advance(&mut self, history: &History, claim: &Claim, grace: Grace) -> Option<Update> {
+        if self.is_counted() {
+            return None;
+        }
+        let marked = self.judgement(history, claim, grace);
+        let marked =
+            marked.map(|judgement| Arc::new(conclusion::on_mark(history, claim, judgement, &self.earlier)));
+        marked.iter().for_each(|marked| self.earlier.keep_if_unlawful(marked));
+        let current = if counts_at(history, claim).is_some_and(|due| history.now() >= due) {
+            conclusion::on_deletion(history, claim, marked, &self.earlier, grace).map(Arc::new)
+        } else {
+            self.earlier.violation.clone().or(marked).or(self.earlier.suspicion.clone())
+        };
+        if current == self.listed {
+            return None;
+        }
+        self.listed.clone_from(&current);
+        Some(match current {
+            Some(termination) => Update::Listed { announce: self.is_news(&termination), termination },
+            None => Update::Withdrawn { uid: claim.uid().clone() },
+        })
+    }
+
+    pub fn next(&mut self, history: &History, claim: &Claim) -> Next {
+        let end = match self.is_counted() {
+            true => claim.gone_at.map(|gone| gone + KEPT_WHEN_GONE),
+            false => counts_at(history, claim),
+        };
+        if self.is_counted() && end.is_some_and(|end| history.now() >= end) {
+            return Next::Forget;
+        }
+        let first_look = claim.standing_mark().filter(|_| history.watches().are_checked()).map(first_look_at);
+        let times = [end, first_look, history.next_refresh(claim)].into_iter().flatten();
+        match times.filter(|at| *at > history.now()).min() {
+            Some(at) if self.review_at.replace(at) != Some(at) => Next::ReviewAt(at),
+            _ => Next::Nothing,
+        }
+    }
+
+    /// The judgement of the mark that stands, once it has settled and Karpenter has confirmed it.
+    fn judgement(&mut self, history: &History, claim: &Claim, grace: Grace) -> Option<Judgement> {
+        let mark = claim.standing_mark().filter(|mark| mark.settled)?;
+        let about = (mark.at, mark.confirmation?);
+        // Before 1.2, Karpenter may confirm an earlier mark only after this one, which changes its count.
+        let may_change =
+            mark.condition.is_none() && mark.is_dated() && history.now() - mark.at <= JUDGEABLE_FOR;
+        self.judged.take_if(|(judged, _)| may_change || *judged != about);
+        let judge = || (about, judge::judge(history, mark, &history.policies(&mark.pool), grace));
+        Some(self.judged.get_or_insert_with(judge).1.clone())
+    }
+
+    /// A violation is news at once, and again only if its last word differs. All else is news when
+    /// it is counted.
+    fn is_news(&mut self, termination: &Termination) -> bool {
+        let now = gist(termination);
+        let is_news = match self.announced {
+            _ if termination.counted => self.announced != Some(now),
+            Some((_, verdict, decided_at)) => (verdict, decided_at) != (now.1, now.2),
+            None => termination.verdict.is_violation(),
+        };
+        if is_news {
+            self.announced = Some(now);
+        }
+        is_news
+    }
+}
+
+fn gist(termination: &Termination) -> (Cause, Verdict, Option<Time>) {
+    (termination.cause, termination.verdict, termination.decided_at)
+}
+
+/// A moment after the later of its taint and its condition.
+fn first_look_at(mark: &Mark) -> Time {
+    mark.settles_at - LAG + FIRST_LOOK
+}
+
+/// A taint that arrives after its deletion still gets its own wait.
+fn counts_at(history: &History, claim: &Claim) -> Option<Time> {
+    let settles_at = claim.standing_mark().filter(|mark| !mark.settled).map(|mark| mark.settles_at);
+    Some(claim.deletion?.seen_at + LAG).max(settles_at).max(history.awaits_counter_until(claim))
+}

@@ -1,0 +1,153 @@
+//! Puts a claim's mark and its deletion together into one Termination.
+
+use std::sync::Arc;
+
+use super::cause::Removal;
+use super::record::{AFTERWARDS, Cause, Evidence, Termination};
+use super::timeline;
+use crate::core::history::{Claim, Confirmation, History, LAG, Mark, Seen};
+use crate::core::judge::{Grace, Grounds, Judgement, Verdict, judge};
+use crate::core::time::Time;
+
+/// What has been said of a claim before, and outlives the mark that it was about.
+#[derive(Debug, Default)]
+pub struct Earlier {
+    pub violation: Option<Arc<Termination>>,
+    pub suspicion: Option<Arc<Termination>>,
+    /// What the run before a restart, which may have seen more, made of it.
+    pub inherited: Option<Arc<Termination>>,
+}
+
+impl Earlier {
+    pub fn keep_if_unlawful(&mut self, termination: &Arc<Termination>) {
+        if termination.verdict.is_violation() {
+            self.violation = Some(termination.clone());
+        } else if termination.suspected.is_some() {
+            self.suspicion = Some(termination.clone());
+        }
+    }
+
+    /// A decision that we only found standing may be one that the earlier run saw being made.
+    fn or_inherited(&self, own: Termination) -> Termination {
+        let same = |earlier: &&Termination| {
+            own.verdict == Verdict::Unverifiable
+                && (earlier.cause, earlier.decided_at) == (own.cause, own.decided_at)
+        };
+        match self.inherited.as_deref().filter(same) {
+            Some(earlier) => Termination { deleted_at: own.deleted_at, ..earlier.clone() },
+            None => own,
+        }
+    }
+
+    /// A violation keeps its verdict whatever then takes the node. A suspicion stays in the explanation.
+    fn add_to(&self, last: Termination) -> Termination {
+        let afterwards =
+            |earlier: &Termination| format!("{}{AFTERWARDS}{}", earlier.explanation, last.explanation);
+        match (self.violation.as_deref(), self.suspicion.as_deref()) {
+            _ if last.verdict.is_violation() => last,
+            (Some(violation), _) => Termination {
+                cause: last.cause,
+                deleted_at: last.deleted_at,
+                explanation: afterwards(violation),
+                ..violation.clone()
+            },
+            (None, Some(suspicion)) if last.suspected.is_none() => Termination {
+                suspected: suspicion.suspected.filter(|_| last.verdict == Verdict::Unverifiable),
+                explanation: afterwards(suspicion),
+                ..last
+            },
+            (None, _) => last,
+        }
+    }
+}
+
+/// The verdict on the mark that stands.
+pub fn on_mark(history: &History, claim: &Claim, judgement: Judgement, earlier: &Earlier) -> Termination {
+    let mark = claim.standing_mark();
+    let cause = cause_of(mark.and_then(|mark| mark.confirmation));
+    let mut marked = earlier.or_inherited(termination(claim, cause, mark.map(Mark::decided_at), judgement));
+    marked.evidence.timeline = timeline::of(history, claim, &marked);
+    marked
+}
+
+/// The last word on a claim whose deletion has begun. `marked` is the verdict on its mark.
+pub fn on_deletion(
+    history: &History,
+    claim: &Claim,
+    marked: Option<Arc<Termination>>,
+    earlier: &Earlier,
+    grace: Grace,
+) -> Option<Termination> {
+    let deletion = claim.deletion?;
+    let missed = deletion.seen == Seen::Never;
+    // Karpenter removes taint and condition together, so one without the other is a leftover.
+    let abandoned = claim.mark.as_ref().is_some_and(|mark| {
+        !mark.stands
+            && claim.reason_condition.as_ref().is_some_and(|condition| condition.seen_at <= mark.at + LAG)
+    });
+    let event = history.disruption_event(claim, LAG);
+    let confirmation = if missed || abandoned {
+        event.map(|(confirmed, _)| confirmed)
+    } else {
+        history.stated_confirmation(claim)
+    };
+    let marked = marked.filter(|_| !missed).map(Arc::unwrap_or_clone);
+
+    let other_cause =
+        Removal::new(history, claim, deletion).other_cause(marked.is_some() || confirmation.is_some());
+    let own = match (other_cause, marked) {
+        (None, Some(marked)) => marked,
+        (None, None) => {
+            let latest = event.map_or(deletion.at, |(_, sent_at)| sent_at);
+            let mark =
+                history.unseen_mark(claim, confirmation.unwrap_or(Confirmation::WithoutReason), latest);
+            let judgement = judge(history, &mark, &history.policies(&mark.pool), grace);
+            termination(claim, cause_of(confirmation), mark.stated_at(), judgement)
+        }
+        (Some((Cause::Unknown, explanation)), _) => {
+            termination(claim, Cause::Unknown, None, unjudged(Verdict::Unverifiable, explanation))
+        }
+        (Some((cause, sentence)), marked) => {
+            let exempt = unjudged(Verdict::Exempt, format!("{sentence} Budgets do not apply to that."));
+            termination(claim, cause, marked.and_then(|marked| marked.decided_at), exempt)
+        }
+    };
+    let mut own = earlier.or_inherited(own);
+    if own.evidence.grounds.budgets.is_null() && deletion.seen == Seen::Live {
+        let stored = history.pool(&own.nodepool).and_then(|pool| pool.versions.at(deletion.seen_at));
+        own.evidence.grounds.budgets =
+            stored.map(|stored| stored.spec.policy.written_budgets.clone()).unwrap_or_default();
+    }
+    let mut last = Termination { counted: true, ..earlier.add_to(own) };
+    last.evidence.timeline = timeline::of(history, claim, &last);
+    Some(last)
+}
+
+fn cause_of(confirmation: Option<Confirmation>) -> Cause {
+    match confirmation {
+        Some(Confirmation::For(reason)) => reason.into(),
+        _ => Cause::Unknown,
+    }
+}
+
+fn unjudged(verdict: Verdict, explanation: String) -> Judgement {
+    Judgement { verdict, suspected: None, explanation, grounds: Grounds::default() }
+}
+
+fn termination(claim: &Claim, cause: Cause, decided_at: Option<Time>, judgement: Judgement) -> Termination {
+    let meta = &claim.object.meta;
+    Termination {
+        uid: meta.uid.clone(),
+        nodeclaim: meta.name.clone(),
+        node: claim.object.node_name.clone(),
+        nodepool: meta.pool.clone(),
+        cause,
+        verdict: judgement.verdict,
+        suspected: judgement.suspected,
+        decided_at,
+        deleted_at: claim.deletion.map(|deletion| deletion.at),
+        explanation: judgement.explanation,
+        counted: false,
+        evidence: Evidence { grounds: judgement.grounds, timeline: Vec::new() },
+    }
+}

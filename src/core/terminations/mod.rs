@@ -1,0 +1,129 @@
+//! Follows each NodeClaim from its mark to its deletion, and says what is to be listed for it.
+//!
+//! A mark is judged once it has settled and Karpenter has confirmed it. Ten seconds after the
+//! deletion begins, `cause` says what really took the node, and the `conclusion` is counted.
+
+mod case;
+mod cause;
+mod conclusion;
+mod record;
+mod timeline;
+mod totals;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use self::case::Case;
+pub use self::record::{Basis, Cause, Evidence, Step, Termination};
+pub use self::totals::Totals;
+use super::history::{Claim, History};
+use super::judge::Grace;
+use super::observation::Name;
+use super::time::Time;
+
+#[derive(Debug)]
+pub enum Update {
+    /// Replaces what was listed for this NodeClaim. `announce` is set when it is news for the log.
+    Listed { termination: Arc<Termination>, announce: bool },
+    /// The mark was removed and the node stays.
+    Withdrawn { uid: Name },
+    /// A mark in this pool looks unlawful. It will be accused only if a check shows, before it
+    /// settles, that every change made to the pool before `as_of` has been delivered.
+    CheckWanted { pool: Name, as_of: Time },
+}
+
+/// What is left to do for a claim.
+#[derive(Debug, PartialEq)]
+pub enum Next {
+    /// Review it again at this time, unless that has been asked for already.
+    ReviewAt(Time),
+    /// It is gone and counted.
+    Forget,
+    Nothing,
+}
+
+#[derive(Debug, Default)]
+pub struct Terminations {
+    grace: Grace,
+    /// By UID, for the claims that have been tainted or are going.
+    cases: HashMap<Name, Box<Case>>,
+    totals: BTreeMap<Name, Totals>,
+    /// When a check was last asked for, by pool.
+    checks_wanted: BTreeMap<Name, Time>,
+}
+
+impl Terminations {
+    pub fn new(grace: Grace) -> Self {
+        Self { grace, ..Self::default() }
+    }
+
+    pub fn listed(&self, uid: &str) -> Option<&Termination> {
+        self.cases.get(uid)?.listed.as_deref()
+    }
+
+    pub fn totals(&self, pool: &str) -> Option<&Totals> {
+        self.totals.get(pool)
+    }
+
+    pub fn totals_mut(&mut self, pool: &Name) -> &mut Totals {
+        self.totals.entry(pool.clone()).or_default()
+    }
+
+    /// What an earlier run, which may have seen more, had listed for a claim that it knew.
+    pub fn inherit(&mut self, earlier: Termination) {
+        self.cases.insert(earlier.uid.clone(), Box::new(Case::inherited(earlier)));
+    }
+
+    /// The claim has been read, so it had not gone when we may have thought so.
+    pub fn found_alive(&mut self, claim: &Claim) {
+        if let Some(case) = self.cases.get_mut(claim.uid())
+            && let Some(listed) =
+                case.listed.as_deref().filter(|one| one.is_refuted_by(claim.object.meta.deleted_at))
+        {
+            **case = listed.without_deletion().map(Case::inherited).unwrap_or_default();
+        }
+    }
+
+    /// Draws whatever can now be concluded about a claim. Safe to call at any time.
+    pub fn review(&mut self, history: &History, claim: &Claim, updates: &mut Vec<Update>) -> Next {
+        if claim.mark.is_none() && claim.deletion.is_none() && !self.cases.contains_key(claim.uid()) {
+            return Next::Nothing;
+        }
+        let case = self.cases.entry(claim.uid().clone()).or_default();
+        if let Some(mark) = case.first_look(history, claim, self.grace) {
+            // One check serves all the marks that came before it.
+            let asked_at = self.checks_wanted.entry(mark.pool.clone()).or_insert(Time::MIN_UTC);
+            if *asked_at < mark.at {
+                *asked_at = history.now();
+                updates.push(Update::CheckWanted { pool: mark.pool.clone(), as_of: history.now() });
+            }
+        }
+        if let Some(update) = case.advance(history, claim, self.grace) {
+            if let Update::Listed { termination, .. } = &update {
+                self.totals.entry(termination.nodepool.clone()).or_default().add(termination);
+            }
+            updates.push(update);
+        }
+        let next = case.next(history, claim);
+        if next == Next::Forget {
+            self.cases.remove(claim.uid());
+        }
+        next
+    }
+
+    pub fn forget_old(&mut self, history: &History) {
+        self.totals.retain(|pool, _| history.pool(pool).is_some());
+        self.checks_wanted.retain(|pool, _| history.pool(pool).is_some());
+    }
+
+    pub fn forget_totals(&mut self) {
+        self.totals.clear();
+    }
+
+    /// The clock jumped back, so the times of these are now in the future.
+    pub fn forget_checks(&mut self) {
+        self.checks_wanted.clear();
+    }
+}

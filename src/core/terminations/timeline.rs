@@ -1,0 +1,64 @@
+//! The steps of one termination, each either seen or inferred.
+
+use super::record::{Basis, Cause, Step, Termination};
+use crate::core::history::{Claim, EventKind, History, LAG, Seen};
+use crate::core::time::Time;
+
+pub fn of(history: &History, claim: &Claim, termination: &Termination) -> Vec<Step> {
+    let (object, node) = (&claim.object, history.node_of(claim));
+    let mut steps = Vec::with_capacity(8);
+    let mut step = |at: Option<Time>, basis, what| steps.extend(at.map(|at| Step { at, basis, what }));
+
+    step(object.meta.created_at, Basis::Seen, "NodeClaim created".into());
+    if let Some(drift) = &object.drifted {
+        step(drift.since, Basis::Seen, format!("Drifted ({})", drift.detail).into());
+    }
+    if let Some(added) = claim.standing_mark().map(|mark| mark.taint) {
+        // The claim's own times are whole seconds, and the taint comes before them.
+        let at = claim
+            .reason_condition
+            .as_ref()
+            .and_then(|stated| stated.condition.since)
+            .filter(|at| added.at - *at < LAG);
+        let (basis, what) = if added.live {
+            (Basis::Seen, "Node tainted")
+        } else {
+            (Basis::Inferred, "Node tainted, at or before this time")
+        };
+        step(Some(added.at.min(at.or(termination.deleted_at).unwrap_or(added.at))), basis, what.into());
+    }
+    if let Some(stated) = &claim.reason_condition {
+        step(
+            stated.condition.since,
+            Basis::Seen,
+            format!("Karpenter gave the reason: {}", stated.condition.detail).into(),
+        );
+    }
+    if let Some(deletion) = claim.deletion.filter(|_| termination.counted) {
+        let stated = object.meta.deleted_at.is_some() || deletion.seen == Seen::Live;
+        let (basis, what) = if stated {
+            (Basis::Seen, "NodeClaim deleted")
+        } else {
+            (Basis::Inferred, "NodeClaim deleted, at or before this time")
+        };
+        step(Some(deletion.at), basis, what.into());
+        if termination.cause != Cause::Unknown {
+            // Only these are ever stated outright.
+            let told = match termination.cause {
+                Cause::Interrupted => {
+                    history.events_about(claim).any(|event| event.kind == EventKind::Interrupted)
+                }
+                cause => cause.is_judged() && history.stated_confirmation(claim).is_some(),
+            };
+            step(
+                Some(deletion.at),
+                if told { Basis::Seen } else { Basis::Inferred },
+                format!("Cause: {}", termination.cause).into(),
+            );
+        }
+        step(node.and_then(|node| node.object.meta.deleted_at), Basis::Seen, "Node began draining".into());
+        step(claim.gone_at.filter(|_| deletion.seen != Seen::Never), Basis::Seen, "NodeClaim gone".into());
+    }
+    steps.sort_by_key(|step| step.at.timestamp());
+    steps
+}

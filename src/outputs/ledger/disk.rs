@@ -1,0 +1,137 @@
+//! The ledger's file: whether it may be written, and what waits while it cannot be.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use chrono::{TimeDelta, Utc};
+
+use super::store::{Entry, Filter, Store, StoreError};
+use super::{Admitted, FirstSight, Health};
+use crate::core::audit::EarlierTotals;
+use crate::core::terminations::Termination;
+use crate::core::words::printable;
+
+const KEPT_ON_DISK: i64 = 200_000;
+/// How much waits for a disk that cannot be written; past it, the oldest is dropped.
+const BACKLOG: usize = 20_000;
+pub const RETRY: Duration = Duration::from_secs(5);
+const PRUNE_EVERY: Duration = Duration::from_secs(600);
+
+/// Whose ledger the file is.
+enum Owner {
+    /// The cluster has not been seen yet.
+    Unknown,
+    /// It has been seen, but the file could not be read then.
+    ToBeChecked(FirstSight),
+    ThisCluster,
+    /// It is not ours to write to, now or later.
+    Refused,
+}
+
+pub struct Disk {
+    path: PathBuf,
+    retention: TimeDelta,
+    store: Option<Store>,
+    owner: Owner,
+    backlog: VecDeque<Entry>,
+    failed_at: Option<Instant>,
+    pruned_at: Option<Instant>,
+    health: Health,
+}
+
+impl Disk {
+    /// This checks the whole file, which takes seconds for a large one.
+    pub fn open(path: PathBuf, retention: TimeDelta, health: Health) -> Self {
+        let (owner, backlog) = (Owner::Unknown, VecDeque::new());
+        let mut disk =
+            Self { path, retention, store: None, owner, backlog, failed_at: None, pruned_at: None, health };
+        disk.flush();
+        disk
+    }
+
+    pub fn earlier_totals(&mut self) -> Option<EarlierTotals> {
+        self.read(|store| store.earlier_totals(Utc::now()))
+    }
+
+    pub fn admit(&mut self, sight: FirstSight) -> Admitted {
+        if let Owner::Unknown = self.owner {
+            self.owner = Owner::ToBeChecked(sight);
+            self.flush();
+        }
+        match self.owner {
+            Owner::Refused => Admitted::Refused,
+            Owner::ThisCluster => Admitted::Claims(self.read(Store::earlier_claims).unwrap_or_default()),
+            _ => Admitted::Claims(Vec::new()),
+        }
+    }
+
+    /// `last_chance` does not wait out the pause after a failure.
+    pub fn add(&mut self, entries: Vec<Entry>, last_chance: bool) {
+        self.backlog.extend(entries);
+        if last_chance || self.failed_at.is_none_or(|at| at.elapsed() >= RETRY) {
+            self.flush();
+        }
+        let kept = if matches!(self.owner, Owner::Refused) { 0 } else { BACKLOG };
+        self.backlog.drain(..self.backlog.len().saturating_sub(kept));
+    }
+
+    /// `None` if the file cannot answer, or lacks the latest.
+    pub fn find(&mut self, filter: &Filter) -> Option<Vec<Termination>> {
+        let behind = self.backlog.iter().any(|entry| matches!(entry, Entry::Listed(_)));
+        if behind { None } else { self.read(|store| store.find(filter)) }
+    }
+
+    fn read<T>(&mut self, read: impl FnOnce(&Store) -> Result<T, StoreError>) -> Option<T> {
+        read(self.store.as_ref()?).map_err(|error| self.fail(&error)).ok()
+    }
+
+    fn flush(&mut self) {
+        if matches!(self.owner, Owner::Refused) {
+            return;
+        }
+        match self.write() {
+            Ok(()) => {
+                self.failed_at = None;
+                self.health.set(None);
+            }
+            Err(error) => self.fail(&error),
+        }
+    }
+
+    fn write(&mut self) -> Result<(), StoreError> {
+        let store = match &mut self.store {
+            Some(store) => store,
+            closed => closed.insert(Store::open(&self.path)?),
+        };
+        if let Owner::ToBeChecked(sight) = &self.owner {
+            store.claim_for(sight)?;
+            self.owner = Owner::ThisCluster;
+        }
+        if self.pruned_at.is_none_or(|at| at.elapsed() >= PRUNE_EVERY) {
+            store.prune(Utc::now().checked_sub_signed(self.retention), KEPT_ON_DISK)?;
+            self.pruned_at = Some(Instant::now());
+        }
+        if matches!(self.owner, Owner::ThisCluster) && !self.backlog.is_empty() {
+            for name in store.write(&self.backlog)? {
+                tracing::warn!(
+                    "NodeClaim {} is alive, so the record of its termination is withdrawn",
+                    printable(&name)
+                );
+            }
+            self.backlog = VecDeque::new();
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, error: &StoreError) {
+        if !matches!(error, StoreError::Unavailable(_)) {
+            (self.owner, self.store) = (Owner::Refused, None);
+        }
+        self.failed_at = Some(Instant::now());
+        self.health.set(Some(format!(
+            "cannot use the ledger {}: {error}. The audit goes on, with its history in memory",
+            self.path.display()
+        )));
+    }
+}

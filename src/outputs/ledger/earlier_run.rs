@@ -1,0 +1,52 @@
+//! What the file tells the next run.
+
+use chrono::{DateTime, TimeDelta};
+use rusqlite::Row;
+
+use super::store::{IS_SUSPECTED, Result, Store, decode};
+use crate::core::audit::{EarlierClaims, EarlierTotals, KnownClaim};
+use crate::core::diagnoses::drift::LOOKBACK_DAYS;
+use crate::core::observation::Name;
+use crate::core::time::Time;
+
+impl Store {
+    pub(super) fn earlier_claims(&self) -> Result<EarlierClaims> {
+        self.rows("SELECT claims.*, record FROM claims LEFT JOIN terminations USING (uid)", |row| {
+            let node = row.get::<_, Option<String>>(2)?.map(Name::from);
+            let claim = KnownClaim { uid: name(row, 0)?, name: name(row, 1)?, node, pool: name(row, 3)? };
+            Ok((claim, row.get::<_, Option<String>>(4)?.map(|record| decode(&record)).transpose()?))
+        })
+    }
+
+    pub(super) fn earlier_totals(&self, now: Time) -> Result<EarlierTotals> {
+        let violations = "SELECT nodepool, json_quote(verdict), max(time_ms) FROM terminations
+            WHERE verdict IN ('during_freeze', 'over_budget', 'out_of_window') GROUP BY nodepool, verdict";
+        let suspicions =
+            format!("SELECT nodepool, max(time_ms) FROM terminations WHERE {IS_SUSPECTED} GROUP BY nodepool");
+        let drift = format!(
+            "SELECT nodepool, time_ms FROM terminations WHERE cause = 'drifted' AND counted AND time_ms >= {}",
+            (now - TimeDelta::days(LOOKBACK_DAYS)).timestamp_millis()
+        );
+        let pool_and_time = |row: &Row| Ok((name(row, 0)?, time(row, 1)?));
+        Ok(EarlierTotals {
+            since: self.rows("SELECT created_ms FROM ledger", |row| time(row, 0))?.pop(),
+            last_violations: self.rows(violations, |row| {
+                Ok((name(row, 0)?, decode(&row.get::<_, String>(1)?)?, time(row, 2)?))
+            })?,
+            last_suspicions: self.rows(&suspicions, pool_and_time)?,
+            drift_replacements: self.rows(&drift, pool_and_time)?,
+        })
+    }
+
+    fn rows<T>(&self, query: &str, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        Ok(self.0.prepare(query)?.query_map([], read)?.collect::<rusqlite::Result<_>>()?)
+    }
+}
+
+fn name(row: &Row, column: usize) -> rusqlite::Result<Name> {
+    row.get::<_, String>(column).map(Name::from)
+}
+
+fn time(row: &Row, column: usize) -> rusqlite::Result<Time> {
+    Ok(DateTime::from_timestamp_millis(row.get(column)?).unwrap_or_default())
+}

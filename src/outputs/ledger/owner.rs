@@ -1,0 +1,66 @@
+//! Whose ledger a file is. In another cluster, all of its claims would seem to have gone.
+
+use rusqlite::OptionalExtension;
+
+use super::store::{Entry, Result, Store, StoreError, decode};
+use crate::core::cluster::ClusterIdentity;
+use crate::core::observation::Name;
+use crate::core::time::Time;
+
+/// The cluster, as the first list of its NodeClaims showed it.
+pub struct FirstSight {
+    pub identity: ClusterIdentity,
+    /// Each UID with the time of its creation.
+    pub claims: Vec<(Name, Time)>,
+}
+
+impl Store {
+    /// Makes the file this cluster's, unless it is another's.
+    pub(super) fn claim_for(&mut self, sight: &FirstSight) -> Result<()> {
+        let known = self.cluster()?;
+        let is_ours = match &known {
+            _ if self.knows_any(&sight.claims)? => true,
+            Some(known) => known.is_same_as(&sight.identity),
+            // The first release did not write down its cluster. It did write down every claim, so
+            // it would know one that is older than its last entry.
+            None => self
+                .last_entry_at()?
+                .is_none_or(|last| sight.claims.iter().all(|(_, created)| created.timestamp() >= last)),
+        };
+        if !is_ours {
+            let address = known.map(|known| format!(", last seen at {}", known.server)).unwrap_or_default();
+            return Err(StoreError::OtherCluster(address));
+        }
+        self.write([&Entry::Cluster(Box::new(sight.identity.clone()))]).map(drop)
+    }
+
+    fn cluster(&self) -> Result<Option<ClusterIdentity>> {
+        if !self.0.table_exists(None, "cluster")? {
+            return Ok(None);
+        }
+        Ok(self
+            .0
+            .query_row("SELECT identity FROM cluster", [], |row| decode(&row.get::<_, String>(0)?))
+            .optional()?)
+    }
+
+    fn knows_any(&self, claims: &[(Name, Time)]) -> Result<bool> {
+        let mut statement = self.0.prepare(
+            "SELECT 1 FROM claims WHERE uid = ?1 UNION ALL SELECT 1 FROM terminations WHERE uid = ?1",
+        )?;
+        for (uid, _) in claims {
+            if statement.exists([uid.as_str()])? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// In whole seconds, as creation times are. `None` if the ledger holds nothing.
+    fn last_entry_at(&self) -> Result<Option<i64>> {
+        let query =
+            "SELECT max(created_ms, coalesce((SELECT max(time_ms) FROM terminations), 0)) / 1000 FROM ledger
+            WHERE EXISTS (SELECT 1 FROM claims) OR EXISTS (SELECT 1 FROM terminations)";
+        Ok(self.0.query_row(query, [], |row| row.get(0)).optional()?)
+    }
+}

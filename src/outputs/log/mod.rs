@@ -1,0 +1,77 @@
+//! The log. Terminations are data and go to standard output; all else goes to standard error.
+
+mod stream;
+
+use serde::Serialize;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+pub use self::stream::Stream;
+use crate::core::terminations::Termination;
+use crate::core::time::Time;
+use crate::core::words::printable;
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Returns the stream of the messages.
+pub fn init(level: LevelFilter, format: Format) -> Stream {
+    let messages = Stream::start(std::io::stderr());
+    let writer = messages.clone();
+    // kube reports every failed request, which we explain better and only once.
+    let libraries = if level > LevelFilter::INFO { level } else { LevelFilter::OFF };
+    let filter = Targets::new().with_default(libraries).with_target(env!("CARGO_CRATE_NAME"), level);
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(move || writer.clone())
+        .with_target(false)
+        .log_internal_errors(false);
+    let layer = match format {
+        Format::Text => layer.boxed(),
+        Format::Json => layer.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(layer).with(filter).init();
+    messages
+}
+
+pub struct TerminationLog {
+    pub stream: Stream,
+    is_dropping: bool,
+}
+
+impl TerminationLog {
+    pub fn new(stream: Stream) -> Self {
+        Self { stream, is_dropping: false }
+    }
+
+    /// Takes in a termination that is new or has changed. Only what is announced gets a line.
+    pub fn note(&mut self, time: Time, termination: &Termination, announce: bool) {
+        #[derive(Serialize)]
+        struct Line<'a> {
+            time: Time,
+            level: &'static str,
+            #[serde(flatten)]
+            termination: &'a Termination,
+        }
+        // A suspicion is listed at once, but its line waits for a deletion that may never come.
+        if termination.suspected.is_some() && !termination.counted && termination.deleted_at.is_none() {
+            tracing::warn!(
+                "{}",
+                printable(&format!("NodeClaim {}: {}", termination.nodeclaim, termination.explanation))
+            );
+        }
+        let unlawful = termination.verdict.is_violation() || termination.suspected.is_some();
+        let line = Line { time, level: if unlawful { "WARN" } else { "INFO" }, termination };
+        let Some(Ok(line)) = announce.then(|| serde_json::to_string(&line)) else { return };
+        let sent = self.stream.send((line + "\n").as_bytes());
+        if !std::mem::replace(&mut self.is_dropping, !sent) && !sent {
+            tracing::error!(
+                "standard output is not being read, so terminations are dropped from the log. The API still has them"
+            );
+        }
+    }
+}

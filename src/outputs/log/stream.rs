@@ -1,0 +1,88 @@
+//! Standard output or standard error, written by a thread of its own: a pipe that nobody reads must
+//! hold up neither the audit nor its exit.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use prometheus_client::metrics::counter::Counter;
+
+/// Room for every node of a large cluster going at once. Past it, lines are dropped.
+const QUEUE: usize = 16_384;
+
+#[derive(Clone, Debug)]
+pub struct Stream {
+    lines: SyncSender<Box<[u8]>>,
+    waiting: Arc<AtomicUsize>,
+    pub dropped: Counter,
+}
+
+impl Stream {
+    pub fn start(mut output: impl Write + Send + 'static) -> Self {
+        let (lines, queue) = mpsc::sync_channel::<Box<[u8]>>(QUEUE);
+        let stream = Self { lines, waiting: Arc::default(), dropped: Counter::default() };
+        let (waiting, dropped) = (stream.waiting.clone(), stream.dropped.clone());
+        thread::spawn(move || {
+            for line in queue {
+                // A reader that has gone away is no reason to stop auditing.
+                if output.write_all(&line).and_then(|()| output.flush()).is_err() {
+                    dropped.inc();
+                }
+                waiting.fetch_sub(1, Ordering::Release);
+            }
+        });
+        stream
+    }
+
+    /// Never waits. False if the line was dropped.
+    pub fn send(&self, line: &[u8]) -> bool {
+        self.waiting.fetch_add(1, Ordering::Relaxed);
+        let sent = self.lines.try_send(line.into()).is_ok();
+        if !sent {
+            self.waiting.fetch_sub(1, Ordering::Relaxed);
+            self.dropped.inc();
+        }
+        sent
+    }
+
+    /// Waits until all is written, or for this long. Returns how many lines are left.
+    pub fn drain(&self, patience: Duration) -> usize {
+        let started = Instant::now();
+        while self.waiting.load(Ordering::Acquire) > 0 && started.elapsed() < patience {
+            thread::sleep(Duration::from_millis(5));
+        }
+        self.waiting.load(Ordering::Acquire)
+    }
+}
+
+/// `tracing` writes each message in one call.
+impl Write for Stream {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.send(line);
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pipe_that_nobody_reads_drops_what_does_not_fit_and_keeps_the_rest_in_order() {
+        let (reader, writer) = io::pipe().unwrap();
+        let stream = Stream::start(writer);
+        let line = |number: usize| format!("{number:0999}\n");
+        let kept: String = (0..2 * QUEUE).map(line).filter(|line| stream.send(line.as_bytes())).collect();
+        assert!(stream.dropped.get() > 0 && stream.drain(Duration::ZERO) > 0);
+        assert_eq!(stream.dropped.get() as usize + kept.lines().count(), 2 * QUEUE);
+        drop(stream);
+        assert!(io::read_to_string(reader).unwrap() == kept);
+    }
+}

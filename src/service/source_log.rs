@@ -1,0 +1,47 @@
+//! Says when a source breaks and when it recovers, but not on every retry.
+
+use std::collections::BTreeMap;
+
+use crate::core::words::printable;
+use crate::sources::Input;
+
+#[derive(Default)]
+pub struct SourceLog {
+    /// `None` while the source is up.
+    troubles: BTreeMap<&'static str, Option<String>>,
+}
+
+impl SourceLog {
+    pub fn note(&mut self, input: &Input) {
+        let (source, trouble) = match input {
+            Input::Synced(kind) => (kind.plural(), None),
+            Input::Gap(kind, error) => (kind.plural(), error.clone()),
+            Input::Scrape(..) => ("karpenter", None),
+            Input::ScrapeFailed(error) => ("karpenter", Some(error.clone())),
+            Input::Changed(_, object) => {
+                if let (Some(kind), Some(error)) = (object.kind(), &object.undecodable) {
+                    let name = object.metadata.name.as_deref().unwrap_or_default();
+                    let problem = printable(&format!("{kind} {name} does not decode: {error}"));
+                    tracing::warn!(
+                        "{problem}. Its pool is not judged until the object is corrected or karpenter-audit is upgraded"
+                    );
+                }
+                return;
+            }
+            Input::CheckFailed { pool, error } => {
+                let problem =
+                    printable(&format!("the watches could not be proven current for pool {pool}: {error}"));
+                return tracing::warn!("{problem}. What looks unlawful there is only suspected");
+            }
+            Input::Started | Input::Identified(_) | Input::CheckPassed { .. } | Input::TimePassed => return,
+        };
+        match &trouble {
+            Some(error) if !self.troubles.values().any(|known| *known == trouble) => {
+                tracing::warn!(source, "{} (retrying)", printable(error));
+            }
+            None if self.troubles.get(source) != Some(&None) => tracing::info!(source, "source is up"),
+            _ => {}
+        }
+        self.troubles.insert(source, trouble);
+    }
+}

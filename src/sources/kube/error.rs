@@ -1,0 +1,63 @@
+//! What can go wrong with the API server, each with its cure.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error(
+        "no cluster to connect to: {0}. Set KUBECONFIG or give --kubeconfig, or run in a pod with a service account. \
+         To look around without a cluster, run `karpenter-audit demo`"
+    )]
+    NoConfig(String),
+    #[error("the kubeconfig's credential plugin has not answered in {} s. Run kubectl to see what it waits for", .0.as_secs())]
+    PluginHangs(Duration),
+    #[error("{0} is now another cluster than at the start. Restart the exporter if it is to audit that one")]
+    OtherCluster(String),
+    #[error("the API server did not answer within {} s", .0.as_secs())]
+    TooSlow(Duration),
+    #[error("cannot reach the API server: {0}. Check that it is up and that the kubeconfig points to it")]
+    Unreachable(String),
+    #[error("the API server does not accept our credentials. Log in again or renew the token")]
+    Unauthorized,
+    #[error("access denied: {0}. Grant the read-only rights listed in docs/running.md")]
+    Forbidden(String),
+    #[error("the API server has no {0}")]
+    NotFound(String),
+    #[error(
+        "the API server does not serve {0}.karpenter.sh/v1. Install the CRDs of Karpenter 1.0 or later, or check the context"
+    )]
+    NoCrd(&'static str),
+    #[error("the watch expired, so everything is listed again")]
+    Expired,
+    #[error("the API server is overloaded and asks us to wait")]
+    Throttled(Option<Duration>),
+    #[error("the API server answered {0}: {1}")]
+    Refused(u16, String),
+    #[error("the API server's answer is not what was asked for: {0}")]
+    Garbled(String),
+    #[error("{0}")]
+    Behind(String),
+}
+
+impl ApiError {
+    /// `body` is a `Status`, or whatever a proxy made of it.
+    pub fn from_status(code: u16, body: &[u8], path: &str) -> Self {
+        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let message = status["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
+        let message = message.trim().chars().take(400).collect();
+        match code {
+            401 => Self::Unauthorized,
+            403 => Self::Forbidden(message),
+            404 => Self::NotFound(path.into()),
+            410 => Self::Expired,
+            429 => Self::Throttled(status["details"]["retryAfterSeconds"].as_u64().map(Duration::from_secs)),
+            _ => Self::Refused(code, message),
+        }
+    }
+
+    pub fn silent_for(deadline: Duration) -> Self {
+        Self::Unreachable(format!("no answer within {} s", deadline.as_secs()))
+    }
+}
