@@ -53,6 +53,22 @@ groups:
           runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoverbudget
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
 
+      - alert: KarpenterAuditViolationSuspected
+        expr: |
+          time() - max by (cluster, nodepool) (
+            max_over_time(karpenter_audit_last_suspicion_timestamp_seconds[1h])
+          ) < 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: A disruption looked like a violation, but could not be proven.
+          description: >-
+            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            {{ . }}{{ end }} when the budgets or the declared window seemed to forbid it. The exporter
+            lacks the proof, so this may also have been lawful.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditviolationsuspected
+          status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&suspected=true
+
   - name: karpenter-audit.budgets
     rules:
       - alert: KarpenterAuditDisruptedWithoutLimit
@@ -95,6 +111,20 @@ groups:
             The budgets of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
             allow disruption outside its declared window within the coming year.
           runbook_url: http://localhost:9810/runbooks#karpenterauditwindownotenforced
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      - alert: KarpenterAuditInvalidAnnotation
+        expr: |
+          max by (cluster, nodepool) (karpenter_audit_lint_findings{rule="invalid-annotation"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A karpenter-audit annotation has a mistake and is ignored.
+          description: >-
+            An annotation of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            is unknown or does not parse. If it declares a window, disruptions are not held to that window.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditinvalidannotation
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
       - alert: KarpenterAuditBudgetHeldByStuckNodes
@@ -250,7 +280,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A pool has a budget that karpenter-audit does not understand.
+          summary: A pool has a disruption setting that karpenter-audit does not understand.
           description: >-
             Every voluntary disruption in NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
             {{ . }}{{ end }} is unverifiable.

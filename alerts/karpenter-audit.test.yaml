@@ -49,6 +49,20 @@ tests:
         eval_time: 50m
         exp_samples: [{labels: '{nodepool="kept"}', value: 50}, {labels: '{nodepool="lost"}', value: 50}]
 
+  - name: a suspicion warns for an hour, once for two replicas and across a restart
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x200}
+      - {series: 'karpenter_audit_last_suspicion_timestamp_seconds{cluster="a", instance="1", nodepool="web"}', values: _x70 4190x2 stale}
+      - {series: 'karpenter_audit_last_suspicion_timestamp_seconds{cluster="a", instance="2", nodepool="web"}', values: _x70 4191x2 stale}
+      - {series: 'karpenter_audit_last_suspicion_timestamp_seconds{nodepool="old"}', values: _x70 600x130}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 100m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditViolationSuspected", severity="warning", cluster="a", nodepool="web"}', value: 1}
+      - {expr: *firing, eval_time: 131m, exp_samples: []}
+
   - name: budgets
     interval: 1m
     input_series:
@@ -59,6 +73,8 @@ tests:
       - {series: 'karpenter_audit_lint_findings{cluster="a", nodepool="closed", rule="invalid-schedule", severity="error"}', values: 1x70}
       - {series: 'karpenter_audit_lint_findings{nodepool="on-purpose", rule="always-closed", severity="note"}', values: 1x70}
       - {series: 'karpenter_audit_lint_findings{cluster="a", nodepool="slips", rule="window-not-enforced", severity="error"}', values: 1x70}
+      - {series: 'karpenter_audit_lint_findings{cluster="a", nodepool="typo", rule="invalid-annotation", severity="error"}', values: 1x70}
+      - {series: 'karpenter_audit_lint_findings{nodepool="being-edited", rule="invalid-annotation", severity="error"}', values: _x60 1x10}
       - {series: 'karpenter_audit_lint_findings{nodepool="being-edited", rule="window-not-enforced", severity="error"}', values: _x60 1x10}
       - {series: 'karpenter_audit_allowed_disruptions_mismatch{cluster="a", nodepool="wrong", reason="Empty", kind="wrong"}', values: 1x70}
       - {series: 'karpenter_audit_allowed_disruptions_mismatch{nodepool="right", reason="Empty", kind="wrong"}', values: 0x70}
@@ -72,6 +88,7 @@ tests:
         eval_time: 70m
         exp_samples:
           - {labels: '{alertname="KarpenterAuditDisruptedWithoutLimit", severity="warning", cluster="a", nodepool="open"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditInvalidAnnotation", severity="warning", cluster="a", nodepool="typo"}', value: 1}
           - {labels: '{alertname="KarpenterAuditPoolClosedByInvalidSchedule", severity="warning", cluster="a", nodepool="closed"}', value: 1}
           - {labels: '{alertname="KarpenterAuditWindowNotEnforced", severity="warning", cluster="a", nodepool="slips"}', value: 1}
           - {labels: '{alertname="KarpenterAuditGaugeWrong", severity="warning", cluster="a", nodepool="wrong"}', value: 1}

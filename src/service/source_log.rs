@@ -28,10 +28,8 @@ impl SourceLog {
                 }
                 return;
             }
-            Input::CheckFailed { pool, error } => {
-                let problem =
-                    printable(&format!("the watches could not be proven current for pool {pool}: {error}"));
-                return tracing::warn!("{problem}. What looks unlawful there is only suspected");
+            Input::CheckFailed { error, .. } => {
+                return tracing::warn!("{}. What looks unlawful there is only suspected", printable(error));
             }
             Input::Started | Input::Identified(_) | Input::CheckPassed { .. } | Input::TimePassed => return,
         };

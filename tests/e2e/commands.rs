@@ -40,11 +40,10 @@ fn without_a_path_they_read_the_cluster() {
 
 /// Karpenter's own CRDs are not ours to ship, so this needs a copy beside the repository.
 #[test]
+#[ignore = "needs ../shared/upstream; scripts/e2e runs it where that exists"]
 fn karpenters_own_crds_take_what_plan_writes_and_refuse_what_lint_says_they_will() {
     let crds = "../shared/upstream/v1.14.1/crds";
-    if !Path::new(crds).exists() {
-        return eprintln!("skipped: there is no {crds}");
-    }
+    assert!(Path::new(crds).exists(), "there is no {crds}");
     let cluster = Cluster::bare();
     cluster.install_crds_from(crds);
     cluster.add_pool("web", json!([{"nodes": "1"}]), &[]);

@@ -2,13 +2,16 @@
 //! or lose a NodeClaim; `source_up` must tell the truth, and it must recover by itself.
 
 use std::io::Write;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::harness::{Cluster, FakeKarpenter, Proxy, response, tool};
-use crate::support::exporter::{Exporter, eventually, gists};
+use crate::support::exporter::{BINARY, Exporter, eventually, gists};
 use crate::support::scrape::raised;
 
 const MINUTES: Duration = Duration::from_secs(180);
@@ -234,15 +237,85 @@ fn a_process_that_was_paused_does_not_trust_what_piled_up() {
 }
 
 #[test]
+fn a_pause_during_the_first_list_changes_nothing() {
+    let names = (0..60).map(|index| format!("claim-{index:02}")).collect_vec();
+    let cluster = Cluster::start();
+    cluster.add_pool("p", json!([{"nodes": "10%"}]), &names.iter().map(String::as_str).collect_vec());
+    for resource in ["nodes", "nodeclaims"] {
+        let (proxy, (held, holding), released) =
+            (Proxy::start(&cluster), mpsc::channel(), Arc::new(AtomicBool::new(false)));
+        let is_released = released.clone();
+        proxy.answer(move |request| {
+            if request.lists(resource) && !request.target.ends_with("continue=") {
+                _ = held.send(());
+                eventually(|| is_released.load(Ordering::Relaxed).then_some(()));
+            }
+            None
+        });
+        proxy.issue_token(&cluster);
+        let exporter =
+            Exporter::start(&["serve", "--karpenter-url", "none", "--kubeconfig", &cluster.path("proxied")]);
+        holding.recv_timeout(MINUTES).unwrap();
+        exporter.signal("STOP");
+        std::thread::sleep(Duration::from_secs(5));
+        exporter.signal("CONT");
+        released.store(true, Ordering::Relaxed);
+        exporter.wait_for_watches(1.0);
+        exporter.wait_for(r#"nodes{nodepool="p"}"#, 60.0);
+    }
+}
+
+#[test]
+fn a_quiet_watch_of_events_outlives_a_compaction() {
+    let (cluster, proxy, exporter) = start(json!([{"nodes": "1"}]), &["a"]);
+    cluster.compact();
+    exporter.wait_for(r#"api_requests_total{source="events",verb="list",result="success"}"#, 2.0);
+    cluster.event("a", "TerminatingOnInterruption", "");
+    cluster.delete("a");
+    exporter.wait_for(r#"terminations_total{nodepool="p",cause="interrupted",verdict="exempt"}"#, 1.0);
+    assert!(!exporter.messages().contains("WARN"), "{}", exporter.messages());
+    assert_eq!(proxy.requests().iter().filter(|request| request.lists("events")).count(), 2);
+}
+
+#[test]
+fn a_standard_output_that_nobody_reads_holds_up_neither_the_probes_nor_the_exit() {
+    let cluster = Cluster::start();
+    let mut command = Command::new(BINARY);
+    command.args([
+        "serve",
+        "--listen=127.0.0.1:0",
+        "--karpenter-url=none",
+        "--kubeconfig",
+        &cluster.path("admin"),
+    ]);
+    let mut exporter = Exporter::spawn_with_stdout(&mut command, Some(Stdio::piped()));
+    exporter.wait_for_watches(1.0);
+    // A pipe holds 64 KiB, and each of these lines has over 2 kB of budgets.
+    cluster.add_pool("p", json!(vec![json!({"nodes": "100", "reasons": ["Empty", "Drifted"]}); 50]), &[]);
+    for name in (0..60).map(|index| format!("claim-{index}")) {
+        cluster.launch("p", &name);
+        cluster.disrupt(&name, "Empty");
+    }
+    exporter.wait_for(r#"terminations_total{nodepool="p",cause="empty",verdict="within_budget"}"#, 60.0);
+    assert_eq!(exporter.get("/healthz").0, 200);
+    exporter.signal("TERM");
+    assert_eq!(
+        eventually(|| exporter.process.try_wait().unwrap()).map(|status| status.success()),
+        Some(true)
+    );
+    assert!(exporter.messages().contains("standard output is not being read"), "{}", exporter.messages());
+}
+
+#[test]
 fn karpenter_restarts_or_answers_slowly_endlessly_or_with_garbage() {
     let (cluster, karpenter) = (Cluster::start(), FakeKarpenter::start());
     let exporter = cluster.serve(&["--karpenter-url", &karpenter.url()]);
     cluster.add_pool("p", json!([{"nodes": "2"}]), &["a"]);
-    let endless = |pause: Duration| {
+    let endless = |line: &'static str, pause: Duration| {
         move |stream: &mut std::net::TcpStream| {
             stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
             loop {
-                stream.write_all(&[b'x'; 65_536])?;
+                stream.write_all(line.repeat(1_000).as_bytes())?;
                 std::thread::sleep(pause);
             }
         }
@@ -250,9 +323,11 @@ fn karpenter_restarts_or_answers_slowly_endlessly_or_with_garbage() {
     let faults: [(&dyn Fn(), &str); 4] = [
         (&|| karpenter.answer(|_| Ok(())), "connection closed"),
         (&|| karpenter.say("<html>\u{0}\u{1b}[31m".into()), "none of Karpenter's metrics"),
-        (&|| karpenter.answer(endless(Duration::from_secs(1))), "no complete answer within 30 s"),
-        // Whether the size limit or the deadline comes first depends on the machine.
-        (&|| karpenter.answer(endless(Duration::ZERO)), "cannot scrape Karpenter"),
+        (&|| karpenter.answer(endless("x", Duration::from_secs(1))), "no complete answer within 30 s"),
+        (
+            &|| karpenter.answer(endless("karpenter_build_info 1\n", Duration::ZERO)),
+            "over the limit of 4 MiB",
+        ),
     ];
     for (fault, says) in faults {
         karpenter.lead("p", 2);

@@ -6,6 +6,7 @@ mod support;
 mod alerting;
 mod audit;
 mod chart;
+mod clusters;
 mod commands;
 mod dashboards;
 mod faults;

@@ -60,3 +60,16 @@ fn after_a_jump_back_nothing_is_lost_counted_twice_or_kept_waiting() {
     assert_eq!((played.announced.len(), played.audit.now()), (3, scene.now - TimeDelta::seconds(10)));
     assert_eq!(value(&played.metrics(), r#"source_up{source="nodes"}"#), Some(1.0));
 }
+
+#[test]
+fn a_wrong_clock_does_not_hide_a_freeze_that_the_cluster_is_in() {
+    for stated in [true, false] {
+        let mut scene = scene();
+        scene.skew = TimeDelta::hours(3);
+        assert_eq!(
+            disrupt(&mut scene, "a", stated).play().suspicions(),
+            ["a during_freeze"],
+            "stated: {stated}"
+        );
+    }
+}

@@ -130,3 +130,21 @@ fn what_cannot_be_read_is_left_out() {
     assert!(!metrics.contains("remaining"));
     assert!(!scene.gap(&["NodePool"]).play_so_far().metrics().contains("expected"));
 }
+
+#[test]
+fn a_value_is_not_wrong_by_a_clock_or_a_model_that_may_be_wrong_itself() {
+    let scheduled =
+        |schedule| json!([{"nodes": "3"}, {"nodes": "0", "schedule": schedule, "duration": "2h"}]);
+    for (case, schedule, version, hours_off, kind) in [
+        ("all is known", "0 11 * * *", "1.14.1", 0, "wrong"),
+        ("our clock is off", "0 11 * * *", "1.14.1", 5, "stale"),
+        ("a newer release", "0 11 * * *", "1.99.0", 0, "stale"),
+        ("a schedule that this release cannot parse", "CRON_TZ=UTC 0 3 * * *", "1.14.1", 0, "wrong"),
+        ("a schedule that an unknown release may parse", "CRON_TZ=UTC 0 3 * * *", "unspecified", 0, "stale"),
+    ] {
+        let mut scene = Scene::with(scheduled(schedule));
+        scene.skew = chrono::TimeDelta::hours(hours_off);
+        let body = |run| series(3, 1, run, "karpenter_cluster_state_unsynced_time_seconds 0");
+        assert_eq!(empty_mismatch(&scraped(scene.launch("p", &["e"]), version, body)), Some(kind), "{case}");
+    }
+}

@@ -2,8 +2,15 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
-use karpenter_audit::core::audit::KnownClaim;
+use chrono::{TimeDelta, Utc};
+use karpenter_audit::core::audit::{EarlierClaims, KnownClaim, Report};
+use karpenter_audit::core::cluster::ClusterIdentity;
+use karpenter_audit::core::judge::Violation;
+use karpenter_audit::core::terminations::Termination;
+use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::outputs::ledger::{Admitted, FirstSight, Ledger};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -114,4 +121,91 @@ fn a_restart_keeps_verdicts_repeats_nothing_and_lists_what_went_meanwhile() {
     assert_eq!(after.gists(), ["b drifted within_budget", "c drifted over_budget", "d unknown unverifiable"]);
     assert_eq!(after.announced.iter().map(|one| &*one.nodeclaim).collect::<Vec<_>>(), ["d", "b"]);
     assert_eq!(raised(&after.metrics(), "terminations").len(), 3);
+}
+
+/// Opens the ledger in a cluster with these claims, and tells it these things. `None` if it refuses.
+fn open_with(folder: &Path, claims: &[(&str, Time)], reports: Vec<Report>) -> Option<EarlierClaims> {
+    let (ledger, keeper) = Ledger::start(Some((folder, TimeDelta::days(90_000)))).unwrap();
+    let identity =
+        ClusterIdentity { server: "here".into(), flow_schema: None, pools: None, seen_at: Utc::now() };
+    let claims = claims.iter().map(|(uid, created)| ((*uid).into(), *created)).collect();
+    let admitted = ledger.admit(FirstSight { identity, claims }).blocking_recv().unwrap();
+    ledger.note(reports);
+    ledger.close(keeper);
+    if let Admitted::Claims(claims) = admitted { Some(claims) } else { None }
+}
+
+fn record(folder: &Path, name: &str) -> Option<Termination> {
+    let (status, body) = serve(folder, "2000000h").get(&format!("/api/v1/terminations/{name}"));
+    (status == 200).then(|| serde_json::from_str(&body).unwrap())
+}
+
+#[test]
+fn the_first_releases_ledger_is_refused_where_an_old_claim_shows_another_cluster() {
+    let long_ago = time::parse("2020-01-01T00:00:00Z").unwrap();
+    let own = record(with_first_release().path(), "unseen").unwrap().uid;
+    for (case, claims, admitted) in [
+        ("an old claim that it never saw", vec![("other", long_ago)], false),
+        ("beside one that it knows", vec![("other", long_ago), (&*own, long_ago)], true),
+        (
+            "only claims that came after it",
+            vec![("other", time::parse("2080-01-01T00:00:00Z").unwrap())],
+            true,
+        ),
+        ("no claims", vec![], true),
+    ] {
+        let folder = with_first_release();
+        assert_eq!(open_with(folder.path(), &claims, Vec::new()).is_some(), admitted, "{case}");
+        let unchanged =
+            fs::read(folder.path().join("ledger.sqlite")).unwrap() == fs::read(FIRST_RELEASE).unwrap();
+        assert_eq!(unchanged, !admitted, "{case}");
+    }
+}
+
+#[test]
+fn a_record_is_withdrawn_when_its_claim_is_alive_and_no_longer_blocks_the_true_one() {
+    let folder = with_first_release();
+    let [unseen, draining, violation] =
+        ["unseen", "draining", "frozen-0"].map(|name| record(folder.path(), name).unwrap());
+    let alive = |one: &Termination, deleted_at| Report::Alive { uid: one.uid.clone(), deleted_at };
+    open_with(
+        folder.path(),
+        &[],
+        vec![alive(&unseen, None), alive(&draining, draining.deleted_at), alive(&violation, None)],
+    );
+    assert_eq!((record(folder.path(), "unseen"), record(folder.path(), "draining")), (None, Some(draining)));
+    let kept = record(folder.path(), "frozen-0").unwrap();
+    assert_eq!((kept.verdict, kept.counted, kept.deleted_at), (violation.verdict, false, None));
+
+    let later =
+        Termination { suspected: Some(Violation::OverBudget), decided_at: Some(Utc::now()), ..unseen };
+    open_with(
+        folder.path(),
+        &[],
+        vec![Report::Listed { termination: Arc::new(later.clone()), announce: true }],
+    );
+    let exporter = serve(folder.path(), "2000000h");
+    assert_eq!(exporter.api("terminations?suspected=true")["terminations"], json!([later]));
+    assert_eq!(exporter.api("terminations?suspected=false")["terminations"].as_array().unwrap().len(), 23);
+    exporter
+        .wait_for(r#"last_suspicion_timestamp_seconds{nodepool="open"}"#, later.time().timestamp() as f64);
+    assert!(exporter.get("/").1.contains("looked like a violation, but could not be proven"));
+}
+
+#[test]
+fn a_claim_that_an_earlier_run_took_for_gone_is_judged_when_it_really_goes() {
+    let mut scene = Scene::with(json!([{"nodes": "1"}]));
+    let mut lost = scene.lines.clone();
+    lost.extend(["GAP", "SYNCED"].map(|step| json!({"at": scene.now, "type": step, "kind": "NodeClaim"})));
+    let earlier = Played::of(json_lines(&lost), None).terminations.into_values().map(|one| {
+        let claim =
+            KnownClaim { uid: one.uid.clone(), name: one.nodeclaim.clone(), node: None, pool: "p".into() };
+        (claim, Some(Termination::clone(&one)))
+    });
+
+    scene.gap(&KINDS).wait(600).mark("b", "Empty").drain("b").lines.clear();
+    scene.relist(&KINDS).wait(30).terminate("b").wait(100).mark("a", "Empty").delete("a");
+    let after = Played::after(earlier.collect(), json_lines(&scene.lines), None);
+    assert_eq!(after.gists(), ["a empty within_budget", "b empty unverifiable"]);
+    assert_eq!(after.announced.len(), 2);
 }

@@ -1,7 +1,11 @@
 //! How a mark is judged, on both sides of each boundary.
 
+use karpenter_audit::core::history::Policies;
+use karpenter_audit::core::judge::{Grace, judge};
+use karpenter_audit::core::pool::{NodePool, Origin};
 use serde_json::{Value, json};
 
+use crate::support::objects;
 use crate::support::scene::{KINDS, Scene};
 use crate::support::scrape::{raised, value};
 
@@ -191,7 +195,7 @@ fn a_gap_in_any_watch_but_events_prevents_an_accusation() {
 fn a_new_pools_span_starts_at_its_creation_even_if_karpenters_clock_says_earlier() {
     let mut scene = Scene::empty();
     scene.skew = chrono::TimeDelta::seconds(-5);
-    scene.wait(1).add(crate::support::objects::pool("p", frozen())).launch("p", &["a"]).mark("a", "Drifted");
+    scene.wait(1).add(objects::pool("p", frozen())).launch("p", &["a"]).mark("a", "Drifted");
     assert_eq!(scene.play().gists(), ["a drifted during_freeze"]);
 }
 
@@ -232,7 +236,7 @@ fn a_stored_pool_without_budgets_has_no_limit() {
 #[test]
 fn an_object_that_does_not_decode_blinds_only_its_own_pool() {
     let mut scene = Scene::with(frozen());
-    scene.add(crate::support::objects::pool("q", frozen())).launch("q", &["x"]).wait(200);
+    scene.add(objects::pool("q", frozen())).launch("q", &["x"]).wait(200);
     scene.edit("NodeClaim", "b", |claim| claim["status"]["conditions"] = json!("garbage"));
     let played = scene.mark("a", "Empty").mark("x", "Empty").play();
     assert_eq!(played.gists(), ["a empty unverifiable", "x empty during_freeze"]);
@@ -248,71 +252,60 @@ fn an_object_that_does_not_decode_blinds_only_its_own_pool() {
     );
 }
 
-mod before_1_2 {
-    use super::*;
-
-    fn decisions(count: u32) -> String {
-        format!(
-            r#"karpenter_voluntary_disruption_decisions_total{{decision="replace",reason="drifted"}} {count}"#
-        )
+/// The simulation found these two. Under 25%, five nodes allow two and four only one.
+#[test]
+fn a_peak_of_the_pools_size_that_a_late_watch_hides_still_counts() {
+    type Steps = fn(&mut Scene) -> &mut Scene;
+    let cases: [(&str, Steps); 2] = [
+        ("a join is seen after a later departure", |scene| {
+            scene.drain("d").terminate("d").wait(8).launch("p", &["e"])
+        }),
+        ("a claim is seen to go before its Node is seen to come", |scene| {
+            let (claim, node) =
+                (objects::claim("p", "e", &scene.stamp()), objects::node("p", "e", &scene.stamp()));
+            scene
+                .add(claim)
+                .begin_deleting("NodeClaim", "e")
+                .remove("NodeClaim", "e")
+                .wait(8)
+                .add(node)
+                .remove("Node", "e")
+        }),
+    ];
+    for (case, steps) in cases {
+        let played = steps(&mut Scene::with(json!([{"nodes": "25%"}])))
+            .wait(5)
+            .mark("a", "Empty")
+            .mark("b", "Empty")
+            .play();
+        assert_eq!(played.gists()[..2], ["a empty within_budget", "b empty within_budget"], "{case}");
     }
+}
 
-    fn tainted_and_counted(budgets: Value, taints: &[&str]) -> Scene {
-        let mut scene = Scene::with(budgets);
-        scene.drift("a").drift("b").scrape("1.0.8", &decisions(0));
-        taints.iter().for_each(|name| _ = scene.taint(name, true));
-        scene.wait(5).scrape("1.0.8", &decisions(1)).wait(30);
-        scene
-    }
+#[test]
+fn a_typo_in_a_reasons_own_window_leaves_the_general_one_in_force() {
+    let mut scene = Scene::with(json!([{"nodes": "1"}]));
+    scene.annotate("p", "window", "mon 14:00-16:00 UTC").annotate("p", "window.drifted", "mon 14:00-18:00");
+    let played = scene.wait(130).mark("a", "Drifted").play();
+    assert_eq!(played.gists(), ["a drifted out_of_window"]);
+    assert_eq!(
+        raised(&played.metrics(), "lint_findings"),
+        ["window-not-enforced", "invalid-annotation"]
+            .map(|rule| format!(r#"lint_findings{{nodepool="p",rule="{rule}",severity="error"}} 1"#))
+    );
+}
 
-    #[test]
-    fn what_holds_for_every_reason_is_said_at_once() {
-        assert_eq!(tainted_and_counted(frozen(), &["a"]).play_so_far().gists(), ["a unknown during_freeze"]);
-    }
-
-    #[test]
-    fn what_depends_on_the_reason_waits_for_it() {
-        let mut scene = tainted_and_counted(json!([{"nodes": "0", "reasons": ["Drifted"]}]), &["a"]);
-        assert_eq!(scene.play().gists(), ["a unknown unverifiable"]);
-        scene.event(
-            "a",
-            "DisruptionTerminating",
-            "(combined from similar events): Disrupting NodeClaim: Drifted/Replace",
+#[test]
+fn a_past_mark_can_be_judged_by_another_policy() {
+    let played =
+        Scene::with(json!([{"nodes": "2"}])).mark("a", "Empty").mark("b", "Empty").wait(60).play_so_far();
+    let history = played.audit.history();
+    let mark = history.claim(&played.terminations["b"].uid).unwrap().standing_mark().unwrap();
+    for (nodes, verdict) in [("2", "within_budget"), ("1", "over_budget"), ("0", "during_freeze")] {
+        let other = NodePool::read(objects::pool("p", json!([{"nodes": nodes}])), Origin::Stored);
+        assert_eq!(
+            judge(history, mark, &Policies::constant(other.policy), Grace::default()).verdict.to_string(),
+            verdict
         );
-        assert_eq!(scene.delete("a").play().gists(), ["a drifted during_freeze"]);
-    }
-
-    #[test]
-    fn a_deletion_does_not_vouch_for_a_persons_taint_while_karpenters_own_is_on_its_way() {
-        let mut scene = Scene::with(frozen());
-        scene.taint("a", true).wait(30).set_budgets("p", json!([{"nodes": "1"}])).wait(5);
-        scene
-            .event("a", "DisruptionTerminating", "Disrupting NodeClaim: Empty/Delete")
-            .begin_deleting("NodeClaim", "a");
-        // The Node watch is 8 s late.
-        scene.wait(8).taint("a", false).taint("a", true).begin_deleting("Node", "a");
-        assert_eq!(scene.play().gists(), ["a empty within_budget"]);
-    }
-
-    #[test]
-    fn one_counted_command_does_not_vouch_for_two_taints_or_for_an_undrifted_node() {
-        assert_eq!(tainted_and_counted(frozen(), &["a", "b"]).play().gists(), [""; 0]);
-        assert_eq!(tainted_and_counted(frozen(), &["c"]).play().gists(), [""; 0]);
-    }
-
-    #[test]
-    fn without_an_event_the_one_counter_that_rose_gives_the_reason() {
-        let counter = |reason| {
-            format!("karpenter_nodeclaims_disrupted_total{{nodepool=\"p\",reason=\"{reason}\"}} 1\n")
-        };
-        for (risen, gist) in [
-            (counter("Empty"), "a empty during_freeze"),
-            (counter("Empty") + &counter("Drifted"), "a unknown unverifiable"),
-            (String::new(), "a external exempt"),
-        ] {
-            let mut scene = Scene::with(frozen());
-            scene.scrape("1.0.8", "").wait(1).taint("a", true).delete("a").wait(3).scrape("1.0.8", &risen);
-            assert_eq!(scene.play().gists(), [gist]);
-        }
     }
 }

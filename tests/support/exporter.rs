@@ -1,7 +1,7 @@
 //! The real binary, serving on a port of its own choosing.
 
 use std::fs::{self, File};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -48,11 +48,19 @@ impl Exporter {
     }
 
     pub fn spawn(command: &mut Command) -> Self {
+        Self::spawn_with_stdout(command, None)
+    }
+
+    pub fn spawn_with_stdout(command: &mut Command, stdout: Option<Stdio>) -> Self {
         let folder = TempDir::new().unwrap();
         let file = |name| File::create(folder.path().join(name)).unwrap();
         // Whatever the machine has, a test reaches only the cluster that it names.
         command.env("KUBECONFIG", folder.path().join("none")).env_remove("KUBERNETES_SERVICE_HOST");
-        let process = command.stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
+        let process = command
+            .stdout(stdout.unwrap_or_else(|| file("stdout").into()))
+            .stderr(file("stderr"))
+            .spawn()
+            .unwrap();
         let mut exporter = Self { process, url: String::new(), folder };
         let port = eventually(|| {
             let messages = exporter.messages();

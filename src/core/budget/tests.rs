@@ -181,7 +181,7 @@ fn any_window_prints_as_itself_and_is_open_just_when_the_wall_clock_says() {
 }
 
 #[test]
-fn scrambled_text_parses_or_fails_without_a_panic() {
+fn a_scrambled_schedule_parses_or_fails_without_a_panic() {
     let pieces = [
         "*",
         "/",
@@ -215,7 +215,68 @@ fn scrambled_text_parses_or_fails_without_a_panic() {
             );
             schedules += 1;
         }
-        assert!(Window::parse(&text).is_err() && duration::parse(&text).is_err(), "{text}");
     }
     assert!(schedules > 10);
+}
+
+/// One of these texts with up to two characters put in, taken out or changed.
+fn mistyped(random: &mut fastrand::Rng, texts: &[&str], keys: &str) -> String {
+    let mut text: Vec<char> = random.choice(texts).unwrap().chars().collect();
+    for _ in 0..random.usize(..3) {
+        let (place, key) = (random.usize(..text.len()), random.choice(keys.chars().collect::<Vec<_>>()));
+        let (removed, typed) = (usize::from(random.bool()), key.filter(|_| random.bool()));
+        text.splice(place..place + removed, typed);
+    }
+    text.into_iter().collect()
+}
+
+#[test]
+fn a_mistyped_window_is_refused_or_prints_as_what_it_was_read_as() {
+    let windows = [
+        "mon-fri 08:00-16:00 Europe/Berlin",
+        "1st,3rd tue 22:30-02:00 UTC; daily 00:00-24:00 Asia/Kolkata",
+        "never",
+    ];
+    let (mut random, mut read) = (fastrand::Rng::with_seed(9), 0);
+    for _ in 0..3_000 {
+        let text = mistyped(&mut random, &windows, "0123456789:-,; é");
+        let Ok(window) = Window::parse(&text) else { continue };
+        read += 1;
+        assert_eq!(Window::parse(&window.to_string()).as_ref(), Ok(&window), "{text}");
+        let open = window.timetable(Span::days(at("2026-03-01T00:00:00Z"), 40));
+        assert_eq!(open.is_never(), window == Window::Never, "{text}");
+        assert!(open.spans().take(3).all(|span| window.is_open(span.start)), "{text}");
+    }
+    assert!((1_000..2_500).contains(&read), "{read} were read");
+}
+
+#[test]
+fn a_mistyped_duration_is_read_just_when_the_crds_pattern_takes_it() {
+    let (pattern, term) =
+        (regex_lite::Regex::new("^([0-9]+[smh])+$").unwrap(), regex_lite::Regex::new("([0-9]+)(.)").unwrap());
+    let (mut random, mut read) = (fastrand::Rng::with_seed(10), 0);
+    for _ in 0..3_000 {
+        let text = mistyped(&mut random, &["8h0m0s", "720h", "90m", "1h30m15s"], "0123456789hmsd.- µ");
+        let seconds = term.captures_iter(&text).map(|term| {
+            term[1].parse::<i64>().unwrap()
+                * [("h", 3_600), ("m", 60)].iter().find(|unit| *unit.0 == term[2]).map_or(1, |unit| unit.1)
+        });
+        let wanted = pattern.is_match(&text).then(|| TimeDelta::seconds(seconds.sum()));
+        assert_eq!(duration::parse(&text).ok(), wanted, "{text}");
+        read += usize::from(wanted.is_some());
+    }
+    assert!((1_000..2_700).contains(&read), "{read} were read");
+}
+
+#[test]
+fn an_allowance_that_no_schedule_can_lower_never_changes() {
+    let budgets = Budgets::read(
+        &json!([{"nodes": "10%"}, {"nodes": "0", "schedule": "0 9 24 12 *", "duration": "8h"}]),
+    )
+    .unwrap();
+    let next = |size| budgets.next_change(Reason::Empty, size, at("2026-03-02T00:00:00Z"));
+    assert_eq!(
+        [Some(0), Some(1), None].map(next),
+        [None, Some(at("2026-12-24T09:00:00Z")), Some(at("2026-12-24T09:00:00Z"))]
+    );
 }

@@ -1,17 +1,14 @@
 //! What shows that a taint is Karpenter's: its condition or, before 1.2, an Event or a counter.
-//!
-//! A counter names no node. It confirms one only if it rose at least as often as there were nodes
-//! that it could have been counting, so that one rise never stands for two of them.
 
-use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
+use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
 
 use super::History;
+use super::candidates::{self, Candidate};
 use super::claim::{Claim, Seen};
-use super::controller::{Counter, RISES_KEPT, Rise};
+use super::controller::Counter;
 use super::events::{Event, EventKind};
 use super::limits::{LAG, SKEW};
 use super::mark::{Confirmation, Mark};
@@ -27,31 +24,6 @@ const COUNTER_WAIT: TimeDelta = TimeDelta::seconds(20);
 /// How many seconds after a taint, and after a deletion, the counters are consulted.
 const AFTER_TAINT: [i64; 5] = [15, 20, 30, 45, 60];
 const AFTER_DELETION: [i64; 3] = [10, 15, 20];
-
-/// All that Karpenter's counters may lately have been counting.
-#[derive(Debug, Default)]
-pub(super) struct Candidates {
-    /// When each taint of the whole cluster arrived, and its place in the Node watch.
-    taints: BTreeSet<(Time, u64)>,
-    /// The pool, the time and the UID of each deletion that followed a taint or had Karpenter's Event.
-    deletions: BTreeSet<(Name, Time, Name)>,
-}
-
-impl Candidates {
-    fn taints(&self, time: &RangeInclusive<Time>) -> usize {
-        self.taints.range((*time.start(), 0)..=(*time.end(), u64::MAX)).count()
-    }
-
-    fn deletions(&self, pool: &Name, time: &RangeInclusive<Time>) -> usize {
-        let later = self.deletions.range((pool.clone(), *time.start(), Name::default())..);
-        later.take_while(|(other, at, _)| other == pool && time.contains(at)).count()
-    }
-
-    pub fn forget_old(&mut self, now: Time) {
-        self.taints.retain(|(at, _)| now - *at < RISES_KEPT * 2);
-        self.deletions.retain(|(_, at, _)| now - *at < RISES_KEPT * 2);
-    }
-}
 
 impl History {
     /// What the claim's condition, or else an Event at its deletion, says of a voluntary disruption.
@@ -109,14 +81,17 @@ impl History {
     }
 
     pub(super) fn note_candidates(&mut self, uid: &Name) {
-        let Some(claim) = self.claim(uid).filter(|_| !self.release().has_reason_condition) else { return };
+        let Some(claim) = self.claims.get(uid).filter(|_| !self.release().has_reason_condition) else {
+            return;
+        };
         let taint = self.node_of(claim).and_then(|node| node.taint).map(|taint| taint.added);
         let voluntary = taint.is_some() || self.stated_confirmation(claim).is_some();
         let deletion = claim.deletion.filter(|_| voluntary);
-        let deletion =
-            deletion.map(|deletion| (claim.object.meta.pool.clone(), deletion.seen_at, uid.clone()));
-        self.candidates.taints.extend(taint.map(|added| (added.at, added.order)));
-        self.candidates.deletions.extend(deletion);
+        if let Some(deletion) = deletion {
+            let of_pool = self.candidates.deletions.entry(claim.object.meta.pool.clone()).or_default();
+            of_pool.insert(uid.clone(), candidates::of_deletion(deletion));
+        }
+        self.candidates.taints.extend(taint.map(|added| (added.order, candidates::of_taint(added))));
     }
 
     pub(super) fn confirmation(&self, claim: &Claim, mark: &Mark) -> Option<Confirmation> {
@@ -174,8 +149,10 @@ impl History {
             }
             Counter::Commands(_) => false,
         };
-        let candidates = |time: &_| self.candidates.deletions(pool, time);
-        claim.deletion.is_some_and(|deletion| self.counted_every(deletion.seen_at, wanted, candidates))
+        let others = self.candidates.deletions.get(pool).into_iter().flat_map(BTreeMap::values);
+        claim
+            .deletion
+            .is_some_and(|deletion| self.all_counted(&candidates::of_deletion(deletion), others, wanted))
     }
 
     /// For a mark that waits for its replacement. The counter of commands names no pool, so every
@@ -186,31 +163,21 @@ impl History {
             Counter::Commands(reason) => *reason != Reason::Drifted || claim.object.drifted.is_some(),
             Counter::Deletions { .. } => false,
         };
-        mark.live && waited && self.counted_every(mark.at, wanted, |time| self.candidates.taints(time))
+        mark.live
+            && waited
+            && self.all_counted(&candidates::of_taint(mark.taint), self.candidates.taints.values(), wanted)
     }
 
-    /// Whether there is a stretch of time around `at` in which the counter rose at least once for
-    /// each candidate. Every rise has a candidate of its own, so then they are all Karpenter's.
-    fn counted_every(
+    fn all_counted<'a>(
         &self,
-        at: Time,
+        own: &Candidate,
+        others: impl Iterator<Item = &'a Candidate>,
         wanted: impl Fn(&Counter) -> bool,
-        candidates: impl Fn(&RangeInclusive<Time>) -> usize,
     ) -> bool {
-        let all_delivered = |rise: &&Rise| rise.seen_at + LAG <= self.now;
-        let rises =
-            self.controller.rises().filter(|rise| wanted(&rise.counter)).filter(all_delivered).collect_vec();
-        (0..rises.len()).any(|first| {
-            let mut risen = 0u64;
-            rises[first..].iter().any(|last| {
-                risen = risen.saturating_add(last.by);
-                let time = rises[first].after - LAG..=last.seen_at + LAG;
-                let watched = |kind| self.watches.unbroken(kind, *time.start(), *time.end());
-                time.contains(&at)
-                    && watched(Kind::Node)
-                    && watched(Kind::NodeClaim)
-                    && candidates(&time) as u64 <= risen
-            })
-        })
+        let rises = self.controller.rises().filter(|rise| wanted(&rise.counter)).collect_vec();
+        let unbroken = |from, until| {
+            [Kind::Node, Kind::NodeClaim].iter().all(|kind| self.watches.unbroken(*kind, from, until))
+        };
+        candidates::all_counted(own, others, &rises, |from, until| until <= self.now && unbroken(from, until))
     }
 }

@@ -16,7 +16,7 @@ const LONGEST_PAUSE: TimeDelta = TimeDelta::seconds(60);
 pub(super) const RISES_KEPT: TimeDelta = TimeDelta::minutes(2);
 
 #[derive(Debug)]
-pub(super) enum Counter {
+pub enum Counter {
     /// Commands started, in the whole cluster.
     Commands(Reason),
     /// NodeClaims deleted, for any reason.
@@ -25,7 +25,7 @@ pub(super) enum Counter {
 
 /// A counter rose between the scrape at `after` and the one at `seen_at`.
 #[derive(Debug)]
-pub(super) struct Rise {
+pub struct Rise {
     pub counter: Counter,
     pub by: u64,
     pub after: Time,

@@ -5,6 +5,7 @@
 //! whatever rests on two sources waits for [`LAG`].
 
 mod apply;
+mod candidates;
 mod checks;
 mod claim;
 mod confirmation;
@@ -32,8 +33,8 @@ use chrono::TimeDelta;
 use foldhash::{HashMap, HashSet};
 
 pub use self::apply::Change;
+use self::candidates::Candidates;
 pub use self::claim::{Claim, Deletion, Seen};
-use self::confirmation::Candidates;
 pub use self::consumption::{Consumer, ConsumerState, Consumption, StandingMark};
 use self::controller::Controller;
 use self::count::Count;

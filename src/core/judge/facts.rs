@@ -12,8 +12,8 @@ use super::proof::{Doubt, MAX_CLOCK_OFFSET};
 use super::verdict::{Grounds, Violation};
 use crate::core::budget::{Allowed, Reason, Span};
 use crate::core::history::{
-    Consumer, ConsumerState, Consumption, History, KEPT, LAG, LONGEST_COMMAND, Mark, Policies, Pool, SKEW,
-    StandingMark,
+    Consumer, ConsumerState, Consumption, History, JUDGEABLE_FOR, KEPT, LAG, LONGEST_COMMAND, Mark, Policies,
+    Pool, SKEW, StandingMark,
 };
 use crate::core::policy::Policy;
 use crate::core::time::Time;
@@ -103,7 +103,9 @@ impl Facts {
         let pool = history.pool(&mark.pool).ok_or(Doubt::NoPool)?;
         let (earliest, latest) = decided_between(mark);
         let until = if mark.is_dated() { mark.settles_at } else { history.now() };
-        if latest < history.now() - KEPT {
+        // A taint that outlasts every command is a person's, and does not show when Karpenter chose the node.
+        let outlasted = mark.is_dated() && history.now() - mark.at > JUDGEABLE_FOR;
+        if outlasted || latest < history.now() - KEPT {
             return Err(Doubt::Unseen);
         }
 

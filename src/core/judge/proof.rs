@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 use super::facts::Facts;
 use super::verdict::Violation;
 use crate::core::budget::Unjudgeable;
-use crate::core::history::{History, JUDGEABLE_FOR, Mark};
+use crate::core::history::{History, Mark};
 use crate::core::observation::Kind;
 use crate::core::release::newest_known;
 use crate::core::time::rough;
@@ -77,10 +77,9 @@ impl Proof {
     }
 }
 
-/// Why not even a lawful verdict can be given. A taint that has outlasted every command was a
-/// person's, so it does not show when Karpenter chose the node.
+/// Why not even a lawful verdict can be given.
 pub fn unseen(history: &History, mark: &Mark) -> Option<Doubt> {
-    if !mark.is_dated() || history.now() - mark.at > JUDGEABLE_FOR {
+    if !mark.is_dated() {
         Some(Doubt::Unseen)
     } else if !history.watches().unbroken(Kind::NodePool, mark.settles_at, mark.settles_at) {
         Some(Doubt::NoPool)

@@ -48,7 +48,12 @@ impl Earlier {
             (Some(violation), _) => Termination {
                 cause: last.cause,
                 deleted_at: last.deleted_at,
-                explanation: afterwards(violation),
+                // A suspicion would only tell of the same mark again, from less evidence.
+                explanation: if last.suspected.is_some() {
+                    violation.explanation.clone()
+                } else {
+                    afterwards(violation)
+                },
                 ..violation.clone()
             },
             (None, Some(suspicion)) if last.suspected.is_none() => Termination {

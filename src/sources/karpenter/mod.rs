@@ -4,13 +4,16 @@ pub mod exposition;
 mod leader;
 mod sample;
 
+use std::error::Error;
 use std::str::FromStr;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
+use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::Uri;
+use hyper::body::Body;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, timeout};
@@ -107,18 +110,44 @@ async fn read(url: &Uri) -> anyhow::Result<Input> {
     if !response.status().is_success() {
         bail!("it answered {}", response.status());
     }
-    let (mut body, mut filter, mut size) = (response.into_body(), Filter::default(), 0);
+    read_body(response.into_body(), MAX_BODY_MIB).await
+}
+
+async fn read_body(
+    mut body: impl Body<Data = Bytes, Error: Error + 'static> + Unpin,
+    max_mib: usize,
+) -> anyhow::Result<Input> {
+    let (mut filter, mut size) = (Filter::default(), 0);
     while let Some(frame) = body.frame().await {
         let Ok(chunk) = frame.map_err(|error| anyhow!(fetch::root_cause(&error)))?.into_data() else {
             continue;
         };
         size += chunk.len();
-        if size > MAX_BODY_MIB << 20 {
-            bail!("the answer is over the limit of {MAX_BODY_MIB} MiB");
+        if size > max_mib << 20 {
+            bail!("the answer is over the limit of {max_mib} MiB");
         }
         filter.push(&chunk)?;
         // One thread serves everything, and a huge scrape must not keep it.
         tokio::task::yield_now().await;
     }
     Ok(Input::scrape(filter.finish()?)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::iter::repeat;
+
+    use http_body_util::Full;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_scrape_is_read_up_to_its_limit_and_refused_past_it() {
+        let of_size = |size: usize| {
+            Full::from("karpenter_build_info 1\n".bytes().chain(repeat(b' ')).take(size).collect::<Vec<_>>())
+        };
+        assert!(matches!(read_body(of_size(1 << 20), 1).await, Ok(Input::Scrape(..))));
+        let refused = read_body(of_size((1 << 20) + 1), 1).await.unwrap_err();
+        assert_eq!(refused.to_string(), "the answer is over the limit of 1 MiB");
+    }
 }

@@ -90,10 +90,13 @@ impl Watches {
     pub fn check(&self, pool: Name, as_of: Time) {
         let (checker, inputs) = (self.checker.clone(), self.inputs.clone());
         tokio::spawn(async move {
+            let unread =
+                |error: &str| format!("pool {pool} could not be read afresh before an accusation: {error}");
             let input = match AssertUnwindSafe(checker.check(&pool)).catch_unwind().await {
                 Ok(Ok(())) => Input::CheckPassed { pool, as_of },
-                Ok(Err(error)) => Input::CheckFailed { pool, error: error.to_string() },
-                Err(_) => Input::CheckFailed { pool, error: "the check panicked, which is a bug".into() },
+                Ok(Err(ApiError::Behind(error))) => Input::CheckFailed { pool, error },
+                Ok(Err(error)) => Input::CheckFailed { error: unread(&error.to_string()), pool },
+                Err(_) => Input::CheckFailed { error: unread("the check panicked, which is a bug"), pool },
             };
             _ = inputs.send(input).await;
         });

@@ -84,6 +84,13 @@ impl Cluster {
         self.api_server = Some(self.start_api_server(usual));
     }
 
+    /// Has etcd forget all but the present, as the API server has it do every five minutes.
+    pub fn compact(&self) {
+        let revision = &self.must("GET", "/api/v1/namespaces/default/events", Value::Null)["metadata"]["resourceVersion"];
+        let request = client().post(format!("{}/v3/kv/compaction", self.etcd_url));
+        assert_eq!(request.send(json!({"revision": revision}).to_string()).unwrap().status(), 200);
+    }
+
     pub fn url(&self) -> String {
         format!("https://127.0.0.1:{}", self.port)
     }

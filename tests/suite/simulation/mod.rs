@@ -1,88 +1,108 @@
 //! A lawful Karpenter is never accused, however badly it is watched, and a planted violation is
-//! caught whenever its history was whole. `SEEDS=10000 cargo test --release simulation` is the long run.
+//! caught, or suspected where it cannot be proven. `SEEDS=10000 cargo test --release simulation` is the
+//! long run. What it finds belongs in a scene of its own, since a seed changes with the model.
 
 mod model;
+mod rules;
+mod watcher;
 
 use chrono::TimeDelta;
 use fastrand::Rng;
-use karpenter_audit::core::time::{self, Time};
-use serde_json::{Value, json};
+use itertools::Itertools;
+use karpenter_audit::core::judge::Verdict;
+use karpenter_audit::core::terminations::{Cause, Termination};
 
-use self::model::Karpenter;
-use crate::support::scene::{KINDS, Played, json_lines};
+use self::model::{Karpenter, Truth};
+use self::watcher::Watcher;
+use crate::support::scene::KINDS;
 
-const LIVELY_SECONDS: usize = 1_500;
+const LIVELY_SECONDS: i64 = 1_500;
 
-/// Each watch is late by its own changing amount, but keeps its order.
-fn with_lag(mut lines: Vec<Value>, random: &mut Rng) -> Vec<Value> {
-    let at = |line: &Value| time::parse(line["at"].as_str().unwrap()).unwrap();
-    for kind in KINDS {
-        let (most, mut last) = (random.choice([1, 1, 3_000, 9_000]).unwrap(), Time::default());
-        for line in lines.iter_mut().filter(|line| line["object"]["kind"] == kind || line["kind"] == kind) {
-            // The gap itself is never late: the source sees to that before any accusation.
-            let lag = if line["type"] == "GAP" { 0 } else { random.i64(0..most) };
-            last = last.max(at(line) + TimeDelta::milliseconds(lag));
-            line["at"] = json!(last);
+/// What may never be said of a node, however little was seen.
+fn untruth(one: &Termination, truth: &Truth, planted: Option<&str>) -> Option<&'static str> {
+    let (name, deleted_by_karpenter) = (&*one.nodeclaim, truth.deleted_by_karpenter.get(&*one.nodeclaim));
+    let voluntary = matches!(one.cause, Cause::Empty | Cause::Drifted | Cause::Underutilized);
+    match one.verdict {
+        _ if one.counted && deleted_by_karpenter.is_none() => Some("it was never deleted"),
+        _ if voluntary && !truth.marked.contains_key(name) => Some("Karpenter never marked it"),
+        _ if one.cause == Cause::External && deleted_by_karpenter == Some(&true) => {
+            Some("Karpenter deleted it")
         }
+        Verdict::DuringFreeze | Verdict::OverBudget if planted != Some(name) => Some("it was lawful"),
+        Verdict::OutOfWindow if truth.marked.get(name) != Some(&true) => Some("its window was open"),
+        _ => None,
     }
-    lines.sort_by_cached_key(at);
-    lines
 }
 
-/// Returns how many nodes were found lawful, and whether a violation was planted.
-fn run(seed: u64) -> (usize, bool) {
+/// Returns what became of each disruption.
+fn run(seed: u64) -> Vec<&'static str> {
     let mut random = Rng::with_seed(seed);
-    let mut karpenter = Karpenter::new(random.fork());
-    let (mut blind_until, mut restarts) = ([None; 4], vec![0]);
-    for second in 0..LIVELY_SECONDS {
-        if random.u32(..1_500) == 0 {
-            // The exporter restarts, and knows nothing of the lines before.
-            karpenter.scene.gap(&KINDS);
-            restarts.push(karpenter.scene.lines.len());
-            blind_until = [Some(second + random.usize(1..60)); 4];
-        }
-        for (kind, until) in KINDS.iter().zip(&mut blind_until) {
-            if until.is_none() && random.u32(..700) == 0 {
-                karpenter.scene.gap(&[kind]);
-                *until = Some(second + random.usize(1..150));
-            }
-            if until.take_if(|until| *until <= second || second == LIVELY_SECONDS - 1).is_some() {
-                karpenter.scene.relist(&[kind]);
-            }
-        }
-        karpenter.lively_second();
-    }
-    let planted = karpenter.plant_violation();
+    // Before 1.2, one of these must be there to show whose a taint is.
+    let (is_scraped, reads_events) =
+        random.choice([(true, true), (true, true), (true, false), (false, true)]).unwrap();
+    let mut karpenter = Karpenter::new(random.fork(), is_scraped);
+    let start = karpenter.scene.now;
+    (0..LIVELY_SECONDS).for_each(|_| karpenter.lively_second());
+    let (calm_from, planted) = (karpenter.scene.now, karpenter.plant_violation());
+    let planted_at = karpenter.scene.now;
+    (0..60).for_each(|_| karpenter.quiet_second());
 
-    restarts.push(karpenter.scene.lines.len());
+    let checks = random.u8(..4) > 0;
+    let mut watcher = Watcher {
+        checks,
+        reads_events,
+        stalls: &KINDS[..if !checks {
+            0
+        } else if karpenter.sets_condition() {
+            3
+        } else {
+            1
+        }],
+        calm_from,
+        last_gap: random
+            .choice(&KINDS[..3])
+            .filter(|_| random.u8(..8) == 0)
+            .map(|kind| (*kind, planted_at - TimeDelta::seconds(45))),
+        calm_checks_fail: checks && random.u8(..8) == 0,
+        random: random.fork(),
+    };
+    // The exporter restarts, and knows nothing of what went before.
+    let restarts =
+        (0..random.usize(..3)).map(|_| start + TimeDelta::seconds(random.i64(0..LIVELY_SECONDS))).sorted();
+    let edges = [start].into_iter().chain(restarts).chain([karpenter.scene.now]);
     let runs =
-        restarts.windows(2).map(|run| with_lag(karpenter.scene.lines[run[0]..run[1]].to_vec(), &mut random));
-    let runs: Vec<Played> =
-        runs.filter(|lines| !lines.is_empty()).map(|lines| Played::of(json_lines(&lines), None)).collect();
-    let accused: Vec<_> =
-        runs.iter().flat_map(|run| &run.announced).filter(|one| one.verdict.is_violation()).collect();
-    let found: Vec<(String, &str)> =
-        accused.iter().map(|one| (one.nodeclaim.to_string(), one.verdict.into())).collect();
-    let judged = planted.as_ref().map(|(name, _)| runs.last().unwrap().terminations.get(name));
-    assert_eq!(found, Vec::from_iter(planted.clone()), "seed {seed}: {accused:#?}\n{judged:#?}");
-    assert!(planted.is_none() || true, "seed {seed}: the source was not asked to check");
-    let lawful = runs
-        .iter()
-        .flat_map(|run| run.terminations.values())
-        .filter(|one| ["within_budget", "unlimited"].contains(&one.verdict.into()));
-    (lawful.count(), planted.is_some())
+        edges.tuple_windows().map(|(from, to)| watcher.watch(&karpenter.scene.lines, from..to)).collect_vec();
+
+    let case = format!("seed {seed}, Karpenter {}, checks: {checks}", karpenter.version);
+    for one in runs.iter().flat_map(|run| run.announced.iter().chain(run.terminations.values())) {
+        let untruth = untruth(one, &karpenter.truth, planted.as_ref().map(|(name, _)| &**name));
+        assert_eq!(untruth, None, "{case}: {one:#?}");
+    }
+    let cleared = runs.iter().flat_map(|run| run.terminations.values());
+    let cleared = cleared.filter(|one| matches!(one.verdict, Verdict::WithinBudget | Verdict::Unlimited));
+    let mut results = cleared.map(|_| "lawful and cleared").collect_vec();
+    if let Some((name, verdict)) = planted {
+        let one = &runs.last().unwrap().terminations[&name];
+        let suspected = one.suspected.map(|violation| violation.to_string());
+        assert_eq!(suspected.clone().unwrap_or(one.verdict.to_string()), verdict, "{case}: {one:#?}");
+        let provable = watcher.last_gap.is_none()
+            && !watcher.calm_checks_fail
+            && (karpenter.version, verdict) != ("1.99.0", "over_budget");
+        assert_eq!(suspected.is_none(), provable, "{case}: {one:#?}");
+        results.push(if provable { "planted and caught" } else { "planted and suspected" });
+    }
+    results
 }
 
 #[test]
-fn seeds_that_once_accused_a_lawful_karpenter() {
-    [91, 2_272].into_iter().for_each(|seed| _ = run(seed));
-}
-
-#[test]
-fn only_what_was_planted_is_accused() {
+fn only_what_is_unlawful_is_accused_and_what_was_planted_is_never_cleared() {
     let seeds = std::env::var("SEEDS").map_or(30, |seeds| seeds.parse().unwrap());
-    let (lawful, planted) =
-        (0..seeds).map(run).fold((0, 0), |sum, one| (sum.0 + one.0 as u64, sum.1 + u64::from(one.1)));
-    println!("{seeds} seeds: {lawful} lawful disruptions cleared, {planted} planted violations caught");
-    assert!(lawful > seeds * 5 && planted > seeds / 2);
+    let results = (0..seeds).flat_map(run).counts();
+    println!("{seeds} seeds: {results:?}");
+    let seeds = seeds as usize;
+    assert!(results["lawful and cleared"] > seeds * 5, "{results:?}");
+    assert!(
+        results["planted and caught"] > seeds / 3 && results["planted and suspected"] > seeds / 20,
+        "{results:?}"
+    );
 }

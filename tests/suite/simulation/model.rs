@@ -1,104 +1,102 @@
-//! A small model of Karpenter. It shares no arithmetic with the audit, and counts whole seconds.
+//! A small model of Karpenter and the people around it. It counts whole seconds.
 
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::rules::{REASONS, Rules};
 use crate::support::objects;
 use crate::support::scene::Scene;
 
-pub const REASONS: [&str; 3] = ["Empty", "Drifted", "Underutilized"];
-
-#[derive(Clone)]
-struct Budget {
-    nodes: usize,
-    percent: bool,
-    reason: Option<&'static str>,
-    /// Every so many minutes from this one, for so many minutes.
-    schedule: Option<(i64, i64, i64)>,
-}
-
-impl Budget {
-    fn random(random: &mut Rng) -> Self {
-        let (nodes, percent) =
-            random.choice([(0, false), (0, false), (1, false), (2, false), (20, true), (35, true)]).unwrap();
-        let every = random.choice([5, 10, 15]).unwrap();
-        let schedule = (nodes == 0 && random.u8(..4) > 0 || random.u8(..4) == 0)
-            .then(|| (every, random.i64(0..every), random.i64(1..every)));
-        Self { nodes, percent, reason: random.choice(REASONS).filter(|_| random.u8(..3) == 0), schedule }
-    }
-
-    fn json(&self) -> Value {
-        json!({
-            "nodes": format!("{}{}", self.nodes, if self.percent { "%" } else { "" }),
-            "reasons": self.reason.map(|reason| [reason]),
-            "schedule": self.schedule.map(|(every, first, _)| format!("{first}-59/{every} * * * *")),
-            "duration": self.schedule.map(|(.., minutes)| format!("{minutes}m")),
-        })
-    }
-
-    fn allows(&self, reason: &str, second: i64, size: usize) -> Option<usize> {
-        let active = self.schedule.is_none_or(|(every, first, minutes)| {
-            (second.div_euclid(60) - first).rem_euclid(every) < minutes
-        });
-        (active && self.reason.is_none_or(|only| only == reason)).then_some(if self.percent {
-            (self.nodes * size).div_ceil(100)
-        } else {
-            self.nodes
-        })
-    }
-}
-
 #[derive(Default)]
 struct Machine {
+    pool: usize,
     /// The reason, and when the replacement will be ready.
     marked: Option<(&'static str, i64)>,
     /// When the drain will end.
     deleting: Option<i64>,
     not_ready_until: Option<i64>,
-    tainted_by_hand_until: Option<i64>,
+    /// Until when, and whether the person then deletes it.
+    tainted_by_hand: Option<(i64, bool)>,
 }
 
 impl Machine {
     fn is_calm(&self) -> bool {
-        self.marked.is_none() && self.deleting.is_none() && self.tainted_by_hand_until.is_none()
+        self.marked.is_none() && self.deleting.is_none() && self.tainted_by_hand.is_none()
     }
+
+    fn consumes(&self) -> bool {
+        self.marked.is_some() || self.deleting.is_some() || self.not_ready_until.is_some()
+    }
+}
+
+/// What really happened to each node.
+#[derive(Default)]
+pub struct Truth {
+    /// Whether Karpenter or a person deleted it.
+    pub deleted_by_karpenter: BTreeMap<String, bool>,
+    /// Every node that Karpenter marked, and whether any of its marks was outside the window.
+    pub marked: BTreeMap<String, bool>,
 }
 
 pub struct Karpenter {
     pub scene: Scene,
+    pub truth: Truth,
+    pub version: &'static str,
+    is_scraped: bool,
     random: Rng,
-    /// Before 1.2, a mark has no condition.
-    states_reason: bool,
-    budgets: Vec<Budget>,
+    pools: Vec<Rules>,
     machines: BTreeMap<String, Machine>,
     launched: usize,
     /// What the budget has admitted, and when its marks will be made.
     deciding: Option<(i64, &'static str, Vec<String>)>,
     idle_until: i64,
+    counters: BTreeMap<String, u32>,
+    started: i64,
 }
 
 impl Karpenter {
-    pub fn new(mut random: Rng) -> Self {
+    pub fn new(mut random: Rng, is_scraped: bool) -> Self {
         let mut scene = Scene::empty();
         scene.skew = chrono::TimeDelta::seconds(random.choice([0, 0, -60, -20, 20, 50]).unwrap());
-        scene.add(objects::pool("p", json!([])));
-        let states_reason = random.u8(..3) > 0;
+        let versions = [
+            "1.0.8",
+            "1.0.8",
+            "1.1.2",
+            "1.3.3",
+            "1.14.1",
+            "1.14.1",
+            if is_scraped { "1.99.0" } else { "1.9.0" },
+        ];
         let mut karpenter = Self {
             scene,
+            truth: Truth::default(),
+            version: random.choice(versions).unwrap(),
+            is_scraped,
+            pools: (0..random.usize(1..4)).map(|_| Rules::random(&mut random)).collect(),
             random,
-            states_reason,
-            budgets: Vec::new(),
             machines: BTreeMap::new(),
             launched: 0,
             deciding: None,
             idle_until: 0,
+            counters: BTreeMap::new(),
+            started: 0,
         };
-        karpenter.edit_budgets();
-        (0..karpenter.random.usize(4..10)).for_each(|_| karpenter.launch());
+        for (pool, rules) in karpenter.pools.iter().enumerate() {
+            let mut object = objects::pool(&format!("p{pool}"), rules.budgets());
+            object["metadata"]["annotations"] = json!(rules.annotation());
+            karpenter.scene.add(object);
+        }
+        for pool in 0..karpenter.pools.len() {
+            (0..karpenter.random.usize(4..10)).for_each(|_| karpenter.launch(pool));
+        }
         karpenter
+    }
+
+    pub fn sets_condition(&self) -> bool {
+        !["1.0.8", "1.1.2"].contains(&self.version)
     }
 
     /// By Karpenter's own clock.
@@ -106,107 +104,116 @@ impl Karpenter {
         (self.scene.now + self.scene.skew).timestamp()
     }
 
-    fn allowed(&self, reason: &str, second: i64, size: usize) -> usize {
-        self.budgets
-            .iter()
-            .filter_map(|budget| budget.allows(reason, second, size))
-            .min()
-            .unwrap_or(usize::MAX)
+    fn members(&self, pool: usize) -> impl Iterator<Item = (&String, &Machine)> {
+        self.machines.iter().filter(move |(_, machine)| machine.pool == pool)
     }
 
-    fn edit_budgets(&mut self) {
-        self.budgets = (0..self.random.usize(1..4)).map(|_| Budget::random(&mut self.random)).collect();
-        self.scene.set_budgets("p", self.budgets.iter().map(Budget::json).collect());
-    }
-
-    fn launch(&mut self) {
+    fn launch(&mut self, pool: usize) {
         self.launched += 1;
         let name = format!("m{}", self.launched);
-        self.scene.launch("p", &[&name]);
-        self.machines.insert(name, Machine::default());
+        self.scene.launch(&format!("p{pool}"), &[&name]);
+        self.machines.insert(name, Machine { pool, ..Machine::default() });
     }
 
-    fn calm(&mut self, count: usize) -> Vec<String> {
-        self.random.choose_multiple(
-            self.machines.iter().filter(|(_, machine)| machine.is_calm()).map(|(name, _)| name.clone()),
-            count,
-        )
+    fn calm(&mut self, pool: usize, count: usize) -> Vec<String> {
+        let calm = self
+            .members(pool)
+            .filter(|(_, machine)| machine.is_calm())
+            .map(|(name, _)| name.clone())
+            .collect_vec();
+        self.random.choose_multiple(calm, count)
     }
 
-    fn mark(&mut self, name: &str, reason: &'static str, wait: i64) {
-        _ = if self.states_reason { self.scene.mark(name, reason) } else { self.scene.taint(name, true) };
-        self.machines.get_mut(name).unwrap().marked = Some((reason, self.second() + wait));
+    /// One command. It waits for a replacement, unless `wait` is a second.
+    fn mark(&mut self, names: &[String], reason: &'static str, wait: i64) {
+        let now = self.second();
+        for name in names {
+            _ = if self.sets_condition() {
+                self.scene.mark(name, reason)
+            } else {
+                self.scene.taint(name, true)
+            };
+            let machine = self.machines.get_mut(name).unwrap();
+            machine.marked = Some((reason, now + wait));
+            *self.truth.marked.entry(name.clone()).or_default() |=
+                !self.pools[machine.pool].is_open(reason, now);
+        }
+        let Some(first) = names.first() else { return };
+        if wait > 1 {
+            self.launch(self.machines[first].pool);
+        }
+        let (decision, reason) = (if wait > 1 { "replace" } else { "delete" }, reason.to_lowercase());
+        let series = format!(
+            r#"karpenter_voluntary_disruption_decisions_total{{decision="{decision}",reason="{reason}"}}"#
+        );
+        *self.counters.entry(series).or_default() += 1;
     }
 
-    fn drain(&mut self, name: &str) {
+    fn drain(&mut self, name: &str, by_karpenter: bool) {
         self.scene.drain(name);
+        self.truth.deleted_by_karpenter.insert(name.into(), by_karpenter);
         self.machines.get_mut(name).unwrap().deleting =
             Some(self.second() + self.random.choice([0, 2, 20, 150]).unwrap());
     }
 
     /// One second in which things also happen to the cluster, and Karpenter lawfully decides.
     pub fn lively_second(&mut self) {
-        let (now, victim) = (self.second(), self.calm(1).pop());
-        match (self.random.u32(..600), victim) {
-            (0..5, _) => self.edit_budgets(),
-            (5..12, _) if self.machines.len() < 14 => self.launch(),
-            (12..15, Some(name)) => self.drain(&name),
-            (15..18, Some(name)) => {
+        let (now, pool) = (self.second(), self.random.usize(..self.pools.len()));
+        match (self.random.u32(..600), self.calm(pool, 1).pop()) {
+            (0..5, _) => {
+                self.pools[pool].edit_budgets(&mut self.random);
+                self.scene.set_budgets(&format!("p{pool}"), self.pools[pool].budgets());
+            }
+            (5..14, _) if self.members(pool).count() < 14 => self.launch(pool),
+            (14..16, Some(name)) => self.drain(&name, false),
+            (16..19, Some(name)) => {
                 self.scene.not_ready(&name);
                 self.machines.get_mut(&name).unwrap().not_ready_until = Some(now + self.random.i64(5..400));
             }
-            (18..20, Some(name)) => {
+            (19..25, Some(name)) => {
                 self.scene.taint(&name, true);
-                self.machines.get_mut(&name).unwrap().tainted_by_hand_until =
-                    Some(now + self.random.i64(1..40));
+                self.machines.get_mut(&name).unwrap().tainted_by_hand =
+                    Some((now + self.random.i64(1..40), self.random.bool()));
             }
-            // A restart abandons every command.
-            (20, _) => {
-                for (name, machine) in self
-                    .machines
-                    .iter_mut()
-                    .filter(|(_, machine)| machine.deleting.is_none() && machine.marked.is_some())
-                {
-                    machine.marked = None;
-                    self.scene.unmark(name);
-                }
-                (self.deciding, self.idle_until) = (None, now + 2);
-            }
+            (25, _) => self.restart(),
             _ => {}
         }
-        self.decide();
+        self.decide(pool);
         self.quiet_second();
     }
 
-    fn decide(&mut self) {
+    /// It abandons every command, and its counters start again.
+    fn restart(&mut self) {
+        for (name, machine) in self.machines.iter_mut().filter(|(_, machine)| machine.deleting.is_none()) {
+            if machine.marked.take().is_some() {
+                self.scene.unmark(name);
+            }
+        }
+        (self.deciding, self.idle_until, self.started) = (None, self.second() + 2, self.second());
+        self.counters.clear();
+    }
+
+    fn decide(&mut self, pool: usize) {
         let now = self.second();
         if self.deciding.is_none() && now >= self.idle_until {
             let reason = self.random.choice(REASONS).unwrap();
-            let using = self
-                .machines
-                .values()
-                .filter(|one| one.marked.is_some() || one.deleting.is_some() || one.not_ready_until.is_some())
-                .count();
-            let room = self.allowed(reason, now, self.machines.len()).saturating_sub(using);
-            let chosen = self.calm(room.min(if reason == "Drifted" { 1 } else { 3 }));
+            let consuming = self.members(pool).filter(|(_, machine)| machine.consumes()).count();
+            let room =
+                self.pools[pool].allowed(reason, now, self.members(pool).count()).saturating_sub(consuming);
+            let chosen = self.calm(pool, room.min(if reason == "Drifted" { 1 } else { 3 }));
+            chosen.iter().filter(|_| reason == "Drifted").for_each(|name| _ = self.scene.drift(name));
             // Drift checks the budget once, and may then simulate for long.
-            let delay = if reason == "Drifted" {
-                self.random.choice([0, 0, 5, 40, 100]).unwrap()
-            } else {
-                self.random.i64(0..3)
+            let delay = match reason {
+                _ if chosen.is_empty() => 0,
+                "Drifted" => self.random.choice([0, 0, 5, 40, 100]).unwrap(),
+                _ => self.random.i64(0..3),
             };
-            self.deciding = Some((now + if chosen.is_empty() { 0 } else { delay }, reason, chosen));
+            self.deciding = Some((now + delay, reason, chosen));
         }
-        if let Some((_, reason, chosen)) = self.deciding.take_if(|(at, ..)| *at <= now) {
+        if let Some((_, reason, mut chosen)) = self.deciding.take_if(|(at, ..)| *at <= now) {
+            chosen.retain(|name| self.machines.get(name).is_some_and(Machine::is_calm));
             let wait = if reason == "Empty" { 1 } else { self.random.choice([1, 30, 200]).unwrap() };
-            for name in chosen {
-                if self.machines.get(&name).is_some_and(Machine::is_calm) {
-                    self.mark(&name, reason, wait);
-                    if wait > 1 {
-                        self.launch();
-                    }
-                }
-            }
+            self.mark(&chosen, reason, wait);
             self.idle_until = now + self.random.i64(1..40);
         }
     }
@@ -214,50 +221,76 @@ impl Karpenter {
     /// One second in which only what is under way goes on.
     pub fn quiet_second(&mut self) {
         let now = self.second();
-        for name in self.machines.keys().cloned().collect::<Vec<_>>() {
+        let is_busy = |machine: &Machine| machine.consumes() || machine.tainted_by_hand.is_some();
+        for name in self
+            .machines
+            .iter()
+            .filter(|(_, machine)| is_busy(machine))
+            .map(|(name, _)| name.clone())
+            .collect_vec()
+        {
             let machine = self.machines.get_mut(&name).unwrap();
             if machine.not_ready_until.take_if(|until| *until <= now).is_some() {
                 self.scene.set("Node", &name, "Ready", "True", "KubeletReady");
             }
-            if machine.tainted_by_hand_until.take_if(|until| *until <= now).is_some() {
-                self.scene.taint(&name, false);
-            }
-            match (machine.deleting, machine.marked) {
-                (Some(end), _) if end <= now => {
+            match (
+                machine.deleting,
+                machine.marked,
+                machine.tainted_by_hand.take_if(|(until, _)| *until <= now),
+            ) {
+                (_, _, Some((_, true))) => self.drain(&name, false),
+                (_, _, Some((_, false))) => _ = self.scene.taint(&name, false),
+                (Some(end), ..) if end <= now => {
                     self.scene.terminate(&name);
                     self.machines.remove(&name);
                 }
-                (None, Some((reason, ready))) if ready <= now => {
+                (None, Some((reason, ready)), _) if ready <= now => {
+                    let series = format!(
+                        r#"karpenter_nodeclaims_disrupted_total{{nodepool="p{}",reason="{reason}"}}"#,
+                        machine.pool
+                    );
+                    *self.counters.entry(series).or_default() += 1;
                     self.scene.event(
                         &name,
                         "DisruptionTerminating",
                         &format!("Disrupting NodeClaim: {reason}/Delete"),
                     );
-                    self.drain(&name);
+                    self.drain(&name, true);
                 }
                 _ => {}
             }
         }
+        if self.is_scraped && now % 5 == 0 {
+            let counters = self.counters.iter().map(|(series, count)| format!("{series} {count}")).join("\n");
+            self.scene
+                .scrape(self.version, &format!("process_start_time_seconds {}\n{counters}", self.started));
+        }
         self.scene.wait(1);
     }
 
-    /// Leaves the pool alone until no doubt is left, and then marks one node more than the budgets
-    /// allow at any time nearby. Returns that node and its due verdict, unless no moment suits.
+    /// Leaves the pools alone until no doubt is left, and then marks one node more than the budgets
+    /// allow at any time nearby, or one outside the window. Returns the last node and its due
+    /// verdict, unless no moment suits.
     pub fn plant_violation(&mut self) -> Option<(String, &'static str)> {
         (0..600).for_each(|_| self.quiet_second());
         for _ in 0..900 {
             let (now, reason) = (self.second(), self.random.choice(REASONS).unwrap());
-            let nearby = (now - 200..=now + 130)
-                .step_by(10)
-                .map(|second| self.allowed(reason, second, self.machines.len()));
-            if let Some(most) = nearby.dedup().exactly_one().ok().filter(|most| *most < self.machines.len()) {
-                let chosen = self.calm(most + 1);
-                chosen.iter().for_each(|name| self.mark(name, reason, 30));
-                (0..60).for_each(|_| self.quiet_second());
-                return Some((
-                    chosen.last()?.clone(),
-                    if most == 0 { "during_freeze" } else { "over_budget" },
-                ));
+            let pool = self.random.usize(..self.pools.len());
+            let (rules, size) = (&self.pools[pool], self.members(pool).count());
+            let nearby = || (now - 300..=now + 130).step_by(10);
+            let steady = nearby().map(|second| rules.allowed(reason, second, size)).all_equal_value().ok();
+            let shut = nearby().all(|second| !rules.is_open(reason, second));
+            let plan = match steady {
+                Some(0) => Some((1, "during_freeze")),
+                Some(_) if shut => Some((1, "out_of_window")),
+                Some(most) => Some((most.saturating_add(1), "over_budget")),
+                None => None,
+            };
+            if let Some((count, verdict)) = plan.filter(|(count, _)| *count <= size) {
+                let chosen = self.calm(pool, count);
+                chosen.iter().filter(|_| reason == "Drifted").for_each(|name| _ = self.scene.drift(name));
+                self.mark(&chosen, reason, 1);
+                return Some((chosen.last()?.clone(), verdict));
             }
             self.quiet_second();
         }

@@ -1,0 +1,196 @@
+//! A scripted API server behind a real `kube::Client`. It lists in pages and watches as the real one
+//! does, runs on tokio's clock, and breaks on request.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::Frame;
+use hyper::{Method, Response};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+type Body = UnsyncBoxBody<Bytes, Infallible>;
+type Rule = Box<dyn Fn(&Request) -> Option<Fault> + Send>;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub kind: &'static str,
+    query: BTreeMap<String, String>,
+}
+
+impl Request {
+    pub fn get(&self, name: &str) -> &str {
+        self.query.get(name).map_or("", String::as_str)
+    }
+
+    pub fn is_watch(&self) -> bool {
+        self.get("watch") == "true"
+    }
+
+    /// The first request of a check asks for the kind's present version.
+    pub fn begins_check(&self) -> bool {
+        self.get("fieldSelector") == "metadata.name=karpenter-audit"
+    }
+
+    pub fn reads_pool(&self, pool: &str) -> bool {
+        self.get("labelSelector").ends_with(&format!("={pool}"))
+    }
+
+    fn selects(&self, object: &Value) -> bool {
+        let meta = &object["metadata"];
+        let name = self.get("fieldSelector").strip_prefix("metadata.name=");
+        let pool = self.get("labelSelector").strip_prefix("karpenter.sh/nodepool=");
+        object["kind"] == self.kind
+            && name.is_none_or(|name| meta["name"] == name)
+            && pool.is_none_or(|pool| meta["labels"]["karpenter.sh/nodepool"] == pool)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Fault {
+    Delay(Duration),
+    Status(u16),
+    Panic,
+}
+
+#[derive(Default)]
+pub struct State {
+    /// Every change with its time. Its version is its place here, from 1.
+    changes: Vec<(Instant, Value)>,
+    /// Watches cannot start from an older version than this.
+    compacted: usize,
+    /// How late the watch of a kind delivers. A new list mends it.
+    pub lags: BTreeMap<&'static str, Duration>,
+    /// Rises to break every watch.
+    pub connection: u32,
+    pub flow_schema: &'static str,
+    pub rule: Option<Rule>,
+    pub requests: Vec<Request>,
+}
+
+impl State {
+    /// `change` has the `type` and the `object` of a watch event.
+    pub fn apply(&mut self, mut change: Value) {
+        change["object"]["metadata"]["resourceVersion"] = json!((self.changes.len() + 1).to_string());
+        self.changes.push((Instant::now(), change));
+    }
+
+    pub fn compact(&mut self) {
+        self.compacted = self.changes.len();
+    }
+
+    /// Every page of a list shows the moment of its first, whose version is in the token.
+    fn page(&mut self, request: &Request) -> Value {
+        let token = request.get("continue").split_once('/');
+        let (version, skip) =
+            token.map_or((self.changes.len(), 0), |(at, skip)| (at.parse().unwrap(), skip.parse().unwrap()));
+        let mut existing = BTreeMap::new();
+        for (_, change) in
+            self.changes[..version].iter().filter(|(_, change)| request.selects(&change["object"]))
+        {
+            let name = change["object"]["metadata"]["name"].as_str();
+            _ = if change["type"] == "DELETED" {
+                existing.remove(&name)
+            } else {
+                existing.insert(name, &change["object"])
+            };
+        }
+        let limit = request.get("limit").parse().ok().filter(|limit| *limit > 0).unwrap_or(existing.len());
+        let next =
+            if skip + limit < existing.len() { format!("{version}/{}", skip + limit) } else { String::new() };
+        let items: Vec<_> = existing.into_values().skip(skip).take(limit).collect();
+        if request.get("limit") == "50" {
+            self.lags.remove(request.kind);
+        }
+        json!({"metadata": {"resourceVersion": version.to_string(), "continue": next}, "items": items})
+    }
+
+    /// The lines that a watch is due after `version`, which moves on.
+    fn due(&self, request: &Request, version: &mut usize) -> String {
+        let lag = self.lags.get(request.kind).copied().unwrap_or_default();
+        let due = self.changes[*version..].iter().take_while(|(at, _)| at.elapsed() >= lag);
+        let changes = due.inspect(|_| *version += 1).filter(|(_, change)| request.selects(&change["object"]));
+        changes.map(|(_, change)| format!("{change}\n")).collect()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Server(Arc<Mutex<State>>);
+
+impl Server {
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap()
+    }
+
+    pub fn client(&self) -> kube::Client {
+        let server = self.clone();
+        kube::Client::new(tower::service_fn(move |request| server.clone().answer(request)), "default")
+    }
+
+    async fn answer(self, request: hyper::Request<kube::client::Body>) -> Result<Response<Body>, Infallible> {
+        assert_eq!(request.method(), Method::GET);
+        let kind = match request.uri().path() {
+            "/apis/karpenter.sh/v1/nodepools" => "NodePool",
+            "/apis/karpenter.sh/v1/nodeclaims" => "NodeClaim",
+            "/api/v1/nodes" => "Node",
+            "/api/v1/namespaces/default/events" => "Event",
+            other => panic!("unexpected request for {other}"),
+        };
+        let request =
+            Request { kind, query: serde_urlencoded::from_str(request.uri().query().unwrap()).unwrap() };
+        self.state().requests.push(request.clone());
+        let response = Response::builder().header("X-Kubernetes-PF-FlowSchema-UID", self.state().flow_schema);
+        let fault = self.state().rule.as_ref().and_then(|rule| rule(&request));
+        match fault {
+            Some(Fault::Delay(delay)) => sleep(delay).await,
+            Some(Fault::Status(code)) => {
+                return Ok(response.status(code).body(whole(String::new())).unwrap());
+            }
+            Some(Fault::Panic) => panic!("this panic is part of the script"),
+            None => {}
+        }
+        let body = if request.is_watch() {
+            self.watch(request)
+        } else {
+            whole(self.state().page(&request).to_string())
+        };
+        Ok(response.body(body).unwrap())
+    }
+
+    fn watch(self, request: Request) -> Body {
+        let version: usize = request.get("resourceVersion").parse().unwrap();
+        // Only Events have no cache in the API server, and so no bookmarks.
+        if request.kind == "Event" && version < self.state().compacted {
+            return whole(format!(
+                "{}\n",
+                json!({"type": "ERROR", "object": {"kind": "Status", "code": 410}})
+            ));
+        }
+        let end = Instant::now() + Duration::from_secs(request.get("timeoutSeconds").parse().unwrap());
+        let connection = self.state().connection;
+        let lines = stream::unfold(version, move |mut version| {
+            let (server, request) = (self.clone(), request.clone());
+            async move {
+                sleep(Duration::from_millis(50)).await;
+                let state = server.state();
+                let lines = if state.connection == connection {
+                    state.due(&request, &mut version)
+                } else {
+                    "broken\n".into()
+                };
+                (Instant::now() < end).then_some((lines, version))
+            }
+        });
+        StreamBody::new(lines.map(|lines| Ok(Frame::data(Bytes::from(lines))))).boxed_unsync()
+    }
+}
+
+fn whole(text: String) -> Body {
+    Full::from(text).boxed_unsync()
+}
