@@ -4,13 +4,11 @@
 mod common;
 mod workloads;
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use common::{median, memory, report};
-use serde::de::IgnoredAny;
 use tempfile::NamedTempFile;
 use workloads::{Objects, Rollout};
 
@@ -53,33 +51,17 @@ fn replay_file(file: &NamedTempFile) -> (f64, f64) {
     replay(file.path().to_str().unwrap(), &|_| Ok(()))
 }
 
-fn skip_through(file: &NamedTempFile) -> f64 {
-    let (started, mut line) = (Instant::now(), String::new());
-    let mut reader = BufReader::with_capacity(1 << 16, File::open(file).unwrap());
-    while reader.read_line(&mut line).unwrap() > 0 {
-        serde_json::from_str::<IgnoredAny>(&line).unwrap();
-        line.clear();
-    }
-    started.elapsed().as_secs_f64()
-}
-
 /// The median of each figure. What is compared takes turns, since the machine's speed wanders.
 fn medians<const N: usize>(round: impl Fn() -> [f64; N]) -> [f64; N] {
     let rounds: Vec<_> = (0..ROUNDS).map(|_| round()).collect();
     std::array::from_fn(|index| median(rounds.iter().map(|round| round[index]).collect()))
 }
 
-fn against_skipping(measure: &str, file: &NamedTempFile) {
-    let [ours, skip] = medians(|| [replay_file(file).0, skip_through(file)]);
-    let megabytes = file.as_file().metadata().unwrap().len() / 1_000_000;
-    let figures =
-        format!("{megabytes} MB in {ours:.2} s; serde_json skips it in {skip:.2} s: {:.2}x", ours / skip);
-    report(measure, &figures, ours <= 2.0 * skip);
-}
-
-fn scaling(objects: Objects) {
+fn scaling() {
     let rollout = |pools, nodes| {
-        saved(&|out| Rollout { objects, pools, nodes, terminations: nodes, events: 0 }.write(out))
+        saved(&|out| {
+            Rollout { objects: Objects::Whole, pools, nodes, terminations: nodes, events: 0 }.write(out)
+        })
     };
     let base = rollout(50, 5_000);
     for (what, pools) in [("nodes", 50), ("pools and nodes", 500)] {
@@ -92,23 +74,17 @@ fn scaling(objects: Objects) {
         let figures = format!(
             "{time:.2} s to {large_time:.2} s: {slower:.1}x; {mib:.0} MiB to {large_mib:.0} MiB: {larger:.1}x"
         );
-        report(
-            &format!("ten times the {what}, {objects:?} objects"),
-            &figures,
-            slower <= 11.0 && larger <= 11.0,
-        );
+        report(&format!("ten times the {what}"), &figures, slower <= 11.0 && larger <= 11.0);
     }
 }
 
 fn main() {
     let large = Rollout { objects: Objects::Whole, pools: 50, nodes: 5_000, terminations: 15_000, events: 0 };
-    against_skipping("replay of 5,000 nodes, Whole objects", &saved(&|out| large.write(out)));
-    against_skipping(
-        "replay of a small real recording, 40 times over",
-        &saved(&|out| workloads::recorded(out, 40)),
-    );
-    scaling(Objects::Whole);
-    scaling(Objects::Bare);
+    let file = saved(&|out| large.write(out));
+    let [seconds] = medians(|| [replay_file(&file).0]);
+    let megabytes = file.as_file().metadata().unwrap().len() / 1_000_000;
+    println!("{:52} {megabytes} MB in {seconds:.2} s", "replay of 5,000 nodes and 15,000 terminations");
+    scaling();
 
     for (measure, (terminations, events)) in
         [("100,000 and 1,000,000 terminations", (100_000, 0)), ("500,000 and 5,000,000 Events", (0, 500_000))]

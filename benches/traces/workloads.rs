@@ -1,6 +1,5 @@
 //! The traces that are measured.
 
-use std::fs::File;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
 
@@ -17,25 +16,11 @@ fn start() -> Time {
     time::parse("2027-01-04T00:00:00Z").unwrap()
 }
 
-/// A real recording, once on each of many days.
-pub fn recorded(out: &mut dyn Write, days: i64) -> io::Result<()> {
-    let file = File::open("tests/fixtures/traces/soak-v1.14.1/trace.jsonl.gz")?;
-    let text = io::read_to_string(flate2::read::GzDecoder::new(file))?;
-    for day in 0..days {
-        let date = (start() + TimeDelta::days(day)).date_naive();
-        for kind in KINDS {
-            writeln!(out, r#"{{"at":"{date}T00:00:00Z","type":"GAP","kind":"{kind}"}}"#)?;
-        }
-        out.write_all(text.replace("2026-12-25", &date.to_string()).as_bytes())?;
-    }
-    Ok(())
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Objects {
     /// With the labels, requirements, conditions and images of the cluster benchmark's.
     Whole,
-    /// Only what the audit cannot do without, so that decoding hides none of its work.
+    /// Only what the audit cannot do without, which keeps a very long trace short.
     Bare,
 }
 

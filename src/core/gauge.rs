@@ -236,7 +236,7 @@ impl Reading<'_> {
     fn fits(&self, pool: &Pool, reason: Reason, value: i64, from: Time, minutes: Span) -> Option<bool> {
         let (counts, with_terminating) = (&pool.counts, self.release.may_count_terminating);
         let (smallest, largest) = (
-            counts.size.least(from, Time::MAX_UTC),
+            counts.size().least(from, Time::MAX_UTC),
             counts.largest_size(from, Time::MAX_UTC, with_terminating),
         );
         for stored in pool.versions.since(from) {

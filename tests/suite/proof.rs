@@ -42,6 +42,28 @@ fn a_lawful_mark_needs_no_proof() {
     assert_eq!((played.gists(), played.checks), (vec!["a empty within_budget".into()], vec![]));
 }
 
+/// The simulation found this one.
+#[test]
+fn a_check_is_asked_for_when_the_node_watch_has_yet_to_show_an_earlier_node_leave() {
+    let mut scene = Scene::with(json!([{"nodes": "1"}]));
+    scene
+        .with_proofs()
+        .mark("a", "Empty")
+        .mark("b", "Empty")
+        .begin_deleting("NodeClaim", "a")
+        .remove("NodeClaim", "a");
+    let played = scene.wait(2).proof("p", 1).wait(3).remove("Node", "a").wait(10).tick().play();
+    assert_eq!((played.gists().pop(), played.checks), (Some("b empty over_budget".into()), vec!["p".into()]));
+}
+
+/// The simulation found this one.
+#[test]
+fn a_deletion_just_before_a_stop_is_blamed_on_nobody() {
+    for (seconds, gist) in [(9, "a unknown unverifiable"), (10, "a external exempt")] {
+        assert_eq!(frozen().with_proofs().drain("a").wait(seconds).tick().play().gists(), [gist]);
+    }
+}
+
 #[test]
 fn a_recording_without_its_first_line_still_shows_that_it_holds_proofs() {
     let failed = json!({"type": "PROOF_FAILED", "nodepool": "p", "error": "refused"});
@@ -80,7 +102,7 @@ fn a_suspicion_outlives_its_mark_and_stays_in_the_explanation_of_another_cause()
     let mut scene = frozen();
     scene.with_proofs().mark("a", "Drifted").wait(30).unmark("a").wait(30);
     assert_eq!(scene.play().suspicions(), ["a during_freeze"]);
-    let played = scene.delete("a").play();
+    let played = scene.delete("a").wait(10).tick().play();
     assert_eq!((played.gists(), played.announced.len()), (vec!["a external exempt".into()], 1));
     assert!(played.terminations["a"].explanation.contains("looks like during_freeze"));
     assert!(value(&played.metrics(), SUSPICION).is_some());

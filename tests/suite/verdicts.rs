@@ -252,13 +252,18 @@ fn an_object_that_does_not_decode_blinds_only_its_own_pool() {
     );
 }
 
-/// The simulation found these two. Under 25%, five nodes allow two and four only one.
+/// The simulation found these. Under 25%, five nodes allow two and four only one.
 #[test]
 fn a_peak_of_the_pools_size_that_a_late_watch_hides_still_counts() {
     type Steps = fn(&mut Scene) -> &mut Scene;
-    let cases: [(&str, Steps); 2] = [
+    let cases: [(&str, Steps); 3] = [
         ("a join is seen after a later departure", |scene| {
             scene.drain("d").terminate("d").wait(8).launch("p", &["e"])
+        }),
+        ("a claim is seen half a minute after its Node, and a departure in between", |scene| {
+            let (claim, node) =
+                (objects::claim("p", "e", &scene.stamp()), objects::node("p", "e", &scene.stamp()));
+            scene.add(node).wait(5).remove("Node", "d").wait(25).add(claim)
         }),
         ("a claim is seen to go before its Node is seen to come", |scene| {
             let (claim, node) =

@@ -167,3 +167,23 @@ fn the_replacements_creation_time_shows_that_our_clock_is_hours_off() {
     assert_eq!(played.suspicions(), ["a during_freeze"]);
     assert!(played.terminations["a"].explanation.contains("3h apart"));
 }
+
+/// The simulation found this one.
+#[test]
+fn a_counted_deletion_waits_for_the_rest_of_its_command() {
+    let mut scene = Scene::with(json!([{"nodes": "1"}]));
+    scene.scrape("1.0.8", "").wait(1).taint("a", true).taint("b", true).drain("b").wait(2).drain("a");
+    let played = scene.wait(2).scrape("1.0.8", &deleted("p", 2)).play();
+    assert_eq!(played.gists(), ["a empty within_budget", "b empty over_budget"]);
+}
+
+/// The simulation found this one. Without a scrape, Karpenter may be one that counts them.
+#[test]
+fn a_node_whose_instance_terminates_is_not_counted_twice_in_the_pools_size() {
+    let mut scene = Scene::with(json!([{"nodes": "25%"}]));
+    scene.taint("a", true).taint("b", true).wait(1);
+    for name in ["a", "b"] {
+        scene.event(name, "DisruptionTerminating", "Disrupting NodeClaim: Empty/Delete").delete(name);
+    }
+    assert_eq!(scene.play().gists(), ["a empty within_budget", "b empty over_budget"]);
+}

@@ -122,7 +122,7 @@ impl Audit {
             name: name.clone(),
             spec: stored.map(|stored| stored.spec.clone()),
             nodes: stored.filter(|_| history.sees_whole(pool)).map(|stored| NodesState {
-                size: pool.counts.size.now(),
+                size: pool.counts.size().now(),
                 consuming: pool.counts.consuming(),
                 consumers: pool.consumption.named_consumers(),
                 drifted: self.diagnoses.drifted(history, name),

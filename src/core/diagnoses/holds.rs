@@ -96,7 +96,7 @@ impl Holds<'_> {
                 )];
             }
         };
-        let (size, consuming) = (self.pool.counts.size.now(), self.pool.counts.consuming());
+        let (size, consuming) = (self.pool.counts.size().now(), self.pool.counts.consuming());
         let remaining = |reason| budgets.limit_at(reason, self.now).of(size).remaining(size, consuming);
         let held = reasons
             .iter()

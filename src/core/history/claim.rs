@@ -37,6 +37,8 @@ pub(super) struct Counted {
     pub drifted: bool,
     pub impaired_since: Option<Time>,
     pub ever_initialized: bool,
+    /// When either watch first showed it initialized.
+    pub first_sign: Option<Time>,
 }
 
 #[derive(Debug, Default)]
@@ -48,6 +50,8 @@ pub struct Claim {
     pub reason_condition: Option<ReasonCondition>,
     /// The latest, whether or not it still stands.
     pub mark: Option<Box<Mark>>,
+    /// When it was first seen initialized.
+    pub initialized_at: Option<Time>,
     pub deletion: Option<Deletion>,
     /// When it was first seen with `InstanceTerminating`, or gone.
     pub released_at: Option<Time>,
@@ -88,6 +92,7 @@ impl Claim {
                 live,
             });
         }
+        self.initialized_at = object.initialized.then(|| self.initialized_at.unwrap_or(now));
         if object.instance_terminating {
             self.released_at.get_or_insert(now);
         }

@@ -62,12 +62,11 @@ impl History {
         })
     }
 
-    /// Until when a counter may yet show that this deletion was Karpenter's, and for what reason.
+    /// For a deletion that only a counter can confirm: when that will have shown, also for the other
+    /// nodes of its command.
     pub fn awaits_counter_until(&self, claim: &Claim) -> Option<Time> {
-        let mark = claim.standing_mark()?;
-        let lacks_reason = matches!(mark.confirmation, None | Some(Confirmation::WithoutReason));
-        (lacks_reason && self.counted_reason(claim).is_some())
-            .then_some(claim.deletion?.seen_at + COUNTER_WAIT)
+        let unstated = claim.standing_mark().is_some() && self.stated_confirmation(claim).is_none();
+        (unstated && self.counted_reason(claim).is_some()).then_some(claim.deletion?.seen_at + COUNTER_WAIT)
     }
 
     /// A mark that we never saw standing, made by `latest` at the latest.
@@ -178,6 +177,8 @@ impl History {
         let unbroken = |from, until| {
             [Kind::Node, Kind::NodeClaim].iter().all(|kind| self.watches.unbroken(*kind, from, until))
         };
-        candidates::all_counted(own, others, &rises, |from, until| until <= self.now && unbroken(from, until))
+        candidates::all_counted(own, others, &rises, |from, until| {
+            until <= self.now && !self.watches.stopped_before(until) && unbroken(from, until)
+        })
     }
 }

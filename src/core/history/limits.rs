@@ -4,6 +4,8 @@ use chrono::TimeDelta;
 
 /// How far one source may be behind another.
 pub const LAG: TimeDelta = TimeDelta::seconds(10);
+/// A watch that falls this far behind is given up, even if no check has noticed.
+pub const LONGEST_LAG: TimeDelta = TimeDelta::seconds(60);
 /// How far our clock may be from Karpenter's without anything showing it.
 pub const SKEW: TimeDelta = TimeDelta::seconds(60);
 /// Karpenter gives up on a command after this long.

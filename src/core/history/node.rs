@@ -24,6 +24,8 @@ pub struct Taint {
 pub struct Node {
     pub object: NodeObject,
     pub taint: Option<Taint>,
+    /// When it was first seen initialized.
+    pub initialized_at: Option<Time>,
     pub not_ready_since: Option<Time>,
     /// When it was first seen deleting or gone.
     pub leaving: Option<Arrival>,
@@ -43,6 +45,7 @@ impl Node {
                 _ => {}
             }
         }
+        self.initialized_at = object.initialized.then(|| self.initialized_at.unwrap_or(arrival.at));
         self.not_ready_since = (!object.ready).then(|| self.not_ready_since.unwrap_or(arrival.at));
         self.object = object;
     }

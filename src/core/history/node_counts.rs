@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::count::Count;
-use super::limits::LAG;
+use super::limits::{LAG, LONGEST_LAG};
 use crate::core::time::Time;
 
 /// What one NodeClaim and its Node count as.
@@ -28,38 +28,68 @@ impl NodeState {
     }
 }
 
+/// A count of nodes that join and leave, which two watches show between them.
+#[derive(Debug, Default)]
+struct Size {
+    count: Count,
+    /// When nodes left lately.
+    departures: VecDeque<Time>,
+}
+
+impl Size {
+    fn step(&mut self, was: bool, is: bool, first_sign: Time, now: Time) {
+        self.count.step(was, is, now);
+        self.departures.drain(..self.departures.partition_point(|at| *at < now - LONGEST_LAG));
+        if was && !is {
+            self.departures.push_back(now);
+        } else if is && !was {
+            // It may really have come before those left, and the peak be hidden by a late watch.
+            let overlapping =
+                self.departures.len() - self.departures.partition_point(|at| *at < first_sign - LAG);
+            self.count.may_have_been(self.count.now() + overlapping as u32);
+        }
+    }
+
+    fn forget_before(&mut self, time: Time) {
+        self.count.forget_before(time);
+        self.departures.retain(|at| *at >= time);
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct NodeCounts {
-    /// The total that percentages apply to.
-    pub size: Count,
+    size: Size,
+    size_with_terminating: Size,
     pub impaired: Count,
     pub marked: Count,
     pub tainted: Count,
     pub terminating: Count,
-    /// When nodes left the size, over the last [`LAG`].
-    departures: VecDeque<Time>,
 }
 
 impl NodeCounts {
+    /// The total that percentages apply to.
+    pub fn size(&self) -> &Count {
+        &self.size.count
+    }
+
     /// How many nodes are known to consume the budget.
     pub fn consuming(&self) -> u32 {
         self.impaired.now() + self.marked.now()
     }
 
     pub fn largest_size(&self, from: Time, until: Time, with_terminating: bool) -> u32 {
-        self.size.most(from, until) + if with_terminating { self.terminating.most(from, until) } else { 0 }
+        if with_terminating { &self.size_with_terminating } else { &self.size }.count.most(from, until)
     }
 
-    pub(super) fn change(&mut self, from: NodeState, to: NodeState, now: Time) {
-        let (was, is) = (from.is_in_size(), to.is_in_size());
-        self.size.step(was, is, now);
-        self.departures.drain(..self.departures.partition_point(|at| *at < now - LAG));
-        if was && !is {
-            self.departures.push_back(now);
-        } else if is && !was {
-            // It may really have come before those left, and the peak be hidden by a late watch.
-            self.size.may_have_been(self.size.now() + self.departures.len() as u32);
-        }
+    /// `first_sign` is when either watch first showed the node initialized.
+    pub(super) fn change(&mut self, from: NodeState, to: NodeState, first_sign: Time, now: Time) {
+        self.size.step(from.is_in_size(), to.is_in_size(), first_sign, now);
+        self.size_with_terminating.step(
+            from != NodeState::Uncounted,
+            to != NodeState::Uncounted,
+            first_sign,
+            now,
+        );
         for (state, count) in self.by_state() {
             count.step(from == state, to == state, now);
         }
@@ -67,8 +97,8 @@ impl NodeCounts {
 
     pub(super) fn forget_before(&mut self, time: Time) {
         self.size.forget_before(time);
+        self.size_with_terminating.forget_before(time);
         self.by_state().into_iter().for_each(|(_, count)| count.forget_before(time));
-        self.departures.retain(|at| *at >= time);
     }
 
     fn by_state(&mut self) -> [(NodeState, &mut Count); 4] {

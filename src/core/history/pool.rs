@@ -65,7 +65,7 @@ impl Pool {
 
     /// A Node's label can name another pool than its claim's does.
     pub(super) fn counts_a_node(&self) -> bool {
-        self.counts.size.now() + self.counts.terminating.now() + self.steady_claims > 0
+        self.counts.size().now() + self.counts.terminating.now() + self.steady_claims > 0
             || self.consumption.now().next().is_some()
     }
 

@@ -89,19 +89,24 @@ impl History {
         let old = std::mem::replace(&mut claim.counted, new.clone());
         self.drifted.step(old.drifted, new.drifted, now);
 
-        let mut state = old.state;
+        let (mut state, first_sign) = (old.state, new.first_sign.unwrap_or(now));
         let old_pool = self.pool_mut(&old.pool);
         old_pool.steady_claims -= u32::from(old.steady);
         if old.pool != new.pool {
-            old_pool.counts.change(std::mem::take(&mut state), NodeState::Uncounted, now);
+            old_pool.counts.change(std::mem::take(&mut state), NodeState::Uncounted, first_sign, now);
             old_pool.consumption.set(uid, None, now);
         }
         let pool = self.pool_mut(&new.pool);
         // One watch has shown its end before the other showed its beginning, yet it was there.
         if new.ever_initialized && !old.ever_initialized && !new.state.is_in_size() {
-            pool.counts.change(std::mem::replace(&mut state, NodeState::Idle), NodeState::Idle, now);
+            pool.counts.change(
+                std::mem::replace(&mut state, NodeState::Idle),
+                NodeState::Idle,
+                first_sign,
+                now,
+            );
         }
-        pool.counts.change(state, new.state, now);
+        pool.counts.change(state, new.state, first_sign, now);
         pool.steady_claims += u32::from(new.steady);
         pool.consumption.set(uid, consumption, now);
     }
@@ -135,6 +140,7 @@ pub(super) fn counted(claim: &Claim, node: Option<&Node>, now: Time) -> Counted 
         drifted: staying && claim.object.drifted.is_some(),
         impaired_since: (state == NodeState::Impaired).then(|| claim.counted.impaired_since.unwrap_or(now)),
         ever_initialized: claim.counted.ever_initialized || node.is_some_and(|node| node.object.initialized),
+        first_sign: claim.initialized_at.into_iter().chain(node.and_then(|node| node.initialized_at)).min(),
     }
 }
 

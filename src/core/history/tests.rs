@@ -108,7 +108,7 @@ fn every_index_equals_a_walk_and_the_log_of_consumption_remembers_each_moment() 
                     walked_claims(&history, name).into_iter().unzip();
                 let consumption = consumption.into_iter().flatten().collect_vec();
                 let count = |wanted: fn(&&NodeState) -> bool| states.iter().filter(wanted).count() as u32;
-                assert_eq!(pool.counts.size.now(), count(|state| state.is_in_size()), "seed {seed}");
+                assert_eq!(pool.counts.size().now(), count(|state| state.is_in_size()), "seed {seed}");
                 assert_eq!(
                     pool.counts.consuming(),
                     count(|state| matches!(state, NodeState::Marked | NodeState::Impaired))

@@ -52,8 +52,9 @@ impl Watches {
         !self.unchecked
     }
 
+    /// A recording without checks is concluded at its end from what it has, as if nothing more had happened.
     pub fn stopped_before(&self, time: Time) -> bool {
-        self.stopped_at.is_some_and(|stopped| stopped < time)
+        self.are_checked() && self.stopped_at.is_some_and(|stopped| stopped < time)
     }
 
     pub fn unbroken(&self, kind: Kind, from: Time, until: Time) -> bool {

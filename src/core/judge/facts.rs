@@ -38,12 +38,11 @@ impl Default for Grace {
     }
 }
 
-/// Which earlier taints count as marks.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Taints {
-    Confirmed,
-    /// Also those that Karpenter may yet confirm.
-    All,
+pub enum Look {
+    /// Before the mark has settled. What may yet turn out to be a consumer counts as one.
+    First,
+    Settled,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,9 +79,9 @@ impl Facts {
         reason: Reason,
         policies: &Policies,
         grace: Grace,
-        taints: Taints,
+        look: Look,
     ) -> Result<Self, Doubt> {
-        let by_clock = |offset| Self::gather(history, mark, reason, policies, grace, taints, offset);
+        let by_clock = |offset| Self::gather(history, mark, reason, policies, grace, look, offset);
         let by_ours = by_clock(TimeDelta::zero())?;
         let is_unlawful = |facts: &Self| matches!(facts.ruling(), Ruling::Unlawful(_));
         if is_unlawful(&by_ours) || !mark.is_dated() || mark.clock_offset.abs() <= MAX_CLOCK_OFFSET {
@@ -97,7 +96,7 @@ impl Facts {
         reason: Reason,
         policies: &Policies,
         grace: Grace,
-        taints: Taints,
+        look: Look,
         clock_offset: TimeDelta,
     ) -> Result<Self, Doubt> {
         let pool = history.pool(&mark.pool).ok_or(Doubt::NoPool)?;
@@ -135,7 +134,7 @@ impl Facts {
             allowances: Vec::new(),
             window_shut: true,
             has_invalid_schedule: false,
-            consumers: if mark.is_dated() { consumers(pool, mark, from, taints) } else { Vec::new() },
+            consumers: if mark.is_dated() { consumers(pool, mark, from, look) } else { Vec::new() },
         };
         for policy in policies.between(from, until) {
             let budgets = policy.budgets.as_ref().map_err(|error| Doubt::Budgets(error.clone()))?;
@@ -204,16 +203,16 @@ fn drift_grace(history: &History, grace: Grace, at: Time, until: Time) -> TimeDe
 }
 
 /// The other nodes that were marked before, or were NotReady or deleting for the whole span.
-fn consumers(pool: &Pool, mark: &Mark, from: Time, taints: Taints) -> Vec<Consumer> {
+fn consumers(pool: &Pool, mark: &Mark, from: Time, look: Look) -> Vec<Consumer> {
     let is_karpenters = |other: &Consumption, theirs: &StandingMark| {
         theirs.confirmed
-            || taints == Taints::All
+            || look == Look::First
             || mark.condition.is_none() && pool.consumption.was_ever_confirmed(&other.claim, theirs)
     };
     let others = pool.consumption.at(mark.settles_at).filter(|other| other.claim != mark.claim);
     others
         .filter_map(|other| match &other.mark {
-            Some(theirs) if stood_at(mark, other, theirs) && is_karpenters(other, theirs) => {
+            Some(theirs) if stood_at(mark, other, theirs, look) && is_karpenters(other, theirs) => {
                 Some(other.consumer(ConsumerState::Marked))
             }
             _ => other
@@ -226,7 +225,7 @@ fn consumers(pool: &Pool, mark: &Mark, from: Time, taints: Taints) -> Vec<Consum
 
 /// Whether another node's mark came first and certainly still consumed the budget. These get no
 /// grace: one loop makes every decision, and it knows its own marks.
-fn stood_at(mark: &Mark, other: &Consumption, theirs: &StandingMark) -> bool {
+fn stood_at(mark: &Mark, other: &Consumption, theirs: &StandingMark, look: Look) -> bool {
     let certainly_before = |time: Time| time < mark.at - LAG;
     let came_first = match (theirs.order, mark.order) {
         (Some(their_place), Some(place)) => their_place < place,
@@ -234,7 +233,8 @@ fn stood_at(mark: &Mark, other: &Consumption, theirs: &StandingMark) -> bool {
     };
     let unbroken = !theirs.taint_removed || other.deletion_seen_at.is_some_and(certainly_before);
     // An instance terminates only after its Node began deleting, which the Node watch puts in order.
-    let left_afterwards = theirs.node_left.zip(mark.order).is_some_and(|(left, place)| left > place)
-        && theirs.released_at.is_none_or(|released| released > mark.at - LAG);
+    let left_afterwards =
+        mark.order.is_some_and(|place| theirs.node_left.map_or(look == Look::First, |left| left > place))
+            && theirs.released_at.is_none_or(|released| released > mark.at - LAG);
     came_first && unbroken && (other.in_size || left_afterwards)
 }

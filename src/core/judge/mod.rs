@@ -11,7 +11,7 @@ mod verdict;
 use chrono::TimeDelta;
 use itertools::Itertools;
 
-use self::facts::{Facts, Ruling, Taints};
+use self::facts::{Facts, Look, Ruling};
 pub use self::facts::{Grace, MAX_GRACE};
 use self::proof::{Doubt, Proof};
 pub use self::verdict::{Grounds, Verdict, Violation};
@@ -74,7 +74,7 @@ impl Outcome {
 /// verdict only if every reason gives the same.
 pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) -> Judgement {
     let gathered = possible_reasons(mark)
-        .map(|reason| Facts::of(history, mark, reason, policies, grace, Taints::Confirmed))
+        .map(|reason| Facts::of(history, mark, reason, policies, grace, Look::Settled))
         .collect::<Result<Vec<_>, _>>();
     let all = match gathered {
         Ok(all) if all.is_empty() => return unjudged(mark, Doubt::UnknownReason),
@@ -107,7 +107,7 @@ pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) 
 pub fn needs_check(history: &History, mark: &Mark, policies: &Policies, grace: Grace) -> bool {
     let may_be_karpenters = mark.confirmation.is_some() || !history.release().has_reason_condition;
     let looks_unlawful = |reason| {
-        let facts = Facts::of(history, mark, reason, policies, grace, Taints::All);
+        let facts = Facts::of(history, mark, reason, policies, grace, Look::First);
         facts.is_ok_and(|facts| matches!(facts.ruling(), Ruling::Unlawful(_)))
     };
     mark.stands && mark.is_dated() && may_be_karpenters && possible_reasons(mark).any(looks_unlawful)

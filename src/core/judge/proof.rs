@@ -64,14 +64,12 @@ impl Proof {
         if facts.has_invalid_schedule && !release.is_known() {
             return Err(Doubt::ScheduleMayParse);
         }
+        if watches.stopped_before(facts.until) {
+            return Err(Doubt::Stopped);
+        }
         // A recording that was made without checks has only its gaps to go by.
-        if watches.are_checked() {
-            if watches.stopped_before(facts.until) {
-                return Err(Doubt::Stopped);
-            }
-            if !pool.checks.show_current(mark.at, facts.until) {
-                return Err(Doubt::Unchecked);
-            }
+        if watches.are_checked() && !pool.checks.show_current(mark.at, facts.until) {
+            return Err(Doubt::Unchecked);
         }
         Ok(Self(()))
     }

@@ -222,6 +222,8 @@ impl<'a> Removal<'a> {
                 || self.counted.iter().flatten().any(|name| name.parse::<Reason>().is_ok()));
         let doubt = if self.deletion.seen != Seen::Live || !Kind::REQUIRED.into_iter().all(unbroken) {
             "The deletion began while the exporter could not see all of the cluster."
+        } else if watches.stopped_before(seen_at + LAG) {
+            "The exporter stopped just after the deletion began, before its cause could show."
         } else if tainted && could_be_voluntary {
             "The node was tainted and then deleted, but nothing shows whether Karpenter or a person did it."
         } else if !unbroken(Kind::Event) {

@@ -24,7 +24,7 @@ use crate::sources::object::POOL_LABEL;
 /// By then the mark has settled, so an answer would be of no use.
 const DEADLINE: Duration = Duration::from_secs(9);
 /// The audit allows for no more lag than this, so a watch that is further behind is listed again.
-const LONGEST_LAG: Duration = Duration::from_secs(10);
+const CATCH_UP: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(100);
 /// How long a watch gets to prove itself before the pool is read.
 const QUIET: Duration = Duration::from_millis(300);
@@ -85,7 +85,7 @@ impl Checker {
             Err(error) => return timeout_at(deadline, until(passed)).await.map_err(|_| error),
         };
         let caught_up = || passed() || delivered.has_reached(newest) && delivered.has_dropped(pool, &gone);
-        timeout(LONGEST_LAG, until(caught_up)).await.map_err(|_| {
+        timeout(CATCH_UP, until(caught_up)).await.map_err(|_| {
             let why = format!(
                 "the watch is behind what a fresh read of pool {pool} shows, so everything is listed again"
             );

@@ -96,8 +96,9 @@ fn run(seed: u64) -> Vec<&'static str> {
 
 #[test]
 fn only_what_is_unlawful_is_accused_and_what_was_planted_is_never_cleared() {
-    let seeds = std::env::var("SEEDS").map_or(30, |seeds| seeds.parse().unwrap());
-    let results = (0..seeds).flat_map(run).counts();
+    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let (first, seeds) = (setting("FIRST_SEED", 0), setting("SEEDS", 30));
+    let results = (first..first + seeds).flat_map(run).counts();
     println!("{seeds} seeds: {results:?}");
     let seeds = seeds as usize;
     assert!(results["lawful and cleared"] > seeds * 5, "{results:?}");

@@ -286,8 +286,12 @@ impl Karpenter {
                 Some(most) => Some((most.saturating_add(1), "over_budget")),
                 None => None,
             };
-            if let Some((count, verdict)) = plan.filter(|(count, _)| *count <= size) {
-                let chosen = self.calm(pool, count);
+            let (count, verdict) = plan.unwrap_or_default();
+            let chosen = self.calm(pool, count.min(size));
+            // An earlier violation on the same node would stand in the place of this one.
+            if chosen.len() == count
+                && chosen.last().is_some_and(|last| self.truth.marked.get(last) != Some(&true))
+            {
                 chosen.iter().filter(|_| reason == "Drifted").for_each(|name| _ = self.scene.drift(name));
                 self.mark(&chosen, reason, 1);
                 return Some((chosen.last()?.clone(), verdict));

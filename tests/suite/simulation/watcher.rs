@@ -47,11 +47,16 @@ impl Watcher {
                 dated.iter().filter(|(_, line)| line["object"]["kind"] == *kind).copied().collect_vec();
             all.extend(self.deliveries(kind, &changes, span.clone()));
         }
-        all.retain(|Delivery(_, _, arrives)| *arrives < span.end);
         all.sort_by_key(|Delivery(_, _, arrives)| *arrives);
         all.iter_mut().for_each(|Delivery(line, _, arrives)| line["at"] = json!(arrives));
-        let mut lines = all.iter_mut().map(|Delivery(line, ..)| line.take()).collect_vec();
-        lines.push(json!({"at": span.end, "type": "TICK"}));
+        // A recording without checks is taken to end when nothing is on its way.
+        let end = if self.checks { span.end } else { span.end + TimeDelta::seconds(20) };
+        let arrived =
+            all.iter_mut().filter(|Delivery(_, happened, arrives)| *happened < span.end && *arrives < end);
+        let lines = arrived
+            .map(|Delivery(line, ..)| line.take())
+            .chain([json!({"at": end, "type": "TICK"})])
+            .collect_vec();
         if self.checks { self.audit_live(&lines, &all) } else { Played::of(json_lines(&lines), None) }
     }
 
@@ -93,7 +98,7 @@ impl Watcher {
             let by_chance = Some(last + seconds(random, 1..1_400)).filter(|at| *at < self.calm_from);
             let by_the_test =
                 self.last_gap.filter(|(broken, at)| *broken == kind && *at > last).map(|(_, at)| at);
-            let broken_at = by_chance.or(by_the_test).unwrap_or(span.end);
+            let broken_at = by_chance.or(by_the_test).unwrap_or(span.end + TimeDelta::minutes(1));
             for (at, line) in coming.iter().take_while(|(at, _)| *at < broken_at) {
                 let stalls = self.stalls.contains(&kind) && *at < self.calm_from && random.u8(..30) == 0;
                 let lag = if stalls {

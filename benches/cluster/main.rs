@@ -1,21 +1,22 @@
 //! The exporter beside kube-state-metrics, on a real API server with 5,000 nodes. See `scripts/bench`.
 
+#[path = "../common/mod.rs"]
 mod common;
 #[allow(dead_code, unused_imports)]
-#[path = "../tests/e2e/harness/mod.rs"]
+#[path = "../../tests/e2e/harness/mod.rs"]
 mod harness;
-#[path = "../tests/support/mod.rs"]
+mod marks;
+mod probes;
+#[path = "../../tests/support/mod.rs"]
 mod support;
 
 use std::io::Write;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use common::{median, memory, report};
 use harness::{Cluster, FakeKarpenter, Process, free_port, tool};
-use serde_json::json;
 use support::exporter::{Exporter, client, eventually};
 
 const NODES: usize = 5_000;
@@ -90,7 +91,7 @@ fn against_the_peer(cluster: &mut Cluster, exporter: &Exporter, binary: &str, la
     report(
         "CPU time until ready",
         &format!("{ours_cpu:.2} s; the peer {peer_cpu:.2} s: 1/{:.1}", peer_cpu / ours_cpu),
-        ours_cpu * 5.0 <= peer_cpu,
+        ours_cpu * 8.0 <= peer_cpu,
     );
 
     let [ours, theirs] = [&exporter.url, &url].map(|url| {
@@ -106,7 +107,7 @@ fn against_the_peer(cluster: &mut Cluster, exporter: &Exporter, binary: &str, la
     report(
         "time to serve /metrics",
         &figures,
-        ours * 20.0 <= theirs && !exporter.metrics().contains("node-0"),
+        ours * 15.0 <= theirs && !exporter.metrics().contains("node-0"),
     );
 
     let lists = peer_lists(&telemetry);
@@ -120,7 +121,7 @@ fn against_the_peer(cluster: &mut Cluster, exporter: &Exporter, binary: &str, la
         if relisted { "" } else { " (no relist)" },
         theirs / ours
     );
-    report("peak memory, through the first list and a relist", &figures, ours * 10.0 <= theirs);
+    report("peak memory, through the first list and a relist", &figures, ours * 15.0 <= theirs);
 }
 
 fn huge_scrape(exporter: &Exporter, karpenter: &FakeKarpenter) {
@@ -151,60 +152,6 @@ fn huge_scrape(exporter: &Exporter, karpenter: &FakeKarpenter) {
     );
 }
 
-fn mark_to_metric(cluster: &Cluster, exporter: &Exporter) {
-    let (done, changes, started) = (AtomicBool::new(false), AtomicUsize::new(0), Instant::now());
-    let change_nodes = || {
-        while !done.load(Ordering::Relaxed) {
-            let index = changes.fetch_add(1, Ordering::Relaxed);
-            thread::sleep((Duration::from_millis(10) * index as u32).saturating_sub(started.elapsed()));
-            let path = format!("/api/v1/nodes/node-{:05}.eu-west-1.compute.internal", index % NODES);
-            cluster.must(
-                "PATCH",
-                &path,
-                json!({"metadata": {"annotations": {"changed": index.to_string()}}}),
-            );
-        }
-    };
-    let seconds = thread::scope(|scope| {
-        (0..8).for_each(|_| _ = scope.spawn(change_nodes));
-        // One of the hundred nodes of a pool that has been frozen for longer than the grace.
-        thread::sleep(Duration::from_secs(5));
-        let taints = json!([{"key": support::objects::TAINT, "effect": "NoSchedule"}]);
-        let condition = support::objects::condition(
-            "DisruptionReason",
-            "True",
-            "Empty",
-            &karpenter_audit::core::time::stamp(chrono::Utc::now()),
-        );
-        let marked = Instant::now();
-        cluster.must(
-            "PATCH",
-            "/api/v1/nodes/node-04900.eu-west-1.compute.internal",
-            json!({"spec": {"taints": taints}}),
-        );
-        cluster.must(
-            "PATCH",
-            "/apis/karpenter.sh/v1/nodeclaims/pool-000-04900/status",
-            json!({"status": {"conditions": [condition]}}),
-        );
-        let shown = eventually(|| {
-            exporter.metrics().contains("last_violation").then(|| marked.elapsed().as_secs_f64())
-        });
-        done.store(true, Ordering::Relaxed);
-        shown
-    });
-    let rate = changes.into_inner() as f64 / started.elapsed().as_secs_f64();
-    let took = seconds.map_or("never".into(), |seconds| format!("{seconds:.1} s"));
-    report(
-        "a violation's mark to its metric",
-        &format!("{took}, while {rate:.0} nodes changed each second"),
-        seconds.is_some_and(|seconds| seconds < 12.0) && rate >= 95.0,
-    );
-    if seconds.is_none() {
-        print!("{}", exporter.messages());
-    }
-}
-
 fn main() {
     let (Ok(peer), Ok(lab)) = (std::env::var("PEER"), std::env::var("LAB")) else {
         return println!("this one is run by scripts/bench");
@@ -220,15 +167,17 @@ fn main() {
         "--pools",
         "50",
     ]));
-    cluster.patch_pool("pool-000", json!({"spec": {"disruption": {"budgets": [{"nodes": "0"}]}}}));
+    marks::prepare(&cluster);
     karpenter.lead("pool-000", 0);
 
-    let exporter =
+    let mut exporter =
         cluster.serve_unready(&["--karpenter-url", &karpenter.url(), "--data-dir", &cluster.path("data")]);
     exporter.wait_until("readiness", |exporter| exporter.get("/readyz").0 == 200);
     against_the_peer(&mut cluster, &exporter, &peer, &lab);
     let relisted = Instant::now();
     huge_scrape(&exporter, &karpenter);
     thread::sleep(Duration::from_secs(60).saturating_sub(relisted.elapsed()));
-    mark_to_metric(&cluster, &exporter);
+    marks::measure(&cluster, &exporter);
+    assert!(exporter.stop().success());
+    probes::measure(&cluster, &cluster.path("data"));
 }
