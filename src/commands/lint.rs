@@ -5,14 +5,15 @@ use chrono::Utc;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{Format, Outcome, input, print, print_json};
+use super::{Format, Outcome, input, print, print_json, tell};
 use crate::core::lint::rules::unrendered_template;
 use crate::core::lint::{Place, Severity, lint};
+use crate::core::pool::Origin;
 use crate::core::time::{self, Time};
 use crate::outputs::findings::Located;
 use crate::outputs::terminal;
 use crate::sources::kube::ClusterFlags;
-use crate::sources::manifests::Loaded;
+use crate::sources::manifests::{Loaded, Problem};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -55,7 +56,8 @@ enum FailOn {
 
 impl Lint {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        let loaded = input::load(&self.paths, &self.cluster)?;
+        let mut loaded = input::load(&self.paths, &self.cluster)?;
+        loaded.problems.extend(unjudged(&loaded).inspect(|problem| tell("error", problem)).collect_vec());
         let findings = findings_in(&loaded, self.at.unwrap_or_else(Utc::now));
         let whole = loaded.problems.is_empty();
         if loaded.manifests.is_empty() && findings.is_empty() && !(self.allow_empty && whole) {
@@ -103,4 +105,15 @@ fn findings_in(loaded: &Loaded, now: Time) -> Vec<Located> {
         span: span.clone(),
     });
     in_pools.chain(in_files).collect()
+}
+
+/// In a file, an unknown field is a finding. A stored pool has it from a newer Karpenter, and no rule
+/// can say what its budgets then mean.
+fn unjudged(loaded: &Loaded) -> impl Iterator<Item = Problem> {
+    let stored = loaded.manifests.iter().filter(|manifest| manifest.pool.origin == Origin::Stored);
+    stored.filter_map(|manifest| {
+        let message =
+            format!("its budgets cannot be checked: {}", manifest.pool.policy.budgets.as_ref().err()?);
+        Some(Problem { file: manifest.source.name.clone(), line: None, message })
+    })
 }

@@ -9,7 +9,7 @@ use crate::core::audit::{Audit, EarlierTotals};
 use crate::core::cluster::ClusterIdentity;
 use crate::core::observation::{Kind, Name};
 use crate::core::time::Time;
-use crate::outputs::ledger::{Admitted, FirstSight, Ledger};
+use crate::outputs::ledger::{FirstSight, Ledger, Ownership};
 use crate::sources::{Change, Input};
 
 /// A disk that hangs must not keep the audit from starting for ever.
@@ -25,7 +25,7 @@ pub struct Inheritance {
 }
 
 /// What the ledger has answered.
-pub struct Inherited(Option<EarlierTotals>, Option<Admitted>);
+pub struct Inherited(Option<EarlierTotals>, Option<Ownership>);
 
 impl Inheritance {
     /// `None` without a file.
@@ -56,8 +56,8 @@ impl Inheritance {
     /// To be awaited when the first list of NodeClaims is whole, before it takes effect.
     pub async fn settle(self) -> Inherited {
         let Self { ledger, totals, identity, claims } = self;
-        let admitted = identity.map(|identity| ledger.admit(FirstSight { identity, claims }));
-        let answers = async { Inherited(received(totals).await, received(admitted).await) };
+        let ownership = identity.map(|identity| ledger.check_owner(FirstSight { identity, claims }));
+        let answers = async { Inherited(received(totals).await, received(ownership).await) };
         timeout(DEADLINE, answers).await.unwrap_or_else(|_| {
             ledger.report_slow("the audit starts without what it knew");
             Inherited(None, None)
@@ -69,8 +69,8 @@ impl Inherited {
     pub fn hand_to(self, audit: &mut Audit) {
         self.0.into_iter().for_each(|totals| audit.inherit_totals(totals));
         match self.1 {
-            Some(Admitted::Claims(claims)) => audit.inherit_claims(claims),
-            Some(Admitted::Refused) => audit.inherit_totals(EarlierTotals::default()),
+            Some(Ownership::Ours(claims)) => audit.inherit_claims(claims),
+            Some(Ownership::Refused) => audit.inherit_totals(EarlierTotals::default()),
             None => {}
         }
     }

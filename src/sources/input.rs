@@ -61,7 +61,7 @@ impl Input {
             ),
             Self::Synced(kind) => Fact::Synced(kind),
             Self::Gap(kind, error) => Fact::Gap(kind, error),
-            Self::CheckPassed { pool, as_of } => Fact::Current { pool, as_of },
+            Self::CheckPassed { pool, as_of } => Fact::CheckPassed { pool, as_of },
             Self::Scrape(_, scrape) => Fact::Scraped(scrape),
             Self::ScrapeFailed(error) => Fact::ScrapeFailed(error),
             Self::Identified(_) | Self::CheckFailed { .. } | Self::TimePassed => Fact::TimePassed,

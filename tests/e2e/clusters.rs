@@ -48,7 +48,7 @@ fn neither_another_current_context_nor_a_replaced_kubeconfig_moves_it() {
         proxy.answer(|_| None);
         exporter.wait_for(r#"nodes{nodepool="first"}"#, 2.0);
         exporter.wait_for_watches(1.0);
-        assert!(!exporter.metrics().contains("second"));
+        assert!(!exporter.metrics().contains(r#"nodepool="second""#));
     }
     exporter.wait_for_message("The exporter stays with the first");
     assert_eq!(exporter.history(), [""; 0]);

@@ -38,6 +38,18 @@ fn without_a_path_they_read_the_cluster() {
     );
 }
 
+#[test]
+fn lint_gives_no_all_clear_for_a_stored_pool_with_a_field_from_a_newer_karpenter() {
+    let cluster = Cluster::start();
+    cluster.add_pool("p", json!([{"nodes": "1"}]), &[]);
+    cluster.patch_pool("p", json!({"spec": {"disruption": {"timeZone": "Asia/Tokyo"}}}));
+    let ran = run(&["lint", "--kubeconfig", &cluster.path("admin")], "");
+    assert!(
+        ran.status == 2 && ran.out.is_empty() && ran.err.contains(r#"has the field "timeZone""#),
+        "{ran:?}"
+    );
+}
+
 /// Karpenter's own CRDs are not ours to ship, so this needs a copy beside the repository.
 #[test]
 #[ignore = "needs ../shared/upstream; scripts/e2e runs it where that exists"]

@@ -3,7 +3,8 @@
 use chrono::TimeDelta;
 use serde_json::json;
 
-use crate::support::scene::Scene;
+use crate::support::objects::{condition, set_condition};
+use crate::support::scene::{KINDS, Scene};
 use crate::support::scrape::value;
 
 /// Open until 12:10 by the cluster's clock, and again from 18:10.
@@ -71,5 +72,25 @@ fn a_wrong_clock_does_not_hide_a_freeze_that_the_cluster_is_in() {
             ["a during_freeze"],
             "stated: {stated}"
         );
+    }
+}
+
+#[test]
+fn a_condition_from_the_ends_of_the_calendar_accuses_nobody() {
+    for (stated, in_a_gap) in itertools::iproduct!(
+        ["0000-01-01T00:00:00Z", "1969-12-31T23:59:00Z", "9999-12-31T23:59:59Z"],
+        [false, true]
+    ) {
+        let (mut scene, unseen) = (scene(), if in_a_gap { &KINDS[..] } else { &[] });
+        scene
+            .annotate("p", "window", "1st sat 22:00-02:00 Europe/Berlin")
+            .wait(280)
+            .gap(unseen)
+            .taint("a", true);
+        let condition = condition("DisruptionReason", "True", "Drifted", stated);
+        scene.edit("NodeClaim", "a", |claim| set_condition(claim, "DisruptionReason", Some(condition)));
+        let played = scene.relist(unseen).delete("a").play();
+        assert_eq!(played.gists(), ["a drifted unverifiable"], "{stated}");
+        assert!(!played.metrics().contains("last_violation"));
     }
 }

@@ -10,7 +10,7 @@ use karpenter_audit::core::cluster::ClusterIdentity;
 use karpenter_audit::core::judge::Violation;
 use karpenter_audit::core::terminations::Termination;
 use karpenter_audit::core::time::{self, Time};
-use karpenter_audit::outputs::ledger::{Admitted, FirstSight, Ledger};
+use karpenter_audit::outputs::ledger::{FirstSight, Ledger, Ownership};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -129,10 +129,10 @@ fn open_with(folder: &Path, claims: &[(&str, Time)], reports: Vec<Report>) -> Op
     let identity =
         ClusterIdentity { server: "here".into(), flow_schema: None, pools: None, seen_at: Utc::now() };
     let claims = claims.iter().map(|(uid, created)| ((*uid).into(), *created)).collect();
-    let admitted = ledger.admit(FirstSight { identity, claims }).blocking_recv().unwrap();
+    let ownership = ledger.check_owner(FirstSight { identity, claims }).blocking_recv().unwrap();
     ledger.note(reports);
     ledger.close(keeper);
-    if let Admitted::Claims(claims) = admitted { Some(claims) } else { None }
+    if let Ownership::Ours(claims) = ownership { Some(claims) } else { None }
 }
 
 fn record(folder: &Path, name: &str) -> Option<Termination> {
@@ -144,7 +144,7 @@ fn record(folder: &Path, name: &str) -> Option<Termination> {
 fn the_first_releases_ledger_is_refused_where_an_old_claim_shows_another_cluster() {
     let long_ago = time::parse("2020-01-01T00:00:00Z").unwrap();
     let own = record(with_first_release().path(), "unseen").unwrap().uid;
-    for (case, claims, admitted) in [
+    for (case, claims, taken) in [
         ("an old claim that it never saw", vec![("other", long_ago)], false),
         ("beside one that it knows", vec![("other", long_ago), (&*own, long_ago)], true),
         (
@@ -155,10 +155,10 @@ fn the_first_releases_ledger_is_refused_where_an_old_claim_shows_another_cluster
         ("no claims", vec![], true),
     ] {
         let folder = with_first_release();
-        assert_eq!(open_with(folder.path(), &claims, Vec::new()).is_some(), admitted, "{case}");
+        assert_eq!(open_with(folder.path(), &claims, Vec::new()).is_some(), taken, "{case}");
         let unchanged =
             fs::read(folder.path().join("ledger.sqlite")).unwrap() == fs::read(FIRST_RELEASE).unwrap();
-        assert_eq!(unchanged, !admitted, "{case}");
+        assert_eq!(unchanged, !taken, "{case}");
     }
 }
 

@@ -187,3 +187,25 @@ fn a_node_whose_instance_terminates_is_not_counted_twice_in_the_pools_size() {
     }
     assert_eq!(scene.play().gists(), ["a empty within_budget", "b empty over_budget"]);
 }
+
+#[test]
+fn what_is_over_budget_only_with_the_nodes_of_an_unconfirmed_command_is_suspected() {
+    for (commands_before, apart, suspected) in [(1, 30, true), (1, 5, true), (0, 30, false), (0, 5, false)] {
+        let mut scene = Scene::with(json!([{"nodes": "2"}]));
+        scene.scrape("1.0.8", &decisions(0)).taint("a", true).taint("b", true).wait(5);
+        scene.scrape("1.0.8", &decisions(commands_before)).wait(apart - 5).taint("c", true);
+        scene.event("c", "DisruptionTerminating", "Disrupting NodeClaim: Empty/Delete").delete("c");
+        let played = scene.wait(4).scrape("1.0.8", &decisions(commands_before + 1)).play();
+        let (gist, says) = if suspected {
+            ("c empty unverifiable", "2 earlier taints")
+        } else {
+            ("c empty within_budget", "no other")
+        };
+        assert_eq!(
+            (played.gists(), played.suspicions().len()),
+            (vec![gist.into()], usize::from(suspected)),
+            "{apart} s apart"
+        );
+        assert!(played.terminations["c"].explanation.contains(says));
+    }
+}

@@ -25,7 +25,7 @@ pub enum Report {
         uid: Name,
         deleted_at: Option<Time>,
     },
-    /// A mark looks unlawful. To have it accused, answer with `Fact::Current` before it settles.
+    /// A mark looks unlawful. To have it accused, answer with `Fact::CheckPassed` before it settles.
     CheckWanted {
         pool: Name,
         as_of: Time,

@@ -46,7 +46,7 @@ impl History {
             Fact::Synced(kind) if self.watches.is_synced(kind) => {}
             Fact::Synced(kind) => return self.sync(kind),
             Fact::Gap(kind, error) => self.watches.begin_gap(kind, error, self.now),
-            Fact::Current { pool, as_of } => {
+            Fact::CheckPassed { pool, as_of } => {
                 self.pools.entry(pool).and_modify(|pool| pool.checks.add(as_of, self.now));
             }
             Fact::ChecksWatches(checks) => self.watches.unchecked = !checks,

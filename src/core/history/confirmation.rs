@@ -121,6 +121,20 @@ impl History {
         by_deletion.map(Confirmation::For).or_else(|| by_command().then_some(Confirmation::WithoutReason))
     }
 
+    pub(super) fn commands_nearby(&self, mark: &Mark) -> u64 {
+        let taint = candidates::of_taint(mark.taint);
+        let nearby = self.controller.rises().filter(|rise| {
+            matches!(rise.counter, Counter::Commands(_))
+                && rise.after <= *taint.end()
+                && *taint.start() <= rise.seen_at
+        });
+        if self.release().has_reason_condition {
+            0
+        } else {
+            nearby.fold(0, |sum, rise| rise.by.saturating_add(sum))
+        }
+    }
+
     /// A deletion speaks of the latest taint. The Node watch may have yet to deliver that one, or
     /// have missed it in a gap.
     fn deletion_ends(&self, claim: &Claim, mark: &Mark) -> bool {

@@ -55,6 +55,7 @@ pub struct StandingMark {
     /// Its place in the Node watch, if it dates from its taint.
     pub order: Option<u64>,
     pub confirmed: bool,
+    pub commands_nearby: u64,
     pub taint_removed: bool,
     /// The place in the Node watch at which the Node was first deleting or gone.
     pub node_left: Option<u64>,

@@ -49,6 +49,8 @@ pub struct Mark {
     pub confirmation: Option<Confirmation>,
     /// What Karpenter's counters have confirmed. It is kept, since their rises are not.
     pub(super) by_counter: Option<Confirmation>,
+    /// Before 1.2, how many commands Karpenter counted, in any pool, around its taint.
+    pub(super) commands_nearby: u64,
     /// How far the cluster's clock is ahead of ours, by the nearest evidence.
     pub clock_offset: TimeDelta,
     /// When every watch will have caught up with both the taint and the condition.
@@ -78,6 +80,7 @@ impl Mark {
             condition: condition.cloned(),
             confirmation: None,
             by_counter: None,
+            commands_nearby: 0,
             clock_offset: TimeDelta::zero(),
             settles_at: at + LAG,
             settled: false,

@@ -50,6 +50,7 @@ impl History {
         mark.condition = condition.cloned();
         mark.clock_offset = self.clock_offset_at(claim, &mark);
         mark.by_counter = self.confirmation_by_counter(claim, &mark).or(mark.by_counter);
+        mark.commands_nearby = self.commands_nearby(&mark).max(mark.commands_nearby);
         mark.confirmation = self.confirmation(claim, &mark);
         if !mark.settled {
             let last_seen = condition.map_or(mark.at, |condition| condition.seen_at);
@@ -149,6 +150,7 @@ pub(super) fn consumption(claim: &Claim, node: Option<&Node>, counted: &Counted)
         at: mark.at,
         order: mark.order,
         confirmed: mark.confirmation.is_some(),
+        commands_nearby: mark.commands_nearby,
         taint_removed: node.taint.is_none_or(|taint| taint.removed_at.is_some()),
         node_left: node.leaving.map(|left| left.order),
         released_at: claim.released_at,

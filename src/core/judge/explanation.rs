@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::Outcome;
+use super::doubt::Doubt;
 use super::facts::Facts;
-use super::proof::Doubt;
 use super::verdict::Violation;
 use crate::core::budget::{Allowed, Reason};
 use crate::core::history::{Confirmation, Mark};
@@ -21,7 +21,7 @@ pub fn of(mark: &Mark, facts: &Facts, outcome: &Outcome) -> String {
     format!(
         "{} {when} {}. {}{doubt}",
         marked(mark),
-        stamp(facts.at),
+        stamp(facts.span.scheduled_at),
         findings(mark, facts, outcome.violation())
     )
 }
@@ -51,7 +51,8 @@ fn findings(mark: &Mark, facts: &Facts, violation: Option<Violation>) -> String 
     let subject =
         if let Some(Confirmation::For(reason)) = mark.confirmation { reason.name() } else { "any reason" };
     let budgets = facts.policy.budgets.as_ref().ok();
-    let binding = budgets.and_then(|budgets| budgets.binding_at(facts.reason, facts.at, facts.size));
+    let binding =
+        budgets.and_then(|budgets| budgets.binding_at(facts.reason, facts.span.scheduled_at, facts.size));
     let allowed = facts.allowed_at_mark();
     let budget = match (binding, allowed.nodes()) {
         (Some(budget), Some(0)) => format!("For {subject}, {budget} allowed no node to go"),
@@ -60,17 +61,16 @@ fn findings(mark: &Mark, facts: &Facts, violation: Option<Violation>) -> String 
         }
         _ => format!("No budget was active for {subject}, so there was no limit"),
     };
-    let others = facts.consumers.len();
+    let others = facts.consumers.certain.len();
     let consumers = match others {
         0 => "no other node is known to have been using it".into(),
         1 => format!("{} was already using it", list_some(facts.named_consumers(), others)),
         _ => format!("{} were already using it", list_some(facts.named_consumers(), others)),
     };
-    let span =
-        format!("from {} before the mark to a minute after it", rough(facts.at.min(mark.at) - facts.from));
+    let span = format!("from {} before the mark to a minute after it", rough(facts.span.grace()));
     let mut text = match violation {
         Some(Violation::DuringFreeze) => format!("{budget}, and nothing allowed one {span}."),
-        Some(Violation::OverBudget) => format!("{budget}, but {consumers}."),
+        Some(Violation::OverBudget) if !facts.had_room(others) => format!("{budget}, but {consumers}."),
         _ if allowed == Allowed::Unbounded => format!("{budget}."),
         _ if allowed.admits(others) => format!("{budget}, and {consumers}."),
         _ => format!("{budget}, but the budgets had room within the grace, {span}."),

@@ -1,19 +1,25 @@
 //! The judge: a pure function from a history, a mark in it and a policy to a verdict.
 //!
-//! `facts` gathers what was so around the mark, `facts::Facts::ruling` says how that looks, and
-//! `proof` says whether enough is certain to accuse anyone. `explanation` puts it into words.
+//! `span` says which time matters, and `consumers` which other nodes. From those, `facts` says how
+//! the mark looks, and `proof` whether enough is certain to accuse anyone.
 
+mod consumers;
+mod doubt;
 mod explanation;
 mod facts;
 mod proof;
+mod span;
 mod verdict;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
 
-use self::facts::{Facts, Look, Ruling};
-pub use self::facts::{Grace, MAX_GRACE};
-use self::proof::{Doubt, Proof};
+use self::consumers::Consumers;
+use self::doubt::Doubt;
+use self::facts::{Facts, Ruling};
+use self::proof::Proof;
+pub use self::span::{Grace, MAX_GRACE};
+use self::span::{MAX_CLOCK_OFFSET, MarkSpan};
 pub use self::verdict::{Grounds, Verdict, Violation};
 use super::budget::Reason;
 use super::history::{Confirmation, History, Mark, Policies};
@@ -74,7 +80,7 @@ impl Outcome {
 /// verdict only if every reason gives the same.
 pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) -> Judgement {
     let gathered = possible_reasons(mark)
-        .map(|reason| Facts::of(history, mark, reason, policies, grace, Look::Settled))
+        .map(|reason| facts(history, mark, policies, grace, reason))
         .collect::<Result<Vec<_>, _>>();
     let all = match gathered {
         Ok(all) if all.is_empty() => return unjudged(mark, Doubt::UnknownReason),
@@ -106,11 +112,39 @@ pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) 
 /// checked now. What arrives later can only clear it.
 pub fn needs_check(history: &History, mark: &Mark, policies: &Policies, grace: Grace) -> bool {
     let may_be_karpenters = mark.confirmation.is_some() || !history.release().has_reason_condition;
-    let looks_unlawful = |reason| {
-        let facts = Facts::of(history, mark, reason, policies, grace, Look::First);
-        facts.is_ok_and(|facts| matches!(facts.ruling(), Ruling::Unlawful(_)))
+    let may_be_unlawful = |facts: Facts| {
+        let Consumers { certain, probable, possible } = &facts.consumers;
+        facts.looks_unlawful() || !facts.had_room(certain.len() + probable + possible)
     };
-    mark.stands && mark.is_dated() && may_be_karpenters && possible_reasons(mark).any(looks_unlawful)
+    mark.stands
+        && mark.is_dated()
+        && may_be_karpenters
+        && possible_reasons(mark)
+            .any(|reason| facts(history, mark, policies, grace, reason).is_ok_and(may_be_unlawful))
+}
+
+/// Where the two clocks are far apart, a mark that looks lawful by ours is also held to the cluster's.
+fn facts(
+    history: &History,
+    mark: &Mark,
+    policies: &Policies,
+    grace: Grace,
+    reason: Reason,
+) -> Result<Facts, Doubt> {
+    let pool = history.pool(&mark.pool).ok_or(Doubt::NoPool)?;
+    let span = MarkSpan::of(history, pool, mark, reason, grace)?;
+    // The marked node itself is always part of the pool.
+    let largest_size =
+        |from| pool.counts.largest_size(from, span.until, history.release().may_count_terminating).max(1);
+    let consumers =
+        || if mark.is_dated() { Consumers::of(pool, mark, span.from) } else { Consumers::default() };
+
+    let by_ours = Facts::of(reason, span, policies, largest_size, consumers())?;
+    if mark.clock_offset.abs() <= MAX_CLOCK_OFFSET || !mark.is_dated() || by_ours.looks_unlawful() {
+        return Ok(by_ours);
+    }
+    let by_theirs = Facts::of(reason, span.by_clock(mark.clock_offset), policies, largest_size, consumers())?;
+    Ok(if by_theirs.looks_unlawful() { by_theirs } else { by_ours })
 }
 
 fn possible_reasons(mark: &Mark) -> impl Iterator<Item = Reason> {

@@ -24,7 +24,7 @@ pub enum Fact {
     /// This kind's watch or list broke, and why. A new list follows.
     Gap(Kind, Option<String>),
     /// A check has shown that every change made to this pool before `as_of` has been delivered.
-    Current {
+    CheckPassed {
         pool: Name,
         as_of: Time,
     },

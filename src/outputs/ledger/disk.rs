@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use chrono::{TimeDelta, Utc};
 
 use super::store::{Entry, Filter, Store, StoreError};
-use super::{Admitted, FirstSight, Health};
+use super::{FirstSight, Health, Ownership};
 use crate::core::audit::EarlierTotals;
 use crate::core::terminations::Termination;
 use crate::core::words::printable;
@@ -54,15 +54,15 @@ impl Disk {
         self.read(|store| store.earlier_totals(Utc::now()))
     }
 
-    pub fn admit(&mut self, sight: FirstSight) -> Admitted {
+    pub fn check_owner(&mut self, sight: FirstSight) -> Ownership {
         if let Owner::Unknown = self.owner {
             self.owner = Owner::ToBeChecked(sight);
             self.flush();
         }
         match self.owner {
-            Owner::Refused => Admitted::Refused,
-            Owner::ThisCluster => Admitted::Claims(self.read(Store::earlier_claims).unwrap_or_default()),
-            _ => Admitted::Claims(Vec::new()),
+            Owner::Refused => Ownership::Refused,
+            Owner::ThisCluster => Ownership::Ours(self.read(Store::earlier_claims).unwrap_or_default()),
+            _ => Ownership::Ours(Vec::new()),
         }
     }
 
@@ -105,7 +105,8 @@ impl Disk {
             closed => closed.insert(Store::open(&self.path)?),
         };
         if let Owner::ToBeChecked(sight) = &self.owner {
-            store.claim_for(sight)?;
+            store.check_owner(sight)?;
+            self.backlog.push_front(Entry::Cluster(Box::new(sight.identity.clone())));
             self.owner = Owner::ThisCluster;
         }
         if self.pruned_at.is_none_or(|at| at.elapsed() >= PRUNE_EVERY) {

@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use super::disk::{Disk, RETRY};
 use super::store::{Entry, Filter, Store};
-use super::{Admitted, FirstSight};
+use super::{FirstSight, Ownership};
 use crate::core::audit::EarlierTotals;
 use crate::core::terminations::Termination;
 
@@ -23,7 +23,7 @@ pub enum Message {
 pub enum Request {
     Find(Filter, oneshot::Sender<Vec<Termination>>),
     Totals(oneshot::Sender<EarlierTotals>),
-    Admit(FirstSight, oneshot::Sender<Admitted>),
+    CheckOwner(FirstSight, oneshot::Sender<Ownership>),
 }
 
 pub fn run(messages: &Receiver<Message>, mut recent: Store, mut disk: Option<Disk>) {
@@ -67,8 +67,8 @@ fn answer(request: Request, recent: &Store, disk: Option<&mut Disk>) {
             }
         }
         Request::Totals(reply) => _ = reply.send(disk.and_then(Disk::earlier_totals).unwrap_or_default()),
-        Request::Admit(sight, reply) => {
-            _ = reply.send(disk.map_or(Admitted::Claims(Vec::new()), |disk| disk.admit(sight)))
+        Request::CheckOwner(sight, reply) => {
+            _ = reply.send(disk.map_or(Ownership::Ours(Vec::new()), |disk| disk.check_owner(sight)))
         }
     }
 }

@@ -30,8 +30,8 @@ const QUEUE: usize = 32_768;
 const ANSWER_DEADLINE: Duration = Duration::from_secs(5);
 
 /// What the file has for the cluster that is being watched.
-pub enum Admitted {
-    Claims(EarlierClaims),
+pub enum Ownership {
+    Ours(EarlierClaims),
     /// It is another cluster's, or no ledger that we can use.
     Refused,
 }
@@ -85,8 +85,8 @@ impl Ledger {
     }
 
     /// Nothing is written to the file before this has shown that it is this cluster's.
-    pub fn admit(&self, sight: FirstSight) -> oneshot::Receiver<Admitted> {
-        self.ask(|reply| Request::Admit(sight, reply))
+    pub fn check_owner(&self, sight: FirstSight) -> oneshot::Receiver<Ownership> {
+        self.ask(|reply| Request::CheckOwner(sight, reply))
     }
 
     /// Keeps the file's idea of its cluster up to date, as pools come and go.

@@ -2,7 +2,7 @@
 
 use rusqlite::OptionalExtension;
 
-use super::store::{Entry, Result, Store, StoreError, decode};
+use super::store::{Result, Store, StoreError, decode};
 use crate::core::cluster::ClusterIdentity;
 use crate::core::observation::Name;
 use crate::core::time::Time;
@@ -15,8 +15,8 @@ pub struct FirstSight {
 }
 
 impl Store {
-    /// Makes the file this cluster's, unless it is another's.
-    pub(super) fn claim_for(&mut self, sight: &FirstSight) -> Result<()> {
+    /// An error if the file is another cluster's.
+    pub(super) fn check_owner(&self, sight: &FirstSight) -> Result<()> {
         let known = self.cluster()?;
         let is_ours = match &known {
             _ if self.knows_any(&sight.claims)? => true,
@@ -31,7 +31,7 @@ impl Store {
             let address = known.map(|known| format!(", last seen at {}", known.server)).unwrap_or_default();
             return Err(StoreError::OtherCluster(address));
         }
-        self.write([&Entry::Cluster(Box::new(sight.identity.clone()))]).map(drop)
+        Ok(())
     }
 
     fn cluster(&self) -> Result<Option<ClusterIdentity>> {

@@ -88,8 +88,9 @@ fn run(seed: u64) -> Vec<&'static str> {
         let provable = watcher.last_gap.is_none()
             && !watcher.calm_checks_fail
             && (karpenter.version, verdict) != ("1.99.0", "over_budget");
-        assert_eq!(suspected.is_none(), provable, "{case}: {one:#?}");
-        results.push(if provable { "planted and caught" } else { "planted and suspected" });
+        let may_be_unconfirmed = karpenter.planted_beside_a_waiting_command && !karpenter.sets_condition();
+        assert!(suspected.is_none() == provable || provable && may_be_unconfirmed, "{case}: {one:#?}");
+        results.push(if suspected.is_none() { "planted and caught" } else { "planted and suspected" });
     }
     results
 }

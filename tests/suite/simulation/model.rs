@@ -45,6 +45,7 @@ pub struct Karpenter {
     pub scene: Scene,
     pub truth: Truth,
     pub version: &'static str,
+    pub planted_beside_a_waiting_command: bool,
     is_scraped: bool,
     random: Rng,
     pools: Vec<Rules>,
@@ -74,6 +75,7 @@ impl Karpenter {
             scene,
             truth: Truth::default(),
             version: random.choice(versions).unwrap(),
+            planted_beside_a_waiting_command: false,
             is_scraped,
             pools: (0..random.usize(1..4)).map(|_| Rules::random(&mut random)).collect(),
             random,
@@ -126,6 +128,13 @@ impl Karpenter {
 
     /// One command. It waits for a replacement, unless `wait` is a second.
     fn mark(&mut self, names: &[String], reason: &'static str, wait: i64) {
+        self.taint_and_count(names, reason, wait);
+        if let Some(first) = names.first().filter(|_| wait > 1) {
+            self.launch(self.machines[first].pool);
+        }
+    }
+
+    fn taint_and_count(&mut self, names: &[String], reason: &'static str, wait: i64) {
         let now = self.second();
         for name in names {
             _ = if self.sets_condition() {
@@ -138,15 +147,11 @@ impl Karpenter {
             *self.truth.marked.entry(name.clone()).or_default() |=
                 !self.pools[machine.pool].is_open(reason, now);
         }
-        let Some(first) = names.first() else { return };
-        if wait > 1 {
-            self.launch(self.machines[first].pool);
-        }
         let (decision, reason) = (if wait > 1 { "replace" } else { "delete" }, reason.to_lowercase());
         let series = format!(
             r#"karpenter_voluntary_disruption_decisions_total{{decision="{decision}",reason="{reason}"}}"#
         );
-        *self.counters.entry(series).or_default() += 1;
+        *self.counters.entry(series).or_default() += u32::from(!names.is_empty());
     }
 
     fn drain(&mut self, name: &str, by_karpenter: bool) {
@@ -293,7 +298,13 @@ impl Karpenter {
                 && chosen.last().is_some_and(|last| self.truth.marked.get(last) != Some(&true))
             {
                 chosen.iter().filter(|_| reason == "Drifted").for_each(|name| _ = self.scene.drift(name));
-                self.mark(&chosen, reason, 1);
+                // The others may be an earlier command that still waits for its replacement. Before 1.2
+                // only a scrape can show that it is Karpenter's.
+                self.planted_beside_a_waiting_command = count > 1 && self.is_scraped && self.random.bool();
+                let (earlier, last) =
+                    chosen.split_at(if self.planted_beside_a_waiting_command { count - 1 } else { 0 });
+                self.taint_and_count(earlier, reason, 200);
+                self.mark(last, reason, 1);
                 return Some((chosen.last()?.clone(), verdict));
             }
             self.quiet_second();

@@ -153,7 +153,7 @@ impl Watcher {
                             due.map(|Delivery(.., arrives)| *arrives).fold(audit.now(), Time::max);
                         passing.insert(
                             (passes_at, reports.len() + 1),
-                            Fact::Current { pool: pool.clone(), as_of: *as_of },
+                            Fact::CheckPassed { pool: pool.clone(), as_of: *as_of },
                         );
                     }
                     reports.push(report);

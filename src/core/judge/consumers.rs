@@ -1,0 +1,69 @@
+//! Which other nodes consumed the budget when a node was marked.
+
+use crate::core::history::{Consumer, ConsumerState, Consumption, LAG, Mark, Pool, StandingMark};
+use crate::core::time::Time;
+
+#[derive(Debug, Default)]
+pub struct Consumers {
+    /// Those that Karpenter had marked before, or that were NotReady or deleting for the whole span.
+    pub certain: Vec<Consumer>,
+    /// How many earlier taints are probably Karpenter's, but not confirmed.
+    pub probable: usize,
+    /// How many more may yet turn out to be certain, while the mark has not settled.
+    pub possible: usize,
+}
+
+impl Consumers {
+    /// `from` is the start of the mark's span.
+    pub fn of(pool: &Pool, mark: &Mark, from: Time) -> Self {
+        let mut consumers = Self::default();
+        for other in pool.consumption.at(mark.settles_at).filter(|other| other.claim != mark.claim) {
+            let earlier = other.mark.filter(|theirs| came_first(mark, other, theirs));
+            let standing = earlier.filter(|theirs| other.in_size || left_afterwards(mark, theirs));
+            // Before 1.2, an earlier mark may be confirmed minutes after this one has settled.
+            let is_confirmed = |theirs: StandingMark| {
+                theirs.confirmed
+                    || mark.condition.is_none() && pool.consumption.was_ever_confirmed(&other.claim, &theirs)
+            };
+            if standing.is_some_and(is_confirmed) {
+                consumers.certain.push(other.consumer(ConsumerState::Marked));
+            } else if other.impaired_since.is_some_and(|since| since <= from) {
+                consumers.certain.push(other.consumer(other.impaired_state()));
+            } else if standing.is_some_and(|theirs| has_a_command(mark, &theirs)) {
+                consumers.probable += 1;
+            } else if earlier.is_some_and(|theirs| may_yet_count(mark, other, &theirs)) {
+                consumers.possible += 1;
+            }
+        }
+        consumers
+    }
+}
+
+/// Whether another node's mark came first, and has stood since. Such a mark gets no grace: one loop
+/// makes every decision, and it knows its own marks.
+fn came_first(mark: &Mark, other: &Consumption, theirs: &StandingMark) -> bool {
+    let certainly_before = |time: Time| time < mark.at - LAG;
+    let first = match (theirs.order, mark.order) {
+        (Some(their_place), Some(place)) => their_place < place,
+        _ => certainly_before(theirs.at),
+    };
+    first && (!theirs.taint_removed || other.deletion_seen_at.is_some_and(certainly_before))
+}
+
+/// An instance terminates only after its Node began deleting, which the Node watch puts in order.
+fn left_afterwards(mark: &Mark, theirs: &StandingMark) -> bool {
+    theirs.node_left.zip(mark.order).is_some_and(|(left, place)| left > place)
+        && theirs.released_at.is_none_or(|released| released > mark.at - LAG)
+}
+
+/// Its confirmation, or its Node's leaving, may still be on its way.
+fn may_yet_count(mark: &Mark, other: &Consumption, theirs: &StandingMark) -> bool {
+    let may_be_confirmed = theirs.confirmed || mark.condition.is_none() || mark.at - theirs.at <= LAG;
+    may_be_confirmed && (other.in_size || theirs.node_left.is_none() || left_afterwards(mark, theirs))
+}
+
+/// Whether Karpenter counted a command at their taint, besides the one that made this mark.
+fn has_a_command(mark: &Mark, theirs: &StandingMark) -> bool {
+    let own_is_among_them = mark.at - theirs.at < LAG * 2;
+    theirs.commands_nearby > u64::from(own_is_among_them)
+}
