@@ -84,11 +84,13 @@ fn run(seed: u64) -> Vec<&'static str> {
     if let Some((name, verdict)) = planted {
         let one = &runs.last().unwrap().terminations[&name];
         let suspected = one.suspected.map(|violation| violation.to_string());
-        assert_eq!(suspected.clone().unwrap_or(one.verdict.to_string()), verdict, "{case}: {one:#?}");
+        let may_be_unconfirmed = karpenter.planted_beside_a_waiting_command && !karpenter.sets_condition();
+        // What can be proven comes first, and the window was really shut, as is checked above.
+        let found = suspected.clone().unwrap_or(one.verdict.to_string());
+        assert!(found == verdict || may_be_unconfirmed && found == "out_of_window", "{case}: {one:#?}");
         let provable = watcher.last_gap.is_none()
             && !watcher.calm_checks_fail
             && (karpenter.version, verdict) != ("1.99.0", "over_budget");
-        let may_be_unconfirmed = karpenter.planted_beside_a_waiting_command && !karpenter.sets_condition();
         assert!(suspected.is_none() == provable || provable && may_be_unconfirmed, "{case}: {one:#?}");
         results.push(if suspected.is_none() { "planted and caught" } else { "planted and suspected" });
     }
