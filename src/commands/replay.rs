@@ -92,7 +92,7 @@ impl Replay {
                 matches!(&report, Report::Listed { termination, .. } if termination.verdict.is_violation());
             match report {
                 _ if self.output == Output::Metrics => {}
-                Report::MismatchEnded(mismatch) => mismatches.push(mismatch),
+                Report::MismatchEnded(mismatch) => mismatches.push(*mismatch),
                 other => listed.follow(&other),
             }
         })?;

@@ -139,9 +139,13 @@ impl Audit {
                 Task::WeighLaunch { claim, seen_at } => {
                     self.diagnoses.weigh_launch(&self.history, &self.terminations, &claim, seen_at)
                 }
-                Task::CompareGauge => self
-                    .reports
-                    .extend(self.gauge.compare_next(&self.history).into_iter().map(Report::MismatchEnded)),
+                Task::CompareGauge => self.reports.extend(
+                    self.gauge
+                        .compare_next(&self.history)
+                        .into_iter()
+                        .map(Box::new)
+                        .map(Report::MismatchEnded),
+                ),
             }
         }
     }
@@ -149,7 +153,7 @@ impl Audit {
     fn follow(&mut self, Change { claim: uid, is_new, got_node, found_alive }: Change) {
         let Some(claim) = self.history.claim(&uid) else { return };
         if is_new || got_node {
-            self.reports.push(Report::Known(KnownClaim::of(claim)));
+            self.reports.push(Report::Known(Box::new(KnownClaim::of(claim))));
         }
         if is_new && let Some(at) = Diagnoses::weighs_launch_at(claim, self.now()) {
             self.agenda.schedule(at, Task::WeighLaunch { claim: uid.clone(), seen_at: self.now() });

@@ -30,9 +30,9 @@ pub enum Report {
         pool: Name,
         as_of: Time,
     },
-    MismatchEnded(Mismatch),
+    MismatchEnded(Box<Mismatch>),
     /// A claim is new to us, or has got its Node.
-    Known(KnownClaim),
+    Known(Box<KnownClaim>),
     /// A claim is gone and counted.
     Forgotten {
         uid: Name,

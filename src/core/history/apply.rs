@@ -31,10 +31,15 @@ impl From<Name> for Change {
 impl History {
     pub fn observe(&mut self, fact: Fact) -> Vec<Change> {
         match fact {
-            Fact::Added(object) => match self.list_of(&object) {
-                Some((list, uid)) => _ = list.insert(uid, Some(Box::new(object))),
-                None => return Vec::from_iter(self.apply(object, false)),
-            },
+            Fact::Added(object) => {
+                // Most of a new list is as we know it, and keeping all of that would double the memory.
+                let unchanged = self.unchanged_uid(&object);
+                match (self.list_of(&object), unchanged) {
+                    (Some((list, _)), Some(uid)) => _ = list.insert(uid, None),
+                    (Some((list, uid)), None) => _ = list.insert(uid, Some(Box::new(object))),
+                    (None, _) => return Vec::from_iter(self.apply(object, false)),
+                }
+            }
             Fact::Modified(object) => {
                 self.list_of(&object).map(|(list, uid)| list.insert(uid, None));
                 return Vec::from_iter(self.apply(object, false));
@@ -96,6 +101,22 @@ impl History {
     fn list_of(&mut self, object: &Object) -> Option<(&mut List, Name)> {
         let (kind, meta) = object.identity().filter(|(kind, _)| !self.watches.is_synced(*kind))?;
         Some((self.watches.list_mut(kind), meta.uid.clone()))
+    }
+
+    /// The UID of a claim or a Node that is alive and just as we know it.
+    fn unchanged_uid(&self, object: &Object) -> Option<Name> {
+        let known = match object {
+            Object::Claim(new) => {
+                let same = |claim: &&Claim| claim.decoded && claim.gone_at.is_none() && claim.object == *new;
+                self.claim(&new.meta.uid).filter(same)?.uid()
+            }
+            Object::Node(new) => {
+                let same = |node: &&Node| node.gone_at.is_none() && node.object == *new;
+                &self.node(new.provider_id.as_ref()?).filter(same)?.object.meta.uid
+            }
+            _ => return None,
+        };
+        (!self.unreadable.contains_key(known)).then(|| known.clone())
     }
 
     /// A list is whole, so it takes effect: what it lacks went while we could not see.

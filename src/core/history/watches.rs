@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::core::observation::{Kind, Name, Object};
 use crate::core::time::Time;
 
-/// The items of a list by UID. `None` is one that a later change has already brought up to date.
+/// The items of a list by UID. `None` is one that the history already has as it is.
 pub type List = BTreeMap<Name, Option<Box<Object>>>;
 
 #[derive(Debug, Default)]

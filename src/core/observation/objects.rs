@@ -73,7 +73,7 @@ pub struct PoolObject {
     pub document: serde_json::Value,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ClaimObject {
     pub meta: Meta,
     pub owner_uid: Option<Name>,
@@ -107,7 +107,7 @@ pub struct Condition {
     pub detail: Name,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeObject {
     pub meta: Meta,
     pub provider_id: Option<Name>,
@@ -120,7 +120,7 @@ pub struct NodeObject {
 }
 
 /// A Node's condition that is not in its healthy state.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct UnhealthyCondition {
     pub condition: &'static str,
     pub status: &'static str,

@@ -26,7 +26,8 @@ use crate::core::cluster::ClusterIdentity;
 use crate::core::terminations::Termination;
 
 const FILE: &str = "ledger.sqlite";
-const QUEUE: usize = 32_768;
+/// In writes, each of all that one observation changed.
+const QUEUE: usize = 16_384;
 const ANSWER_DEADLINE: Duration = Duration::from_secs(5);
 
 /// What the file has for the cluster that is being watched.
@@ -100,7 +101,7 @@ impl Ledger {
             Report::Listed { termination, .. } => Some(Entry::Listed(termination)),
             Report::Withdrawn { uid } => Some(Entry::Withdrawn(uid)),
             Report::Alive { uid, deleted_at } => Some(Entry::Alive(uid, deleted_at)),
-            Report::Known(claim) => Some(Entry::Known(Box::new(claim))),
+            Report::Known(claim) => Some(Entry::Known(claim)),
             Report::Forgotten { uid } => Some(Entry::Forgotten(uid)),
             Report::CheckWanted { .. } | Report::MismatchEnded(_) => None,
         });

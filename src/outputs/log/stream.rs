@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -15,14 +15,14 @@ const QUEUE: usize = 16_384;
 
 #[derive(Clone, Debug)]
 pub struct Stream {
-    lines: SyncSender<Box<[u8]>>,
+    lines: Sender<Box<[u8]>>,
     waiting: Arc<AtomicUsize>,
     pub dropped: Counter,
 }
 
 impl Stream {
     pub fn start(mut output: impl Write + Send + 'static) -> Self {
-        let (lines, queue) = mpsc::sync_channel::<Box<[u8]>>(QUEUE);
+        let (lines, queue) = mpsc::channel::<Box<[u8]>>();
         let stream = Self { lines, waiting: Arc::default(), dropped: Counter::default() };
         let (waiting, dropped) = (stream.waiting.clone(), stream.dropped.clone());
         thread::spawn(move || {
@@ -39,8 +39,8 @@ impl Stream {
 
     /// Never waits. False if the line was dropped.
     pub fn send(&self, line: &[u8]) -> bool {
-        self.waiting.fetch_add(1, Ordering::Relaxed);
-        let sent = self.lines.try_send(line.into()).is_ok();
+        let has_room = self.waiting.fetch_add(1, Ordering::Relaxed) < QUEUE;
+        let sent = has_room && self.lines.send(line.into()).is_ok();
         if !sent {
             self.waiting.fetch_sub(1, Ordering::Relaxed);
             self.dropped.inc();
