@@ -65,7 +65,14 @@ fn settle(pid: u32) -> f64 {
     }
 }
 
-fn against_the_peer(cluster: &mut Cluster, exporter: &Exporter, binary: &str, lab: &str) {
+struct Peer {
+    process: Process,
+    url: String,
+    telemetry: String,
+    cpu_until_ready: f64,
+}
+
+fn start_peer(cluster: &Cluster, binary: &str, lab: &str) -> Peer {
     let (port, telemetry_port) = (free_port(), free_port());
     let arguments = [
         "--resources=nodes".into(),
@@ -77,23 +84,44 @@ fn against_the_peer(cluster: &mut Cluster, exporter: &Exporter, binary: &str, la
         format!("--port={port}"),
         format!("--telemetry-port={telemetry_port}"),
     ];
-    let ours_cpu = settle(exporter.process.id());
-    let peer = Process::start(binary, &arguments, cluster.folder.path());
+    let process = Process::start(binary, &arguments, cluster.folder.path());
     let (url, telemetry) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{telemetry_port}"));
     eventually(|| (peer_lists(&telemetry) >= 3.0).then_some(())).expect("the peer lists all three kinds");
-    let peer_cpu = settle(peer.0.id());
+    let cpu_until_ready = settle(process.0.id());
     let complete = |body: &str| {
         ["kube_node_info{", "kube_customresource_nodeclaim_condition{"]
             .iter()
             .all(|name| body.matches(name).count() >= NODES)
     };
     assert!(complete(&scrape(&url).unwrap().1), "the peer was not ready when it went quiet");
+    Peer { process, url, telemetry, cpu_until_ready }
+}
+
+fn start_exporter(cluster: &Cluster, karpenter: &FakeKarpenter, data_dir: &str) -> Exporter {
+    let exporter =
+        cluster.serve_unready(&["--karpenter-url", &karpenter.url(), "--data-dir", &cluster.path(data_dir)]);
+    exporter.wait_until("readiness", |exporter| exporter.get("/readyz").0 == 200);
+    exporter
+}
+
+/// The two take turns, since the machine's speed wanders.
+fn cpu_until_ready(cluster: &Cluster, karpenter: &FakeKarpenter, binary: &str, lab: &str) {
+    let (ours, theirs) = (0..5)
+        .map(|round| {
+            let ours = settle(start_exporter(cluster, karpenter, &format!("data-{round}")).process.id());
+            (ours, start_peer(cluster, binary, lab).cpu_until_ready)
+        })
+        .unzip();
+    let (ours_cpu, peer_cpu) = (median(ours), median(theirs));
     report(
         "CPU time until ready",
         &format!("{ours_cpu:.2} s; the peer {peer_cpu:.2} s: 1/{:.1}", peer_cpu / ours_cpu),
         ours_cpu * 8.0 <= peer_cpu,
     );
+}
 
+fn against_the_peer(cluster: &mut Cluster, exporter: &Exporter, peer: Peer) {
+    let Peer { process: peer, url, telemetry, .. } = peer;
     let [ours, theirs] = [&exporter.url, &url].map(|url| {
         median(
             (0..21)
@@ -170,10 +198,10 @@ fn main() {
     marks::prepare(&cluster);
     karpenter.lead("pool-000", 0);
 
-    let mut exporter =
-        cluster.serve_unready(&["--karpenter-url", &karpenter.url(), "--data-dir", &cluster.path("data")]);
-    exporter.wait_until("readiness", |exporter| exporter.get("/readyz").0 == 200);
-    against_the_peer(&mut cluster, &exporter, &peer, &lab);
+    cpu_until_ready(&cluster, &karpenter, &peer, &lab);
+    let mut exporter = start_exporter(&cluster, &karpenter, "data");
+    let peer = start_peer(&cluster, &peer, &lab);
+    against_the_peer(&mut cluster, &exporter, peer);
     let relisted = Instant::now();
     huge_scrape(&exporter, &karpenter);
     thread::sleep(Duration::from_secs(60).saturating_sub(relisted.elapsed()));

@@ -124,8 +124,8 @@ impl<'a> Pages<'a> {
 
 /// One object that does not decode must not cost us its page.
 fn decode(bytes: &[u8]) -> serde_json::Result<Page<KubeObject>> {
-    let text = String::from_utf8_lossy(bytes);
-    serde_json::from_str(&text).or_else(|_| {
+    serde_json::from_slice(bytes).or_else(|_| {
+        let text = String::from_utf8_lossy(bytes);
         let Page::<&RawValue> { metadata, items } = serde_json::from_str(&text)?;
         Ok(Page {
             metadata,
