@@ -21,6 +21,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         _ => {}
     });
     if played.is_ok() {
-        assert!(metrics::render(Arc::new(Forecaster::default().snapshot(audit.state())), None, Exposition::Text).contains("source_up"));
+        assert!(
+            metrics::render(Arc::new(Forecaster::default().snapshot(audit.state())), None, Exposition::Text)
+                .contains("source_up")
+        );
     }
 });
