@@ -125,25 +125,25 @@ impl Replacements {
         seen_at: Time,
     ) -> bool {
         let Some(pool) = history.pool(&launched.object.meta.pool) else { return false };
+        let unused = |going: &Consumption| !self.0.contains(&going.claim);
         // A marked node waits for its replacement, unless it is empty.
-        let marked = |going: &Consumption| {
-            let at = going.mark?.at;
-            let waited = going.deletion_seen_at.is_none_or(|deleted| deleted > seen_at + LAG / 2);
-            let empty =
-                || history.claim(&going.claim)?.standing_mark()?.confirmation.filter(|one| *one == EMPTY);
-            ((at - seen_at).abs() <= LAG / 2 && waited && empty().is_none()).then_some(at)
+        let waits = |going: &Consumption| {
+            let confirmation = || history.claim(&going.claim)?.standing_mark()?.confirmation;
+            going.deletion_seen_at.is_none_or(|deleted| deleted > seen_at + LAG / 2)
+                && confirmation() != Some(EMPTY)
         };
-        let lost = |going: &Consumption| {
+        let lost_at = |going: &Consumption| {
             let at = going.deletion_seen_at.filter(|at| (seen_at - SKEW..=seen_at).contains(at))?;
             let cause = terminations.listed(&going.claim)?.cause;
             (!matches!(cause, Cause::Empty | Cause::Underutilized)).then_some(at)
         };
-        let earliest = |time_of: &dyn Fn(&Consumption) -> Option<Time>| {
-            let near = pool.consumption.now().filter_map(|going| Some((time_of(going)?, &going.claim)));
-            near.filter(|(_, uid)| !self.0.contains(*uid)).min().map(|(_, uid)| uid.clone())
-        };
-        let replaced = earliest(&marked).or_else(|| earliest(&lost));
-        replaced.is_some_and(|uid| self.0.insert(uid))
+        let mut marked =
+            pool.consumption.marked_since(seen_at - LAG / 2).take_while(|(at, _)| *at <= seen_at + LAG / 2);
+        let replaced = marked.find(|(_, going)| unused(going) && waits(going)).or_else(|| {
+            let lost = pool.consumption.now().filter_map(|going| Some((lost_at(going)?, going)));
+            lost.filter(|(_, going)| unused(going)).min_by_key(|(at, _)| *at)
+        });
+        replaced.is_some_and(|(_, going)| self.0.insert(going.claim.clone()))
             || history.events_about(launched).any(|event| event.kind == EventKind::Replacement)
     }
 

@@ -1,6 +1,6 @@
 //! The drift backlog: who waits, since when, and whether the openings are enough.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 
 use chrono::TimeDelta;
 use chrono_tz::Tz;
@@ -16,16 +16,29 @@ use crate::core::words::count;
 pub const LOOKBACK_DAYS: i64 = 62;
 const MAX_MINUTES: usize = 2_000;
 
-/// How many drifted nodes went, by the minute of their mark.
+/// How many drifted nodes went, by the minute of their mark, the oldest first.
 #[derive(Clone, Debug, Default)]
-pub struct Replaced(BTreeMap<i64, u32>);
+pub struct Replaced(VecDeque<(i32, u32)>);
 
 impl Replaced {
     pub fn add(&mut self, marked_at: Time) {
-        *self.0.entry(minute_of(marked_at)).or_default() += 1;
-        if self.0.len() > MAX_MINUTES {
-            self.0.pop_first();
+        let minute = minute_of(marked_at) as i32;
+        match self.0.binary_search_by_key(&minute, |(minute, _)| *minute) {
+            Ok(index) => self.0[index].1 += 1,
+            Err(index) => self.0.insert(index, (minute, 1)),
         }
+        if self.0.len() > MAX_MINUTES {
+            self.0.pop_front();
+        }
+    }
+
+    fn between(&self, from: Time, until: Time) -> u32 {
+        let minutes = minute_of(from)..minute_of(until);
+        self.0
+            .iter()
+            .filter(|(minute, _)| minutes.contains(&i64::from(*minute)))
+            .map(|(_, nodes)| nodes)
+            .sum()
     }
 }
 
@@ -91,9 +104,8 @@ impl Backlog {
         backlog.next_opening = budgets.next_opening(Reason::Drifted, now);
         backlog.last_opening = open.spans().last().filter(|_| !open.is_always()).map(|span| {
             // A mark may show a little before its opening, by another clock, and in the grace after.
-            let marks =
-                drifted.replaced.0.range(minute_of(span.start - SKEW)..minute_of(span.end + SKEW * 3));
-            let replaced = (span.end > known_since).then(|| marks.map(|(_, nodes)| nodes).sum());
+            let replaced = (span.end > known_since)
+                .then(|| drifted.replaced.between(span.start - SKEW, span.end + SKEW * 3));
             Opening { start: span.start, end: Some(span.end).filter(|end| *end <= now), replaced }
         });
         backlog

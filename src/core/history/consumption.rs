@@ -1,6 +1,6 @@
 //! The claims that consume a pool's budget, may do, or did a moment ago.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::ops::Range;
 
@@ -79,8 +79,8 @@ pub struct ConsumptionLog {
     current: BTreeMap<Name, (Time, Consumption)>,
     /// What was so for a while, in the order in which it ended.
     earlier: VecDeque<(Range<Time>, Consumption)>,
-    /// The time and the claim of each mark that was confirmed at any time.
-    confirmed: BTreeSet<(Time, Name)>,
+    /// The time and the claim of each recent mark, and whether it was confirmed at any time.
+    marks: BTreeMap<(Time, Name), bool>,
 }
 
 impl ConsumptionLog {
@@ -109,15 +109,23 @@ impl ConsumptionLog {
 
     /// Before 1.2 a mark may be confirmed minutes after it was made.
     pub fn was_ever_confirmed(&self, claim: &Name, mark: &StandingMark) -> bool {
-        self.confirmed.contains(&(mark.at, claim.clone()))
+        self.marks.get(&(mark.at, claim.clone())) == Some(&true)
+    }
+
+    /// The claims with a standing mark that was made from `from` on, the earliest mark first.
+    pub fn marked_since(&self, from: Time) -> impl Iterator<Item = (Time, &Consumption)> {
+        self.marks.range((from, Name::default())..).filter_map(|((at, claim), _)| {
+            let (_, consumption) = self.current.get(claim)?;
+            (consumption.mark?.at == *at).then_some((*at, consumption))
+        })
     }
 
     pub(super) fn set(&mut self, claim: &Name, consumption: Option<Consumption>, now: Time) {
         if self.current.get(claim).map(|(_, known)| known) == consumption.as_ref() {
             return;
         }
-        if let Some(mark) = consumption.as_ref().and_then(|one| one.mark).filter(|mark| mark.confirmed) {
-            self.confirmed.insert((mark.at, claim.clone()));
+        if let Some(mark) = consumption.as_ref().and_then(|one| one.mark) {
+            *self.marks.entry((mark.at, claim.clone())).or_default() |= mark.confirmed;
         }
         let before = match consumption {
             Some(consumption) => self.current.insert(claim.clone(), (now, consumption)),
@@ -128,7 +136,7 @@ impl ConsumptionLog {
 
     pub(super) fn forget_before(&mut self, time: Time) {
         self.earlier.drain(..self.earlier.partition_point(|(held, _)| held.end < time));
-        self.confirmed = self.confirmed.split_off(&(time, Name::default()));
+        self.marks = self.marks.split_off(&(time, Name::default()));
     }
 
     pub(super) fn restart_at(&mut self, now: Time) {

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use super::node_counts::NodeState;
-use super::{Claim, Consumption, History, Members, refresh};
+use super::{Claim, Consumption, History, Members, SKEW, refresh};
 use crate::core::observation::{
     ClaimObject, Condition, Fact, Kind, Meta, Name, NodeObject, Object, UnhealthyCondition,
 };
@@ -114,6 +114,13 @@ fn every_index_equals_a_walk_and_the_log_of_consumption_remembers_each_moment() 
                     count(|state| matches!(state, NodeState::Marked | NodeState::Impaired))
                 );
                 assert_eq!(pool.consumption.now().cloned().collect_vec(), consumption, "seed {seed}");
+                let recent = |one: &Consumption| Some(one.mark?.at).filter(|at| *at >= now - SKEW);
+                let marked = consumption.iter().filter_map(|one| Some((recent(one)?, one)));
+                assert_eq!(
+                    pool.consumption.marked_since(now - SKEW).collect_vec(),
+                    marked.sorted_by_key(|(at, _)| *at).collect_vec(),
+                    "seed {seed}"
+                );
                 moments.insert((now, name.clone()), consumption);
             }
         }

@@ -1,41 +1,72 @@
 //! Which other nodes consumed the budget when a node was marked.
 
+use itertools::Itertools;
+
 use crate::core::history::{Consumer, ConsumerState, Consumption, LAG, Mark, Pool, StandingMark};
 use crate::core::time::Time;
+use crate::core::words::NAMED;
 
 #[derive(Debug, Default)]
 pub struct Consumers {
-    /// Those that Karpenter had marked before, or that were NotReady or deleting for the whole span.
-    pub certain: Vec<Consumer>,
+    /// How many Karpenter had marked before, or were NotReady or deleting for the whole span.
+    pub certain: usize,
+    /// The first few of those, by name.
+    pub named: Vec<Consumer>,
     /// How many earlier taints are probably Karpenter's, but not confirmed.
     pub probable: usize,
     /// How many more may yet turn out to be certain, while the mark has not settled.
     pub possible: usize,
 }
 
+/// What one other node counts as.
+enum Consumes {
+    Certainly(ConsumerState),
+    Probably,
+    Possibly,
+    No,
+}
+
 impl Consumers {
     /// `from` is the start of the mark's span.
     pub fn of(pool: &Pool, mark: &Mark, from: Time) -> Self {
-        let mut consumers = Self::default();
-        for other in pool.consumption.at(mark.settles_at).filter(|other| other.claim != mark.claim) {
-            let earlier = other.mark.filter(|theirs| came_first(mark, other, theirs));
-            let standing = earlier.filter(|theirs| other.in_size || left_afterwards(mark, theirs));
-            // Before 1.2, an earlier mark may be confirmed minutes after this one has settled.
-            let is_confirmed = |theirs: StandingMark| {
-                theirs.confirmed
-                    || mark.condition.is_none() && pool.consumption.was_ever_confirmed(&other.claim, &theirs)
-            };
-            if standing.is_some_and(is_confirmed) {
-                consumers.certain.push(other.consumer(ConsumerState::Marked));
-            } else if other.impaired_since.is_some_and(|since| since <= from) {
-                consumers.certain.push(other.consumer(other.impaired_state()));
-            } else if standing.is_some_and(|theirs| has_a_command(mark, &theirs)) {
-                consumers.probable += 1;
-            } else if earlier.is_some_and(|theirs| may_yet_count(mark, other, &theirs)) {
-                consumers.possible += 1;
+        let (mut certain, mut probable, mut possible) = (0, 0, 0);
+        let others = pool.consumption.at(mark.settles_at).filter_map(|other| {
+            match consumes(pool, mark, from, other) {
+                Consumes::Certainly(state) => {
+                    certain += 1;
+                    return Some((other, state));
+                }
+                Consumes::Probably => probable += 1,
+                Consumes::Possibly => possible += 1,
+                Consumes::No => {}
             }
-        }
-        consumers
+            None
+        });
+        let named = others.k_smallest_by_key(NAMED, |(other, _)| &other.node);
+        let named = named.map(|(other, state)| other.consumer(state)).collect();
+        Self { certain, named, probable, possible }
+    }
+}
+
+/// The marked node is among the others, and never counts: its mark did not come before itself.
+fn consumes(pool: &Pool, mark: &Mark, from: Time, other: &Consumption) -> Consumes {
+    let earlier = other.mark.as_ref().filter(|theirs| came_first(mark, other, theirs));
+    let standing = earlier.filter(|theirs| other.in_size || left_afterwards(mark, theirs));
+    // Before 1.2, an earlier mark may be confirmed minutes after this one has settled.
+    let is_confirmed = |theirs: &StandingMark| {
+        theirs.confirmed
+            || mark.condition.is_none() && pool.consumption.was_ever_confirmed(&other.claim, theirs)
+    };
+    if standing.is_some_and(is_confirmed) {
+        Consumes::Certainly(ConsumerState::Marked)
+    } else if other.impaired_since.is_some_and(|since| since <= from) && other.claim != mark.claim {
+        Consumes::Certainly(other.impaired_state())
+    } else if standing.is_some_and(|theirs| has_a_command(mark, theirs)) {
+        Consumes::Probably
+    } else if earlier.is_some_and(|theirs| may_yet_count(mark, other, theirs)) {
+        Consumes::Possibly
+    } else {
+        Consumes::No
     }
 }
 

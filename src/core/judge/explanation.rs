@@ -61,11 +61,11 @@ fn findings(mark: &Mark, facts: &Facts, violation: Option<Violation>) -> String 
         }
         _ => format!("No budget was active for {subject}, so there was no limit"),
     };
-    let others = facts.consumers.certain.len();
+    let others = facts.consumers.certain;
     let consumers = match others {
         0 => "no other node is known to have been using it".into(),
-        1 => format!("{} was already using it", list_some(facts.named_consumers(), others)),
-        _ => format!("{} were already using it", list_some(facts.named_consumers(), others)),
+        1 => format!("{} was already using it", list_some(&facts.consumers.named, others)),
+        _ => format!("{} were already using it", list_some(&facts.consumers.named, others)),
     };
     let span = format!("from {} before the mark to a minute after it", rough(facts.span.grace()));
     let mut text = match violation {

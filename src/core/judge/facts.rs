@@ -4,17 +4,14 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use super::consumers::Consumers;
 use super::doubt::Doubt;
 use super::span::MarkSpan;
 use super::verdict::{Grounds, Violation};
 use crate::core::budget::{Allowed, Reason};
-use crate::core::history::{Consumer, Policies};
+use crate::core::history::Policies;
 use crate::core::policy::Policy;
 use crate::core::time::Time;
-use crate::core::words::NAMED;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ruling {
@@ -72,7 +69,7 @@ impl Facts {
 
     /// How the mark looks, before asking whether enough was seen to say so.
     pub fn ruling(&self) -> Ruling {
-        let certain = self.consumers.certain.len();
+        let certain = self.consumers.certain;
         let mut with_room = self.allowances.iter().filter(|allowed| allowed.admits(certain));
         if !self.had_room(0) {
             Ruling::Unlawful(Violation::DuringFreeze)
@@ -107,18 +104,13 @@ impl Facts {
         })
     }
 
-    /// The first few by name.
-    pub fn named_consumers(&self) -> impl Iterator<Item = &Consumer> {
-        self.consumers.certain.iter().k_smallest_by_key(NAMED, |consumer| &consumer.node)
-    }
-
     pub fn grounds(&self) -> Grounds {
         Grounds {
             budgets: self.policy.written_budgets.clone(),
             window: self.policy.windows[self.reason].as_ref().map(ToString::to_string),
             pool_size: Some(self.size),
-            consumer_count: self.consumers.certain.len(),
-            consumers: self.named_consumers().cloned().collect(),
+            consumer_count: self.consumers.certain,
+            consumers: self.consumers.named.as_slice().into(),
         }
     }
 }

@@ -113,8 +113,8 @@ pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) 
 pub fn needs_check(history: &History, mark: &Mark, policies: &Policies, grace: Grace) -> bool {
     let may_be_karpenters = mark.confirmation.is_some() || !history.release().has_reason_condition;
     let may_be_unlawful = |facts: Facts| {
-        let Consumers { certain, probable, possible } = &facts.consumers;
-        facts.looks_unlawful() || !facts.had_room(certain.len() + probable + possible)
+        let Consumers { certain, probable, possible, .. } = facts.consumers;
+        facts.looks_unlawful() || !facts.had_room(certain + probable + possible)
     };
     mark.stands
         && mark.is_dated()

@@ -24,7 +24,7 @@ impl Proof {
         if mark.clock_offset.abs() > MAX_CLOCK_OFFSET {
             return Err(Doubt::Clocks(mark.clock_offset));
         }
-        if violation == Violation::OverBudget && facts.had_room(facts.consumers.certain.len()) {
+        if violation == Violation::OverBudget && facts.had_room(facts.consumers.certain) {
             return Err(Doubt::UnconfirmedTaints(facts.consumers.probable));
         }
         if violation == Violation::OverBudget && release.is_newer_than_known() {
