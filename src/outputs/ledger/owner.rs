@@ -45,15 +45,10 @@ impl Store {
     }
 
     fn knows_any(&self, claims: &[(Name, Time)]) -> Result<bool> {
-        let mut statement = self.0.prepare(
-            "SELECT 1 FROM claims WHERE uid = ?1 UNION ALL SELECT 1 FROM terminations WHERE uid = ?1",
-        )?;
-        for (uid, _) in claims {
-            if statement.exists([uid.as_str()])? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let uids: Vec<&Name> = claims.iter().map(|(uid, _)| uid).collect();
+        let query = "SELECT 1 FROM json_each(?)
+            WHERE value IN (SELECT uid FROM claims) OR value IN (SELECT uid FROM terminations)";
+        Ok(self.0.prepare(query)?.exists([serde_json::json!(uids).to_string()])?)
     }
 
     /// In whole seconds, as creation times are. `None` if the ledger holds nothing.

@@ -1,7 +1,9 @@
 //! How far one watch has got, so that a fresh read can be held against it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
 
 use crate::core::observation::Name;
 
