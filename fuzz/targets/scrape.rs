@@ -1,5 +1,6 @@
 #![no_main]
 
+use karpenter_audit::core::provider::Provider;
 use karpenter_audit::core::release::Release;
 use karpenter_audit::sources::karpenter::exposition::{self, Filter};
 
@@ -13,6 +14,10 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let whole = kept(body, usize::MAX);
     assert_eq!(whole, kept(body, 7));
     if let Some(Ok(scrape)) = whole.as_deref().map(exposition::parse) {
-        assert!(scrape.continues(&scrape) && (Release::of(&scrape).gauge.is_some() || scrape.has_v0_series));
+        assert!(
+            scrape.continues(&scrape)
+                && Release::scraped(&scrape, Provider::of("")).rules().gauge.is_some()
+                    != scrape.has_v0_series
+        );
     }
 });

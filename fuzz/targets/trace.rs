@@ -13,8 +13,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(mut reader) = Reader::open(Cursor::new(bytes.to_vec())) else { return };
     let (mut audit, mut counted) = (Audit::new(Settings::default()), HashSet::new());
     let played = trace::play(&mut reader, &mut audit, None, |report| match report {
-        Report::Listed { termination, .. } if termination.counted => {
-            assert!(counted.insert(termination.uid.clone()))
+        Report::Listed { termination, is_correction, .. } if termination.counted => {
+            assert_ne!(counted.insert(termination.uid.clone()), is_correction)
         }
         Report::Alive { uid, .. } => _ = counted.remove(&uid),
         Report::Forgotten { uid } => _ = counted.remove(&uid),

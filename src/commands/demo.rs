@@ -29,9 +29,11 @@ impl Demo {
         let stop = service::stop_signal()?;
         let listener = service::listen(&self.listen).await?;
         let (url, at) = (format!("http://{}", listener.local_addr()?), stamp(audit.now()));
+        let scrape = audit.history().controller().leader();
+        let version = scrape.and_then(|scrape| scrape.version.clone()).unwrap_or_default();
         eprintln!(
             "\
-Serving a recording of a real Karpenter 1.14.1, stopped at {at}.
+Serving a recording of a real Karpenter {version}, stopped at {at}.
 
   Status page: {url}/
   Metrics:     {url}/metrics

@@ -5,6 +5,7 @@ use chrono_tz::Tz;
 use itertools::Itertools;
 use serde_json::json;
 
+use super::release::ReleaseFlag;
 use super::{Format, Outcome, block_on, input, print, print_json, tell};
 use crate::core::budget::window::parse_zone;
 use crate::core::explain::Allowance;
@@ -39,6 +40,8 @@ pub struct Explain {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
+    release: ReleaseFlag,
+    #[command(flatten)]
     cluster: ClusterFlags,
 }
 
@@ -46,6 +49,7 @@ impl Explain {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
         let (loaded, outcome) = input::load_pools(&self.paths, &self.cluster)?;
         let at = self.at.unwrap_or_else(Utc::now);
+        let releases = self.release.resolve(self.paths.is_empty().then_some(&self.cluster))?;
         let live = self
             .paths
             .is_empty()
@@ -59,6 +63,7 @@ impl Explain {
             let view = live.as_ref().and_then(|live| live.pool(&pool.name));
             Subject {
                 pool,
+                release: releases.of(Some(pool)),
                 place: (!self.paths.is_empty()).then(|| {
                     (source.name.as_str(), source.line_at(manifest.locate(&Place::default()).start).0)
                 }),
@@ -71,14 +76,14 @@ impl Explain {
                 print(&subjects.map(|subject| explain::render(&subject, at, self.timezone)).join("\n\n"))?
             }
             Format::Json => {
-                let pools = subjects.map(|Subject { pool, place, size, using }| {
+                let pools = subjects.map(|Subject { pool, release, place, size, using }| {
                     json!({
                         "name": pool.name,
                         "file": place.map(|(file, _)| file),
                         "nodes": size,
                         "using": using.map(|(_, named)| named),
                         "error": pool.policy.budgets.as_ref().err().map(ToString::to_string),
-                        "reasons": Allowance::all_of(pool, size, at),
+                        "reasons": Allowance::all_of(pool, release, size, at),
                     })
                 });
                 print_json(&json!({"at": at, "nodepools": pools.collect_vec()}))?;

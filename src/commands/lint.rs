@@ -5,6 +5,7 @@ use chrono::Utc;
 use itertools::Itertools;
 use serde_json::json;
 
+use super::release::{ReleaseFlag, Releases};
 use super::{Format, Outcome, input, print, print_json, tell};
 use crate::core::lint::rules::unrendered_template;
 use crate::core::lint::{Place, Severity, lint};
@@ -42,6 +43,8 @@ pub struct Lint {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
+    release: ReleaseFlag,
+    #[command(flatten)]
     cluster: ClusterFlags,
 }
 
@@ -58,7 +61,8 @@ impl Lint {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
         let mut loaded = input::load(&self.paths, &self.cluster)?;
         loaded.problems.extend(unjudged(&loaded).inspect(|problem| tell("error", problem)).collect_vec());
-        let findings = findings_in(&loaded, self.at.unwrap_or_else(Utc::now));
+        let releases = self.release.resolve(self.paths.is_empty().then_some(&self.cluster))?;
+        let findings = findings_in(&loaded, &releases, self.at.unwrap_or_else(Utc::now));
         let whole = loaded.problems.is_empty();
         if loaded.manifests.is_empty() && findings.is_empty() && !(self.allow_empty && whole) {
             bail!(input::nothing_in(&self.paths, &loaded));
@@ -89,9 +93,9 @@ impl Lint {
     }
 }
 
-fn findings_in(loaded: &Loaded, now: Time) -> Vec<Located> {
+fn findings_in(loaded: &Loaded, releases: &Releases, now: Time) -> Vec<Located> {
     let in_pools = loaded.manifests.iter().flat_map(|manifest| {
-        lint(&manifest.pool, now).into_iter().map(|finding| Located {
+        lint(&manifest.pool, releases.of(Some(&manifest.pool)), now).into_iter().map(|finding| Located {
             span: manifest.locate(&finding.place),
             finding,
             nodepool: Some(manifest.pool.name.clone()),

@@ -6,6 +6,7 @@ mod explain;
 mod input;
 mod lint;
 mod plan;
+mod release;
 mod replay;
 mod serve;
 mod why;
@@ -19,7 +20,7 @@ use clap::{Parser, Subcommand};
 
 use crate::core::budget::duration;
 use crate::core::judge::MAX_GRACE;
-use crate::core::release;
+use crate::core::release::NEWEST;
 use crate::core::words::printable;
 use crate::outputs::terminal;
 
@@ -33,7 +34,7 @@ struct Cli {
 }
 
 fn long_version() -> &'static str {
-    format!("{}\nIt knows Karpenter up to {}.", env!("CARGO_PKG_VERSION"), release::newest_known()).leak()
+    format!("{}\nIt knows Karpenter up to {}.", env!("CARGO_PKG_VERSION"), NEWEST).leak()
 }
 
 const EXAMPLES: &str = "\

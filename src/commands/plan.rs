@@ -4,13 +4,14 @@ use anyhow::{Context, anyhow, bail};
 use chrono::Utc;
 use itertools::Itertools;
 
+use super::release::ReleaseFlag;
 use super::{Outcome, input, print, print_json, tell};
 use crate::core::budget::{Reason, Window};
 use crate::core::lint::{Rule, lint};
 use crate::core::plan::{self, Request};
 use crate::core::pool::{NodePool, Origin};
 use crate::core::time::{self, Time};
-use crate::core::words::list_some;
+use crate::core::words::{list, list_some};
 use crate::outputs::terminal;
 use crate::sources::kube::ClusterFlags;
 
@@ -31,7 +32,8 @@ pub struct Plan {
     /// How many nodes may go at a time in the window: a number or a percentage
     #[arg(long, value_name = "NODES", default_value = "10%", value_parser = parse_allow)]
     allow: String,
-    /// The reasons that the window is for, of Empty, Drifted and Underutilized [default: all]
+    /// The reasons that the window is for, of Empty, Drifted, Underutilized and Unhealthy, which
+    /// is node repair [default: all but Unhealthy]
     #[arg(long, value_delimiter = ',', num_args = 1.., value_parser = parse_reason)]
     reasons: Vec<Reason>,
     /// The pool whose other reasons keep their budgets: a file, a folder or `-`
@@ -47,6 +49,8 @@ pub struct Plan {
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Output,
     #[command(flatten)]
+    release: ReleaseFlag,
+    #[command(flatten)]
     cluster: ClusterFlags,
 }
 
@@ -58,7 +62,7 @@ enum Output {
 }
 
 fn parse_reason(text: &str) -> anyhow::Result<Reason> {
-    text.trim().parse().map_err(|_| anyhow!("the reasons are Empty, Drifted and Underutilized"))
+    text.trim().parse().map_err(|_| anyhow!("the reasons are {}", list(Reason::ALL)))
 }
 
 fn parse_allow(text: &str) -> anyhow::Result<String> {
@@ -77,20 +81,29 @@ impl Plan {
         let window = Window::parse(&text).context("cannot read the window")?;
         let reasons = Reason::ALL
             .into_iter()
-            .filter(|reason| self.reasons.is_empty() || self.reasons.contains(reason))
+            .filter(|reason| {
+                if self.reasons.is_empty() {
+                    *reason != Reason::Unhealthy
+                } else {
+                    self.reasons.contains(reason)
+                }
+            })
             .collect_vec();
         let from = self.pool()?;
+        let is_live = self.from.is_none() && self.nodepool.is_some();
+        let release = self.release.resolve(is_live.then_some(&self.cluster))?.of(from.as_ref());
         let plan = plan::plan(&Request {
             window: &window,
             text: &text,
             allow: &self.allow,
             reasons: &reasons,
             from: from.as_ref(),
+            release,
             at,
         })?;
 
         // Only what was kept from the pool can be at fault here.
-        let findings = lint(&NodePool::read(plan.patch(), Origin::Manifest), at);
+        let findings = lint(&NodePool::read(plan.patch(), Origin::Manifest), release, at);
         if let Some(refused) = findings.iter().find(|finding| finding.rule == Rule::RejectedByApi) {
             bail!("the API server would refuse a budget that is kept: {}. {}", refused.title, refused.advice);
         }

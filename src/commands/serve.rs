@@ -30,7 +30,7 @@ const EXAMPLES: &str = "\
 Examples:
   karpenter-audit serve                                   in a cluster: finds the leading Karpenter
   karpenter-audit serve --karpenter-url localhost:8080    as a sidecar, or through a port-forward
-  karpenter-audit serve --karpenter-url none              EKS Auto Mode, AKS node auto-provisioning";
+  karpenter-audit serve --karpenter-url none              where the cloud runs Karpenter for you";
 
 /// Audit a live cluster and serve the result
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ pub struct Serve {
     /// Where Karpenter's Lease and pods are [default: kube-system, karpenter or our own]
     #[arg(long, env = "KARPENTER_AUDIT_KARPENTER_NAMESPACE", value_name = "NS")]
     karpenter_namespace: Option<String>,
-    /// How long after a freeze begins a drift decision may still show, besides 2s a drifted node
+    /// How long after a freeze begins a decision on drift or repair may still show, besides 2s a candidate
     #[arg(long, env = "KARPENTER_AUDIT_DRIFT_GRACE", value_name = "DURATION", default_value = "2m", value_parser = parse_grace)]
     drift_grace: TimeDelta,
     /// Keep the history of terminations in this folder, so that it outlives a restart

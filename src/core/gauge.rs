@@ -3,16 +3,16 @@
 //! Karpenter writes the gauge only while a reason has candidates, so a difference is harmless
 //! unless its own counters prove that it wrote the value after the budgets last allowed it.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::budget::{Budgets, PerReason, Reason, Span};
-use super::history::{History, LAG, Pool, SKEW};
+use super::history::{History, LAG, NodeClass, Pool, SKEW};
 use super::observation::{Name, Progress, Scrape};
-use super::release::{GaugeModel, Release};
+use super::release::{GaugeModel, Release, RepairMode};
 use super::time::Time;
 
 /// A run of Karpenter's loop can take minutes, and a proof needs three.
@@ -122,23 +122,23 @@ impl GaugeAudit {
         ended
     }
 
-    fn read<'a>(&mut self, scrape: Arc<Scrape>, at: Time, history: &'a History) -> Option<Reading<'a>> {
+    fn read(&mut self, scrape: Arc<Scrape>, at: Time, history: &History) -> Option<Reading> {
         if !self.previous.replace(scrape.clone()).is_some_and(|previous| scrape.continues(&previous)) {
             self.forget_proofs();
         }
-        let release = Release::of(&scrape);
-        let model = release.gauge?;
+        let node_classes = history.node_classes_in(&scrape);
+        let release = History::release_in(&scrape, &node_classes);
+        let model = release.rules().gauge?;
         let own = PerReason::from_fn(|reason| self.prove(&scrape.progress, reason));
         let any = own.values().flatten().max_by_key(|proof| proof.after).copied();
         self.progress.retain(|(seen, _)| at - *seen <= PROOF_PATIENCE);
         self.progress.push_back((at, scrape.progress));
-        let named = scrape.pools.keys().filter_map(|name| history.pool(name)?.stored());
         Some(Reading {
             at,
             release,
             model,
             proofs: if model == GaugeModel::Net { PerReason::from_fn(|_| any) } else { own },
-            node_classes: named.map(|stored| stored.spec.node_class()).collect(),
+            node_classes,
             scrape,
         })
     }
@@ -163,17 +163,17 @@ impl Series {
 }
 
 /// One scrape of the leader, ready to be compared.
-struct Reading<'a> {
+struct Reading {
     at: Time,
     scrape: Arc<Scrape>,
     release: Release,
     model: GaugeModel,
     proofs: PerReason<Option<Proof>>,
     /// Those of the pools that this controller reports on. Other pools are another provider's.
-    node_classes: HashSet<(&'a str, &'a str)>,
+    node_classes: BTreeSet<NodeClass>,
 }
 
-impl Reading<'_> {
+impl Reading {
     fn compare(
         &self,
         history: &History,
@@ -182,8 +182,13 @@ impl Reading<'_> {
         reason: Reason,
         series: &mut Series,
     ) -> Option<Option<MismatchKind>> {
-        let ours = self.node_classes.contains(&pool.stored()?.spec.node_class());
-        if !ours || pool.known_since > self.at || !history.saw_whole(pool, self.at, history.now()) {
+        let ours = self.node_classes.contains(pool.node_class.as_ref()?);
+        let is_written = reason != Reason::Unhealthy || self.release.repair == Some(RepairMode::ObeysBudgets);
+        if !ours
+            || !is_written
+            || pool.known_since > self.at
+            || !history.saw_whole(pool, self.at, history.now())
+        {
             return None;
         }
         pool.stored()?.spec.policy.budgets.as_ref().ok()?;
@@ -219,7 +224,7 @@ impl Reading<'_> {
     fn refutes(&self, history: &History, pool: &Pool, reason: Reason, value: i64, from: Time) -> bool {
         let mut budgets =
             pool.versions.since(from).filter_map(|stored| stored.spec.policy.budgets.as_ref().ok());
-        // 1.0 does not write a pool with an invalid schedule, and an unknown release may be able to parse it.
+        // The net gauge is not written for a pool with an invalid schedule, and an unknown release may be able to parse it.
         let invalid_is_zero = self.model == GaugeModel::Gross && self.release.is_known();
         let model_holds = !self.release.is_newer_than_known()
             && (invalid_is_zero || !budgets.any(Budgets::has_invalid_schedule));
@@ -234,7 +239,7 @@ impl Reading<'_> {
 
     /// Whether the gauge could rightly have had this value at any time from `from` until now.
     fn fits(&self, pool: &Pool, reason: Reason, value: i64, from: Time, minutes: Span) -> Option<bool> {
-        let (counts, with_terminating) = (&pool.counts, self.release.may_count_terminating);
+        let (counts, with_terminating) = (&pool.counts, self.release.rules().counts_terminating);
         let (smallest, largest) = (
             counts.size().least(from, Time::MAX_UTC),
             counts.largest_size(from, Time::MAX_UTC, with_terminating),

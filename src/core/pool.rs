@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::budget::{Budgets, Limit, PerReason, Reason, Unjudgeable, Window, duration};
 use super::policy::Policy;
+use super::provider::Provider;
 
 pub const ANNOTATION_PREFIX: &str = "karpenter-audit/";
 pub const WINDOW_ANNOTATION: &str = "karpenter-audit/window";
@@ -31,8 +32,10 @@ pub fn window_annotation(reason: Reason) -> String {
 
 /// The window that applies to a reason, and the annotation that declares it. One that does not parse
 /// counts as undeclared, so a typo in a reason's own window leaves the general one in force.
+/// The general one does not cover repair: a broken node should not wait for it.
 pub fn declared_window(document: &Value, reason: Reason) -> Option<(String, Window)> {
-    [window_annotation(reason), WINDOW_ANNOTATION.into()].into_iter().find_map(|key| {
+    let general = (reason != Reason::Unhealthy).then(|| WINDOW_ANNOTATION.into());
+    [window_annotation(reason)].into_iter().chain(general).find_map(|key| {
         let window = Window::parse(document["metadata"]["annotations"][&key].as_str()?).ok()?;
         Some((key, window))
     })
@@ -125,6 +128,10 @@ impl NodePool {
         (class["group"].as_str().unwrap_or_default(), class["kind"].as_str().unwrap_or_default())
     }
 
+    pub fn provider(&self) -> &'static Provider {
+        Provider::of(self.node_class().0)
+    }
+
     /// Set on a static pool.
     pub fn replicas(&self) -> Option<u64> {
         self.document["spec"]["replicas"].as_u64()
@@ -142,17 +149,45 @@ impl NodePool {
         duration::parse(self.disruption()["consolidateAfter"].as_str().unwrap_or("0s")).ok()
     }
 
-    /// `None` for `Never`, and for what does not parse.
-    pub fn expire_after(&self) -> Option<TimeDelta> {
+    pub fn written_expire_after(&self) -> Option<&str> {
         let holder =
             if self.is_v1beta1() { self.disruption() } else { &self.document["spec"]["template"]["spec"] };
-        duration::parse(holder["expireAfter"].as_str().unwrap_or("720h")).ok()
+        holder["expireAfter"].as_str()
+    }
+
+    /// The age at which its new nodes expire. `None` if they never do, or the value does not parse.
+    pub fn expire_after(&self) -> Option<TimeDelta> {
+        let provider = self.provider();
+        let written = self.written_expire_after().map(|text| duration::parse(text).ok());
+        provider.life(written.unwrap_or(Some(provider.default_expire_after)))
+    }
+
+    /// The `terminationGracePeriod` that its new nodes get.
+    pub fn grace_period(&self) -> Option<TimeDelta> {
+        let written = self.document["spec"]["template"]["spec"]["terminationGracePeriod"].as_str();
+        written.map_or(self.provider().default_grace_period, |text| duration::parse(text).ok())
+    }
+
+    /// The most that its provider accepts as `expireAfter`, if it has a limit.
+    pub fn longest_expire_after(&self) -> Option<TimeDelta> {
+        Some((self.provider().longest_life? - self.grace_period().unwrap_or_default()).max(TimeDelta::zero()))
+    }
+
+    /// Where `expireAfter: Never` is not to be had, a sentence that says so.
+    pub fn life_limit(&self) -> Option<String> {
+        Some(format!(
+            "On {} a node lives {} days at most, its terminationGracePeriod of {} included, so expireAfter can be up to {}.",
+            self.provider().name,
+            self.provider().longest_life?.num_days(),
+            duration::format(self.grace_period().unwrap_or_default()),
+            duration::format(self.longest_expire_after()?),
+        ))
     }
 
     /// Why Karpenter never disrupts this pool's nodes for `reason`, whatever the budgets say.
     pub fn rules_out(&self, reason: Reason) -> Option<&'static str> {
         match reason {
-            Reason::Drifted => None,
+            Reason::Drifted | Reason::Unhealthy => None,
             _ if self.replicas().is_some() => Some("a static pool is not consolidated"),
             _ if self.disruption()["consolidateAfter"] == "Never" => Some("consolidateAfter is Never"),
             Reason::Underutilized if self.disruption()["consolidationPolicy"] == "WhenEmpty" => {
@@ -162,7 +197,7 @@ impl NodePool {
         }
     }
 
-    pub fn possible_reasons(&self) -> Vec<Reason> {
-        Reason::ALL.into_iter().filter(|reason| self.rules_out(*reason).is_none()).collect()
+    pub fn possible_reasons(&self, among: &[Reason]) -> Vec<Reason> {
+        among.iter().copied().filter(|reason| self.rules_out(*reason).is_none()).collect()
     }
 }

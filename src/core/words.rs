@@ -17,11 +17,20 @@ pub fn count(number: impl Display, noun: &str) -> String {
 
 /// `a`, `a and b`, `a, b and c`.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    joined(items, "and")
+}
+
+/// `a`, `a or b`, `a, b or c`.
+pub fn either(items: impl IntoIterator<Item = impl Display>) -> String {
+    joined(items, "or")
+}
+
+fn joined(items: impl IntoIterator<Item = impl Display>, word: &str) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
     match items.split_last() {
         None => String::new(),
         Some((only, [])) => only.clone(),
-        Some((last, rest)) => format!("{} and {last}", rest.join(", ")),
+        Some((last, rest)) => format!("{} {word} {last}", rest.join(", ")),
     }
 }
 
@@ -32,6 +41,11 @@ pub fn list_some(named: impl IntoIterator<Item = impl Display>, total: usize) ->
         items.push(format!("{} more", total - items.len()));
     }
     list(items)
+}
+
+/// As much of a message from the cluster as is kept.
+pub fn shortened(message: &str) -> &str {
+    &message[..message.floor_char_boundary(240)]
 }
 
 /// Spells out control characters, so that text from a file or a cluster cannot drive a terminal.

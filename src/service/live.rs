@@ -161,7 +161,7 @@ impl Live {
         let reports = self.audit.take_reports();
         for report in &reports {
             match report {
-                Report::Listed { termination, announce } => {
+                Report::Listed { termination, announce, .. } => {
                     self.sinks.log.note(self.now, termination, *announce)
                 }
                 Report::CheckWanted { pool, as_of } => self.watches.check(pool.clone(), *as_of),

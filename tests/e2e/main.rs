@@ -8,6 +8,7 @@ mod audit;
 mod chart;
 mod clusters;
 mod commands;
+mod crds;
 mod dashboards;
 mod faults;
 mod harness;

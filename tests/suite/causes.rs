@@ -39,7 +39,7 @@ fn a_rebalance_recommendation_or_a_late_notice_is_no_interruption() {
 }
 
 #[test]
-fn without_events_only_the_counter_tells_an_interruption_from_a_person() {
+fn without_events_only_the_counter_tells_an_interruption_from_a_deletion_by_hand() {
     assert_eq!(scene().gap(&["Event"]).delete("a").play().gists(), ["a unknown unverifiable"]);
     let mut spot = scene();
     spot.gap(&["Event"])

@@ -10,29 +10,30 @@ use walkdir::WalkDir;
 /// Modules that share a line may not use each other.
 const SRC: &[&[&str]] = &[&["core"], &["sources", "outputs"], &["service"], &["commands"]];
 const CORE: &[&[&str]] = &[
-    &["time", "words", "source"],
-    &["budget"],
+    &["time", "words", "source", "version"],
+    &["budget", "provider"],
     &["policy"],
     &["pool", "observation"],
-    &["plan", "release", "cluster"],
-    &["lint", "history"],
-    &["explain", "judge", "gauge"],
+    &["release", "cluster"],
+    &["plan", "history"],
+    &["lint", "judge", "gauge"],
+    &["explain"],
     &["terminations"],
     &["diagnoses"],
     &["audit"],
 ];
 
+/// Without its comments and tests.
+fn code_of(text: &str) -> String {
+    let code = ["#[cfg(test)]\nmod tests {", "#[cfg(test)]\nmod testing {"]
+        .iter()
+        .fold(text, |text, start| text.split(start).next().unwrap());
+    code.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+}
+
 /// The path from the crate's root of all that a file names by `crate::` or `super::`, tests aside.
 fn imports(module: &[String], text: &str) -> Vec<Vec<String>> {
-    let code = text
-        .split("#[cfg(test)]\nmod tests {")
-        .next()
-        .unwrap()
-        .split("#[cfg(test)]\nmod testing {")
-        .next()
-        .unwrap();
-    let code =
-        code.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
+    let code = code_of(text);
     let pattern = Regex::new(r"\b(crate::|(?:super::)+)((?:\w+::)*)(\{[^;]*|\w+|\*)").unwrap();
     let mut paths = Vec::new();
     for found in pattern.captures_iter(&code) {
@@ -95,4 +96,15 @@ fn the_core_reads_no_clock_and_does_no_io() {
         let text = read_to_string(entry.path()).unwrap();
         assert_eq!(impure.find(&text).map(|found| found.as_str()), None, "{}", entry.path().display());
     }
+}
+
+#[test]
+fn only_the_two_tables_know_a_version_or_a_cloud() {
+    let known =
+        Regex::new(r"Version\(\d|(Karpenter|[Bb]efore|[Ff]rom) v?\d\.\d|(?i:\b(aws|azure|aks|eks|kwok)\b)")
+            .unwrap();
+    let files = WalkDir::new("src").sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
+    let knowing =
+        files.filter(|path| path.is_file() && known.is_match(&code_of(&read_to_string(path).unwrap())));
+    assert_eq!(Vec::from_iter(knowing), ["src/core/provider.rs", "src/core/release.rs"].map(Path::new));
 }

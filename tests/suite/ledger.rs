@@ -8,7 +8,7 @@ use chrono::{TimeDelta, Utc};
 use karpenter_audit::core::audit::{EarlierClaims, KnownClaim, Report};
 use karpenter_audit::core::cluster::ClusterIdentity;
 use karpenter_audit::core::judge::Violation;
-use karpenter_audit::core::terminations::Termination;
+use karpenter_audit::core::terminations::{Cause, Termination};
 use karpenter_audit::core::time::{self, Time};
 use karpenter_audit::outputs::ledger::{FirstSight, Ledger, Ownership};
 use serde_json::json;
@@ -182,7 +182,7 @@ fn a_record_is_withdrawn_when_its_claim_is_alive_and_no_longer_blocks_the_true_o
     open_with(
         folder.path(),
         &[],
-        vec![Report::Listed { termination: Arc::new(later.clone()), announce: true }],
+        vec![Report::Listed { termination: Arc::new(later.clone()), announce: true, is_correction: false }],
     );
     let exporter = serve(folder.path(), "2000000h");
     assert_eq!(exporter.api("terminations?suspected=true")["terminations"], json!([later]));
@@ -190,6 +190,26 @@ fn a_record_is_withdrawn_when_its_claim_is_alive_and_no_longer_blocks_the_true_o
     exporter
         .wait_for(r#"last_suspicion_timestamp_seconds{nodepool="open"}"#, later.time().timestamp() as f64);
     assert!(exporter.get("/").1.contains("looked like a violation, but could not be proven"));
+}
+
+#[test]
+fn only_a_correction_replaces_a_counted_record() {
+    let folder = with_first_release();
+    let first = record(folder.path(), "unseen").unwrap();
+    let later = Termination { cause: Cause::Interrupted, corrected_from: Some(first.cause), ..first.clone() };
+    for (is_correction, stored) in [(false, &first), (true, &later)] {
+        let report = Report::Listed { termination: Arc::new(later.clone()), announce: true, is_correction };
+        open_with(folder.path(), &[], vec![report]);
+        assert_eq!(record(folder.path(), "unseen").as_ref(), Some(stored));
+    }
+    let exporter = serve(folder.path(), "2000000h");
+    assert_eq!(exporter.history().len(), 24);
+    assert!(
+        exporter.api("terminations?cause=interrupted")["terminations"]
+            .as_array()
+            .unwrap()
+            .contains(&json!(later))
+    );
 }
 
 #[test]

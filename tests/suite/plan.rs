@@ -10,6 +10,7 @@ use karpenter_audit::core::budget::{Reason, Span, Window};
 use karpenter_audit::core::lint::{Rule, Severity, lint};
 use karpenter_audit::core::plan::{self, Plan, PlanError, Request};
 use karpenter_audit::core::pool::{NodePool, Origin};
+use karpenter_audit::core::release::Release;
 use karpenter_audit::core::time::{self, Time};
 use karpenter_audit::outputs::terminal;
 use serde_json::{Value, json};
@@ -37,8 +38,9 @@ fn plan_for(text: &str, at: Time) -> Result<Plan, PlanError> {
         window: &Window::parse(text).unwrap(),
         text,
         allow: "10%",
-        reasons: &Reason::ALL,
+        reasons: &Reason::EXCEPT_REPAIR,
         from: None,
+        release: Release::default(),
         at,
     })
 }
@@ -85,6 +87,10 @@ fn assert_kept_promises(text: &str, plan: &Plan, at: Time) {
         );
     }
 
+    let for_repair = budgets.levels(Reason::Unhealthy, Some(50), plan.horizon);
+    assert_eq!(for_repair.keys().map(|limit| limit.of(50).nodes()).collect_vec(), [Some(5)], "{text}");
+    assert!(!plan.patch()["spec"].to_string().contains("Unhealthy"), "{text} needs the newest CRD");
+
     let lost = wanted.without(&open);
     let reported = plan.loss.as_ref().map(|loss| (loss.lost, loss.months.clone())).unwrap_or_default();
     assert_eq!(
@@ -92,7 +98,7 @@ fn assert_kept_promises(text: &str, plan: &Plan, at: Time) {
         (lost.length(), lost.spans().flat_map(months_of).unique().sorted().collect()),
         "{text}"
     );
-    let findings = lint(&pool, at)
+    let findings = lint(&pool, Release::with_repair_mark(), at)
         .into_iter()
         .filter(|finding| finding.severity > Severity::Note && finding.rule != Rule::ExpiryIgnoresBudgets);
     assert_eq!(findings.map(|finding| finding.message()).collect_vec(), [""; 0], "{text}");
@@ -132,7 +138,7 @@ fn what_cron_can_say_exactly_takes_few_budgets_and_loses_nothing() {
     let at = time::parse("2026-06-01T00:00:00Z").unwrap();
     for (text, budgets) in [
         ("always", 1),
-        ("never", 1),
+        ("never", 2),
         ("daily 00:00-24:00 Europe/Berlin", 1),
         ("daily 22:00-02:00 UTC", 2),
         ("mon-fri 09:00-17:00 Asia/Kolkata", 3),
@@ -187,13 +193,30 @@ fn from_keeps_the_other_reasons_and_only_them() {
         {"nodes": "0", "reasons": ["Drifted"], "schedule": "0 6 * * *", "duration": "20h"},
         {"nodes": "20%", "reasons": ["Empty", "Underutilized"]},
         {"nodes": "0", "reasons": ["Empty"], "schedule": "@weekly", "duration": "1h"},
+        {"nodes": "100%"},
     ]);
     let annotations = json!({"karpenter-audit/window.drifted": "daily 02:00-06:00 UTC"});
     assert_eq!(
         ran.json(),
         json!({"metadata": {"annotations": annotations}, "spec": {"disruption": {"budgets": budgets}}})
     );
-    assert!(!ran.err.contains("replaces every budget"));
+    assert!(!ran.err.contains("replaces every budget") && ran.err.contains("repair"), "{}", ran.err);
+}
+
+#[test]
+fn repair_gets_a_window_only_when_asked_and_only_where_it_has_a_reason() {
+    let asked = ["plan", "--window", "daily 02:00-06:00 UTC", "--reasons", "Unhealthy", "-o", "json"];
+    let patch = run(&asked, "").json();
+    assert_eq!(patch["metadata"]["annotations"], json!({"karpenter-audit/window.unhealthy": asked[2]}));
+    let explained = run(
+        &["explain", "-", "--nodes", "10", "--at", "2027-01-04T12:00:00Z", "-o", "json"],
+        patch.to_string(),
+    );
+    let reasons = &explained.json()["nodepools"][0]["reasons"];
+    assert_eq!([&reasons["Unhealthy"]["allowed"], &reasons["Drifted"]["allowed"]], [0, 1]);
+
+    let refused = run(&[&asked[..], &["--karpenter-version", "1.14"]].concat(), "");
+    assert!(refused.status == 2 && refused.err.contains("only Karpenter 1.15 and later"), "{refused:?}");
 }
 
 #[test]

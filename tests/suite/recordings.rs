@@ -2,30 +2,39 @@
 
 use std::fs;
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
+use karpenter_audit::core::terminations::Cause;
 use karpenter_audit::core::time;
 use serde_json::{Value, json};
 
 use crate::support::scene::{KINDS, Played, json_lines};
 
-pub fn folders() -> Vec<PathBuf> {
-    let folders = fs::read_dir("tests/fixtures/traces")
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .sorted()
-        .collect_vec();
-    assert!(folders.len() >= 32);
+fn folders_in(parent: &str, at_least: usize) -> Vec<PathBuf> {
+    let folders = fs::read_dir(parent).unwrap().map(|entry| entry.unwrap().path()).sorted().collect_vec();
+    assert!(folders.len() >= at_least);
     folders
+}
+
+pub fn folders() -> Vec<PathBuf> {
+    folders_in("tests/fixtures/traces", 32)
+}
+
+fn provider_folders() -> Vec<PathBuf> {
+    folders_in("tests/fixtures/providers", 6)
+}
+
+fn truth_in(folder: &Path) -> Value {
+    serde_json::from_slice(&fs::read(folder.join("truth.json")).unwrap()).unwrap()
 }
 
 pub fn path(name: &str) -> String {
     format!("tests/fixtures/traces/{name}/trace.jsonl.gz")
 }
 
-pub fn gunzip(path: impl AsRef<std::path::Path>) -> String {
+pub fn gunzip(path: impl AsRef<Path>) -> String {
     let mut text = String::new();
     flate2::read::MultiGzDecoder::new(fs::File::open(path).unwrap()).read_to_string(&mut text).unwrap();
     text
@@ -34,8 +43,18 @@ pub fn gunzip(path: impl AsRef<std::path::Path>) -> String {
 /// The nodes of one decision may share its verdicts in any order.
 fn assert_true_to(truth: &Value, played: &Played, case: &str) {
     let wanted = truth["terminations"].as_array().unwrap();
-    for decision in
-        wanted.iter().into_group_map_by(|one| (one["nodepool"].as_str(), one["decided_at"].as_str())).values()
+    let (unprovable, provable): (Vec<_>, Vec<_>) = wanted.iter().partition(|one| one["provable"] == false);
+    for one in unprovable {
+        let have = &played.terminations[one["nodeclaim"].as_str().unwrap()];
+        assert!(
+            have.candidates.iter().chain([&have.cause]).any(|cause| json!(cause) == one["cause"]),
+            "{case}: {one}"
+        );
+    }
+    for decision in provable
+        .into_iter()
+        .into_group_map_by(|one| (one["nodepool"].as_str(), one["decided_at"].as_str()))
+        .values()
     {
         let want = decision
             .iter()
@@ -67,8 +86,9 @@ fn assert_true_to(truth: &Value, played: &Played, case: &str) {
 
 #[test]
 fn every_recording_gets_its_true_causes_and_verdicts_also_with_one_watch_late() {
-    for (folder, late) in folders().into_iter().zip(KINDS.iter().cycle()) {
-        let truth: Value = serde_json::from_slice(&fs::read(folder.join("truth.json")).unwrap()).unwrap();
+    let each_late = provider_folders().into_iter().cartesian_product(&KINDS);
+    for (folder, late) in folders().into_iter().zip(KINDS.iter().cycle()).chain(each_late) {
+        let truth = truth_in(&folder);
         let text = gunzip(folder.join("trace.jsonl.gz"));
         assert_true_to(&truth, &Played::of(text.clone().into_bytes(), None), &folder.display().to_string());
 
@@ -83,5 +103,30 @@ fn every_recording_gets_its_true_causes_and_verdicts_also_with_one_watch_late() 
             &Played::of(json_lines(&lines), None),
             &format!("{} with {late} late", folder.display()),
         );
+    }
+}
+
+#[test]
+fn on_a_provider_each_record_has_what_whoever_is_paged_needs() {
+    for folder in provider_folders() {
+        let played = Played::of(gunzip(folder.join("trace.jsonl.gz")).into_bytes(), None);
+        for truth in truth_in(&folder)["terminations"].as_array().unwrap() {
+            let one = &played.terminations[truth["nodeclaim"].as_str().unwrap()];
+            let detail = one.detail.as_deref().unwrap_or_default();
+            let is_told = match one.cause {
+                Cause::Interrupted => detail.split(" or ").any(|kind| truth["detail"] == kind),
+                Cause::Repaired => detail.contains("Ready=False"),
+                Cause::LaunchFailed => detail.contains(": "),
+                _ => detail.is_empty(),
+            };
+            assert!(
+                is_told && one.explanation.contains(detail) && !one.explanation.contains("person"),
+                "{one:#?}"
+            );
+            let facts = one.instance.as_ref().and_then(|instance| {
+                instance.r#type.as_ref().and(instance.zone.as_ref()).and(instance.capacity_type.as_ref())
+            });
+            assert!(facts.is_some() || one.cause == Cause::LaunchFailed, "{one:#?}");
+        }
     }
 }

@@ -18,7 +18,7 @@ fn allowances_and_their_next_change_agree_with_karpenter() {
             (time::parse(vector["at"].as_str().unwrap()).unwrap(), vector["nodes"].as_u64().unwrap() as u32);
         let horizon = at.duration_trunc(TimeDelta::minutes(1)).unwrap() + TimeDelta::hours(48);
         assert_eq!(vector["valid"], !budgets.has_invalid_schedule(), "{line}");
-        for reason in Reason::ALL {
+        for reason in Reason::EXCEPT_REPAIR {
             let want = &vector["reasons"][reason.name()];
             let change = budgets.next_change(reason, Some(size), at).filter(|change| *change <= horizon);
             assert_eq!(

@@ -220,7 +220,7 @@ fn what_we_do_not_understand_is_not_judged() {
     assert!(!played.metrics().contains("expected_allowed"));
 
     assert_eq!(
-        Scene::with(frozen()).mark("a", "Unhealthy").delete("a").play().gists(),
+        Scene::with(frozen()).mark("a", "Overpriced").delete("a").play().gists(),
         ["a unknown unverifiable"]
     );
 }

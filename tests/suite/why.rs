@@ -18,7 +18,13 @@ fn claims_of(trace: &str, pool: &str) -> Vec<String> {
     claims.map(|claim| claim["metadata"]["name"].as_str().unwrap().to_owned()).unique().collect()
 }
 
-fn kinds(answer: &Value) -> Vec<&str> {
+/// The answer at the scene's present.
+pub fn why(scene: &Scene, name: &str) -> Value {
+    let trace = json_lines(&[&scene.lines[..], &[json!({"at": scene.now, "type": "TICK"})]].concat());
+    run(&["why", name, "--trace", "-", "-o", "json"], trace).json()
+}
+
+pub fn kinds(answer: &Value) -> Vec<&str> {
     answer["staying"]["holds"].as_array().unwrap().iter().map(|hold| hold["kind"].as_str().unwrap()).collect()
 }
 
@@ -101,9 +107,7 @@ fn what_no_recording_holds() {
         ),
     ];
     for (step, wanted) in cases {
-        let trace =
-            json_lines(&step(&mut Scene::with(json!([{"nodes": "1"}]))).line(json!({"type": "TICK"})).lines);
-        assert_eq!(kinds(&run(&["why", "node/node-a", "--trace", "-", "-o", "json"], trace).json()), wanted);
+        assert_eq!(kinds(&why(step(&mut Scene::with(json!([{"nodes": "1"}]))), "node/node-a")), wanted);
     }
 }
 

@@ -60,3 +60,9 @@ pub fn set_taint(node: &mut Value, tainted: bool) {
     node["spec"]["taints"] =
         if tainted { json!([{"key": TAINT, "effect": "NoSchedule"}]) } else { json!([]) };
 }
+
+pub fn set_initialized(node: &mut Value, initialized: bool) {
+    let labels = node["metadata"]["labels"].as_object_mut().unwrap();
+    labels.remove("karpenter.sh/initialized");
+    labels.extend(initialized.then(|| ("karpenter.sh/initialized".into(), json!("true"))));
+}

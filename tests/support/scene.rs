@@ -12,7 +12,7 @@ use karpenter_audit::outputs::metrics::{self, Exposition};
 use karpenter_audit::sources::trace::{self, Reader};
 use serde_json::{Value, json};
 
-use super::objects::{self, condition, set_condition, set_taint};
+use super::objects::{self, condition, set_condition, set_initialized, set_taint};
 
 pub const KINDS: [&str; 4] = ["NodePool", "NodeClaim", "Node", "Event"];
 /// A Monday.
@@ -58,7 +58,7 @@ impl Played {
         for report in reports {
             listed.follow(&report);
             match report {
-                Report::Listed { termination, announce: true } => announced.push(termination),
+                Report::Listed { termination, announce: true, .. } => announced.push(termination),
                 Report::CheckWanted { pool, .. } => checks.push(pool.to_string()),
                 _ => {}
             }
@@ -188,6 +188,16 @@ impl Scene {
         })
     }
 
+    /// A node that has joined, but is not yet Ready or initialized.
+    pub fn boot(&mut self, pool: &str, name: &str) -> &mut Self {
+        let now = self.stamp();
+        let (mut claim, mut node) = (objects::claim(pool, name, &now), objects::node(pool, name, &now));
+        set_condition(&mut claim, "Initialized", None);
+        set_condition(&mut node, "Ready", Some(condition("Ready", "False", "KubeletNotReady", &now)));
+        set_initialized(&mut node, false);
+        self.add(claim).add(node)
+    }
+
     pub fn set_budgets(&mut self, pool: &str, budgets: Value) -> &mut Self {
         self.edit("NodePool", pool, |pool| pool["spec"]["disruption"]["budgets"] = budgets)
     }
@@ -223,6 +233,26 @@ impl Scene {
     pub fn unmark(&mut self, name: &str) -> &mut Self {
         self.taint(name, false)
             .edit("NodeClaim", name, |claim| set_condition(claim, "DisruptionReason", None))
+    }
+
+    /// As Karpenter 1.15 does it, up to where the node is down.
+    pub fn begin_reboot(&mut self, name: &str) -> &mut Self {
+        let now = self.stamp();
+        self.edit("NodeClaim", name, |claim| {
+            for (kind, detail) in [("DisruptionReason", "Unhealthy"), ("Rebooting", "RebootRequested")] {
+                set_condition(claim, kind, Some(condition(kind, "True", detail, &now)));
+            }
+        });
+        self.not_ready(name).set("NodeClaim", name, "Initialized", "Unknown", "Rebooting");
+        self.edit("Node", name, |node| set_initialized(node, false))
+    }
+
+    /// `DisruptionReason` outlasts it.
+    pub fn end_reboot(&mut self, name: &str) -> &mut Self {
+        self.set("Node", name, "Ready", "True", "KubeletReady");
+        self.set("NodeClaim", name, "Rebooting", "False", "RebootSucceeded");
+        self.edit("Node", name, |node| set_initialized(node, true));
+        self.set("NodeClaim", name, "Initialized", "True", "Initialized")
     }
 
     pub fn begin_deleting(&mut self, kind: &str, name: &str) -> &mut Self {

@@ -8,6 +8,7 @@ use crate::core::time::Time;
 #[derive(Debug)]
 pub enum Task {
     Review { claim: Name },
+    Reconsider,
     CompareGauge,
     WeighLaunch { claim: Name, seen_at: Time },
 }

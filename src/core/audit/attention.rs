@@ -9,7 +9,7 @@ use crate::core::gauge::MismatchKind;
 use crate::core::judge::Verdict;
 use crate::core::lint::{Rule, Severity};
 use crate::core::observation::Name;
-use crate::core::release::newest_known;
+use crate::core::release::NEWEST;
 use crate::core::time::{Time, rough};
 use crate::core::words::{capitalized, list, list_some};
 
@@ -45,8 +45,7 @@ pub fn concerns(snapshot: &Snapshot) -> Vec<Concern> {
     let pools = snapshot.pools.iter().flat_map(|pool| of_pool(pool, snapshot.at));
     let newer = snapshot.karpenter.as_ref().filter(|karpenter| karpenter.newer_than_known).map(|_| {
         let summary = format!(
-            "This Karpenter is newer than {}, the newest that karpenter-audit knows, so over_budget is only ever suspected. Upgrade karpenter-audit.",
-            newest_known()
+            "This Karpenter is newer than {NEWEST}, the newest that karpenter-audit knows, so over_budget is only ever suspected. Upgrade karpenter-audit."
         );
         Concern { severity: Urgency::Info, kind: "newer_karpenter", nodepool: None, verdict: None, summary }
     });
@@ -92,6 +91,9 @@ fn of_pool(pool: &PoolView, now: Time) -> Vec<Concern> {
     if let Some(repair) = pool.repair.as_ref().filter(|repair| repair.blocked) {
         let urgency = if repair.due() <= Some(now) { Urgency::Warning } else { Urgency::Info };
         found.extend(repair.summary().map(|summary| concern(urgency, "repair_blocked", summary)));
+    }
+    if let Some(summary) = pool.repair.as_ref().and_then(|repair| repair.held_summary(now)) {
+        found.push(concern(Urgency::Warning, "repair_held", summary));
     }
     let gauge = |kind| {
         pool.reasons

@@ -8,21 +8,23 @@ use chrono::{NaiveDate, TimeDelta};
 
 use super::snapshot::{PoolView, ReasonView, Snapshot};
 use super::state::{PoolState, State};
-use crate::core::budget::{Limit, PerReason};
+use crate::core::budget::{Limit, PerReason, Reason};
 use crate::core::diagnoses::drift::Backlog;
 use crate::core::diagnoses::expiry::ExpiringInFreeze;
 use crate::core::lint::{Finding, lint};
 use crate::core::observation::Name;
 use crate::core::pool::NodePool;
+use crate::core::release::{Release, RepairMode};
 use crate::core::time::Time;
 
 #[derive(Debug, Default)]
 pub struct Forecaster(BTreeMap<Name, Forecast>);
 
-/// For one version of a NodePool, on one day.
+/// For one version of a NodePool, under one release, on one day.
 #[derive(Debug)]
 struct Forecast {
     spec: Arc<NodePool>,
+    release: Release,
     day: NaiveDate,
     findings: Arc<[Finding]>,
     limits: Option<Limits>,
@@ -52,8 +54,10 @@ impl Forecaster {
         let mut known = std::mem::take(&mut self.0);
         let pools = state.pools.into_iter().map(|pool| {
             let size = pool.nodes.as_ref().map(|nodes| nodes.size);
-            let forecast =
-                pool.spec.as_ref().map(|spec| Forecast::of(known.remove(&pool.name), spec, size, state.at));
+            let forecast = pool
+                .spec
+                .as_ref()
+                .map(|spec| Forecast::of(known.remove(&pool.name), spec, pool.release, size, state.at));
             let view = view(pool, forecast.as_ref(), state.known_since, state.at);
             self.0.extend(forecast.map(|forecast| (view.name.clone(), forecast)));
             view
@@ -63,13 +67,20 @@ impl Forecaster {
 }
 
 impl Forecast {
-    fn of(known: Option<Self>, spec: &Arc<NodePool>, size: Option<u32>, now: Time) -> Self {
+    fn of(known: Option<Self>, spec: &Arc<NodePool>, release: Release, size: Option<u32>, now: Time) -> Self {
         let day = now.date_naive();
-        let known = known.filter(|known| Arc::ptr_eq(&known.spec, spec) && known.day == day);
-        let (findings, limits) =
-            known.map_or_else(|| (lint(spec, now).into(), None), |known| (known.findings, known.limits));
+        let known = known
+            .filter(|known| Arc::ptr_eq(&known.spec, spec) && (known.release, known.day) == (release, day));
+        let (findings, limits) = known
+            .map_or_else(|| (lint(spec, release, now).into(), None), |known| (known.findings, known.limits));
         let limits = limits.filter(|limits| limits.size == size && limits.hold.contains(&now));
-        Self { spec: spec.clone(), day, findings, limits: limits.or_else(|| Limits::of(spec, size, now)) }
+        Self {
+            spec: spec.clone(),
+            release,
+            day,
+            findings,
+            limits: limits.or_else(|| Limits::of(spec, size, now)),
+        }
     }
 }
 
@@ -83,7 +94,7 @@ fn view(pool: PoolState, forecast: Option<&Forecast>, known_since: Time, now: Ti
             expected,
             remaining: expected
                 .zip(nodes)
-                .map(|(allowed, nodes)| allowed.remaining(nodes.size, nodes.consuming)),
+                .map(|(allowed, nodes)| allowed.remaining(nodes.size, nodes.consuming_by_reason[reason])),
             next_change: limit.and_then(|(_, change)| change),
             window_open: forecast.spec.policy.windows[reason].as_ref().map(|window| window.is_open(now)),
             reported: pool.reported[reason],
@@ -94,12 +105,19 @@ fn view(pool: PoolState, forecast: Option<&Forecast>, known_since: Time, now: Ti
     let drift = seen
         .map(|(nodes, policy)| Backlog::of(&nodes.drifted, policy.budgets.as_ref().ok(), known_since, now));
     let expiring = seen.and_then(|(nodes, policy)| ExpiringInFreeze::of(&nodes.expiring, policy, now));
-    let reasons = PerReason::from_fn(|reason| reason_view(reason).unwrap_or_default());
+    let reasons = match &pool.spec {
+        Some(spec) => pool.release.reasons(&spec.policy),
+        None if pool.release.repair == Some(RepairMode::ObeysBudgets) => &Reason::ALL,
+        None => &Reason::EXCEPT_REPAIR,
+    };
+    let reasons = reasons.iter().map(|reason| (*reason, reason_view(*reason).unwrap_or_default())).collect();
     let (size, consuming) = nodes.map(|nodes| (nodes.size, nodes.consuming)).unzip();
     let (consumers, repair) = pool.nodes.map(|nodes| (nodes.consumers, nodes.repair)).unzip();
     PoolView {
         name: pool.name,
         spec: pool.spec,
+        release: pool.release,
+        is_scraped: pool.is_scraped,
         size,
         consuming,
         consumers: consumers.unwrap_or_default(),

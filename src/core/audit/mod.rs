@@ -24,11 +24,13 @@ use super::diagnoses::why::Staying;
 use super::gauge::{GaugeAudit, Mismatch};
 use super::history::{Change, History, LAG};
 use super::judge::Grace;
-use super::observation::{Fact, Name, Observation};
+use super::observation::{Fact, Name, Object, Observation};
 use super::terminations::{Next, Terminations, Update};
 use super::time::Time;
 
 const FORGET_EVERY: TimeDelta = TimeDelta::minutes(1);
+/// The Events of these seconds are weighed together.
+const RECONSIDER_AFTER: TimeDelta = TimeDelta::seconds(2);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
@@ -46,6 +48,7 @@ pub struct Audit {
     agenda: Agenda,
     reports: Vec<Report>,
     forgot_at: Time,
+    will_reconsider: bool,
     /// When our record of terminations begins.
     known_since: Option<Time>,
 }
@@ -60,6 +63,7 @@ impl Audit {
             agenda: Agenda::default(),
             reports: Vec::new(),
             forgot_at: Time::default(),
+            will_reconsider: false,
             known_since: None,
         }
     }
@@ -87,6 +91,10 @@ impl Audit {
             self.diagnoses.forget_old(&self.history);
         }
         let is_scrape = matches!(fact, Fact::Scraped(_) | Fact::ScrapeFailed(_));
+        let is_event = matches!(fact, Fact::Added(Object::Event(_)) | Fact::Modified(Object::Event(_)));
+        if (is_scrape || is_event) && !std::mem::replace(&mut self.will_reconsider, true) {
+            self.agenda.schedule(now + RECONSIDER_AFTER, Task::Reconsider);
+        }
         for change in self.history.observe(fact) {
             self.follow(change);
         }
@@ -136,6 +144,13 @@ impl Audit {
                     self.history.refresh(&claim);
                     self.review(&claim);
                 }
+                Task::Reconsider => {
+                    self.will_reconsider = false;
+                    self.terminations
+                        .reconsider(&self.history)
+                        .into_iter()
+                        .for_each(|update| self.report(update));
+                }
                 Task::WeighLaunch { claim, seen_at } => {
                     self.diagnoses.weigh_launch(&self.history, &self.terminations, &claim, seen_at)
                 }
@@ -169,16 +184,10 @@ impl Audit {
         let Some(claim) = self.history.claim(uid) else { return };
         let mut updates = Vec::new();
         let next = self.terminations.review(&self.history, claim, &mut updates);
-        for update in updates {
-            self.reports.push(match update {
-                Update::Listed { termination, announce } => {
-                    self.diagnoses.note(&self.history, &termination);
-                    Report::Listed { termination, announce }
-                }
-                Update::Withdrawn { uid } => Report::Withdrawn { uid },
-                Update::CheckWanted { pool, as_of } => Report::CheckWanted { pool, as_of },
-            });
+        if self.terminations.is_retired(&self.history, claim) {
+            self.history.retire_claim(uid);
         }
+        updates.into_iter().for_each(|update| self.report(update));
         match next {
             Next::ReviewAt(at) => self.agenda.schedule(at, Task::Review { claim: uid.clone() }),
             Next::Forget => {
@@ -187,5 +196,19 @@ impl Audit {
             }
             Next::Nothing => {}
         }
+    }
+
+    fn report(&mut self, update: Update) {
+        self.reports.push(match update {
+            Update::Listed { termination, announce } => {
+                self.diagnoses.note(&self.history, &termination);
+                Report::Listed { termination, announce, is_correction: false }
+            }
+            Update::Corrected { termination, announce } => {
+                Report::Listed { termination, announce, is_correction: true }
+            }
+            Update::Withdrawn { uid } => Report::Withdrawn { uid },
+            Update::CheckWanted { pool, as_of } => Report::CheckWanted { pool, as_of },
+        });
     }
 }

@@ -15,6 +15,8 @@ pub enum Report {
     Listed {
         termination: Arc<Termination>,
         announce: bool,
+        /// The record was already counted, and evidence has come since.
+        is_correction: bool,
     },
     /// The mark was removed and the node stays.
     Withdrawn {
@@ -33,7 +35,7 @@ pub enum Report {
     MismatchEnded(Box<Mismatch>),
     /// A claim is new to us, or has got its Node.
     Known(Box<KnownClaim>),
-    /// A claim is gone and counted.
+    /// A claim is gone and counted, and its record is final.
     Forgotten {
         uid: Name,
     },

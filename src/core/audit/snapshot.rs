@@ -1,18 +1,21 @@
 //! The audit at one moment, for the outputs. What is not known is `None`, never 0.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::state::{KarpenterView, SourceHealth};
-use crate::core::budget::{Allowed, PerReason};
+use crate::core::budget::{Allowed, Reason};
 use crate::core::diagnoses::churn::Churn;
 use crate::core::diagnoses::drift::Backlog;
 use crate::core::diagnoses::expiry::ExpiringInFreeze;
 use crate::core::diagnoses::repair::Repair;
+use crate::core::explain::Week;
 use crate::core::gauge::MismatchKind;
 use crate::core::history::Consumer;
 use crate::core::lint::Finding;
 use crate::core::observation::Name;
 use crate::core::pool::NodePool;
+use crate::core::release::Release;
 use crate::core::terminations::Totals;
 use crate::core::time::Time;
 
@@ -35,6 +38,9 @@ pub struct PoolView {
     pub name: Name,
     /// `None` once it is deleted, and while NodePools cannot be read.
     pub spec: Option<Arc<NodePool>>,
+    pub release: Release,
+    /// Whether the Karpenter that is scraped manages it; `None` without a scrape of the leader.
+    pub is_scraped: Option<bool>,
     pub size: Option<u32>,
     pub consuming: Option<u32>,
     /// Some of the nodes that consume the budget.
@@ -44,8 +50,16 @@ pub struct PoolView {
     pub repair: Option<Repair>,
     pub expiring: Option<ExpiringInFreeze>,
     pub churn: Churn,
-    pub reasons: PerReason<ReasonView>,
+    /// Those that its budgets govern.
+    pub reasons: BTreeMap<Reason, ReasonView>,
     pub totals: Totals,
+}
+
+impl PoolView {
+    pub fn weeks(&self, now: Time) -> Vec<Week> {
+        let reasons = Vec::from_iter(self.reasons.keys().copied());
+        self.spec.iter().flat_map(|spec| Week::all_of(spec, &reasons, self.size, now, spec.zone())).collect()
+    }
 }
 
 #[derive(Debug, Default)]

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::Audit;
-use crate::core::budget::PerReason;
+use crate::core::budget::{PerReason, Reason};
 use crate::core::diagnoses::churn::Churn;
 use crate::core::diagnoses::drift::Drifted;
 use crate::core::diagnoses::expiry::{self, DueToExpire};
@@ -16,6 +16,7 @@ use crate::core::gauge::MismatchKind;
 use crate::core::history::{Consumer, Pool};
 use crate::core::observation::{Kind, Name};
 use crate::core::pool::NodePool;
+use crate::core::release::{Release, RepairMode};
 use crate::core::terminations::Totals;
 use crate::core::time::Time;
 
@@ -51,6 +52,9 @@ pub(super) struct PoolState {
     pub name: Name,
     /// `None` once it is deleted, and while NodePools cannot be read.
     pub spec: Option<Arc<NodePool>>,
+    pub release: Release,
+    /// Whether the Karpenter that is scraped manages it; `None` without a scrape.
+    pub is_scraped: Option<bool>,
     /// `None` also while its NodeClaims or Nodes cannot be read.
     pub nodes: Option<NodesState>,
     pub churn: Churn,
@@ -63,6 +67,7 @@ pub(super) struct PoolState {
 pub(super) struct NodesState {
     pub size: u32,
     pub consuming: u32,
+    pub consuming_by_reason: PerReason<u32>,
     pub consumers: Vec<Consumer>,
     pub drifted: Drifted,
     pub expiring: DueToExpire,
@@ -83,11 +88,11 @@ impl Audit {
             at: now,
             known_since: self.known_since.unwrap_or(now),
             sources: self.sources(),
-            karpenter: scrape.map(|scrape| KarpenterView {
+            karpenter: scrape.zip(history.scraped_release()).map(|(scrape, release)| KarpenterView {
                 version: scrape.version.clone(),
-                newer_than_known: history.release().is_newer_than_known(),
+                newer_than_known: release.is_newer_than_known(),
                 leader: !scrape.standby,
-                repair_enabled: history.controller().repair_enabled(),
+                repair_enabled: release.repair.map(|mode| mode != RepairMode::Off),
             }),
             pools: shown.map(|(name, pool)| self.pool_state(name, pool)).collect(),
         }
@@ -117,17 +122,21 @@ impl Audit {
     fn pool_state(&self, name: &Name, pool: &Pool) -> PoolState {
         let history = &self.history;
         let stored = pool.stored().filter(|_| history.watches().is_synced(Kind::NodePool));
-        let leader = history.controller().leader();
+        let is_scraped = history.is_scraped(name);
+        let leader = history.controller().leader().filter(|_| is_scraped);
         PoolState {
             name: name.clone(),
             spec: stored.map(|stored| stored.spec.clone()),
+            release: history.release(name),
+            is_scraped: history.controller().leader().and(stored).map(|_| is_scraped),
             nodes: stored.filter(|_| history.sees_whole(pool)).map(|stored| NodesState {
                 size: pool.counts.size().now(),
                 consuming: pool.counts.consuming(),
-                consumers: pool.consumption.named_consumers(),
+                consuming_by_reason: PerReason::from_fn(|reason| pool.counts.consuming_for(reason)),
+                consumers: pool.consumption.named_consumers(Reason::Drifted),
                 drifted: self.diagnoses.drifted(history, name),
-                expiring: expiry::due(history.members(name), self.now()),
-                repair: Repair::of(history, name, &stored.spec),
+                expiring: expiry::due(history, name),
+                repair: Repair::of(history, name, pool, &stored.spec),
             }),
             churn: self.diagnoses.churn(name, stored.and_then(|stored| stored.spec.consolidate_after())),
             reported: leader.and_then(|scrape| scrape.pools.get(&**name)).copied().unwrap_or_default(),

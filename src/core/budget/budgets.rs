@@ -146,6 +146,11 @@ impl Budget {
     pub fn covers(&self, reason: Reason) -> bool {
         self.fails || self.reasons.as_ref().is_none_or(|names| names.iter().any(|name| name == reason.name()))
     }
+
+    /// A 0 without `reasons` covers repair, although its author may never have heard of that.
+    pub fn freezes_everything(&self) -> bool {
+        self.limit.is_frozen() && self.reasons.is_none()
+    }
 }
 
 impl fmt::Display for Budget {
@@ -186,6 +191,11 @@ impl Budgets {
 
     pub fn covering(&self, reason: Reason) -> impl Iterator<Item = &Budget> {
         self.0.iter().filter(move |budget| budget.covers(reason))
+    }
+
+    /// Whether any budget has this reason in its list.
+    pub fn names(&self, reason: Reason) -> bool {
+        self.0.iter().filter_map(|budget| budget.reasons.as_ref()).flatten().any(|name| name == reason.name())
     }
 
     pub fn has_invalid_schedule(&self) -> bool {

@@ -29,9 +29,9 @@ pub fn months(values: impl IntoIterator<Item = u32>) -> String {
     ranges(values, |month| Month::try_from(month as u8).map_or("", |month| month.name()).into())
 }
 
-/// `every reason`, `Empty and Drifted`.
-pub fn reasons(reasons: &[Reason]) -> String {
-    if reasons.len() == Reason::ALL.len() { "every reason".into() } else { list(reasons) }
+/// `every reason`, `Empty and Drifted`. `all` are those that budgets govern here.
+pub fn reasons(reasons: &[Reason], all: &[Reason]) -> String {
+    if reasons.len() == all.len() { "every reason".into() } else { list(reasons) }
 }
 
 /// `for 8h from 09:00 UTC on Monday to Friday`.

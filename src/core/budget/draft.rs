@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Budget, Budgets, Reason, Unjudgeable};
+use super::{Budget, Budgets, Limit, Reason, Unjudgeable};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Draft {
@@ -28,13 +28,17 @@ impl Draft {
         }
     }
 
+    pub fn is_frozen(&self) -> bool {
+        Limit::parse(&self.nodes).is_some_and(Limit::is_frozen)
+    }
+
     pub fn commented(self, comment: impl Into<String>) -> Self {
         Self { comment: Some(comment.into()), ..self }
     }
 
-    /// The same budget for its other reasons, if it has any.
-    pub fn without(self, reasons: &[Reason]) -> Option<Self> {
-        let mut named = self.reasons.unwrap_or_else(|| Reason::ALL.map(|reason| reason.to_string()).into());
+    /// The same budget for its other reasons, if it has any. One that names none stands for `all`.
+    pub fn without(self, reasons: &[Reason], all: &[Reason]) -> Option<Self> {
+        let mut named = self.reasons.unwrap_or_else(|| all.iter().map(ToString::to_string).collect());
         named.retain(|name| !reasons.iter().any(|reason| reason.name() == name));
         (!named.is_empty()).then_some(Self { reasons: Some(named), ..self })
     }

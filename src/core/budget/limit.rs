@@ -108,6 +108,11 @@ impl Limit {
         }
     }
 
+    /// Beside a count, 100% keeps no node from going.
+    pub fn simplified(self) -> Self {
+        Self { percent: self.percent.filter(|percent| *percent < 100 || self.count.is_none()), ..self }
+    }
+
     /// Budgets are not rates, so every limit is told as "at a time".
     pub fn at_a_time(self) -> String {
         match self {
@@ -125,7 +130,7 @@ impl Limit {
 
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.count, self.percent) {
+        match (self.count, self.simplified().percent) {
             (None, None) => f.write_str("no limit"),
             (Some(nodes), None) => f.write_str(&count(nodes.max(0), "node")),
             (None, Some(percent)) => write!(f, "{percent}% of nodes"),

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 /// Spelt as in a budget and on Karpenter's gauge.
 #[derive(
@@ -25,10 +25,14 @@ pub enum Reason {
     Empty,
     Drifted,
     Underutilized,
+    /// Node repair, which only the newest releases subject to budgets.
+    Unhealthy,
 }
 
 impl Reason {
-    pub const ALL: [Self; 3] = [Self::Empty, Self::Drifted, Self::Underutilized];
+    pub const ALL: [Self; 4] = [Self::Empty, Self::Drifted, Self::Underutilized, Self::Unhealthy];
+    /// Those that every v1 release has, and that a pool's general window covers.
+    pub const EXCEPT_REPAIR: [Self; 3] = [Self::Empty, Self::Drifted, Self::Underutilized];
 
     pub fn name(self) -> &'static str {
         self.into()
@@ -37,7 +41,7 @@ impl Reason {
 
 /// One value for each reason.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct PerReason<T>([T; 3]);
+pub struct PerReason<T>([T; Reason::ALL.len()]);
 
 impl<T> PerReason<T> {
     pub fn from_fn(value: impl FnMut(Reason) -> T) -> Self {
@@ -64,11 +68,5 @@ impl<T> Index<Reason> for PerReason<T> {
 impl<T> IndexMut<Reason> for PerReason<T> {
     fn index_mut(&mut self, reason: Reason) -> &mut T {
         &mut self.0[reason as usize]
-    }
-}
-
-impl<T: Serialize> Serialize for PerReason<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.iter())
     }
 }

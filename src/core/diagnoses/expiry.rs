@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::core::budget::{Reason, Span};
-use crate::core::history::Members;
+use crate::core::history::History;
 use crate::core::observation::Name;
 use crate::core::policy::Policy;
 use crate::core::time::{Time, rough};
@@ -16,9 +16,17 @@ const AHEAD: TimeDelta = TimeDelta::days(7);
 /// The nodes that expire within a week, the soonest first.
 pub type DueToExpire = Vec<(Time, Name)>;
 
-pub fn due(members: &Members, now: Time) -> DueToExpire {
+pub fn due(history: &History, pool: &str) -> DueToExpire {
+    let (from, until) = (history.now(), history.now() + AHEAD);
+    // The index goes by each claim's own expireAfter, which such a provider may cut short.
+    if history.provider(pool).longest_life.is_some() {
+        let claims =
+            history.claims().filter(|claim| claim.object.meta.pool == pool && claim.deletion.is_none());
+        let due = claims.filter_map(|claim| Some((history.expires_at(claim)?, claim.label().clone())));
+        return due.filter(|(at, _)| (from..until).contains(at)).sorted().collect();
+    }
     let just_before = |at| (at, Name::default(), Name::default());
-    let due = members.expiring.range(just_before(now)..just_before(now + AHEAD));
+    let due = history.members(pool).expiring.range(just_before(from)..just_before(until));
     due.map(|(at, node, _)| (*at, node.clone())).collect()
 }
 

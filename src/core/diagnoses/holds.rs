@@ -4,11 +4,12 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::repair::{Repair, Unhealthy};
+use super::repair::{Repair, Stage, Unhealthy};
 use crate::core::budget::{Reason, duration};
 use crate::core::history::{Claim, Event, EventKind, History, Pool};
 use crate::core::observation::Kind;
 use crate::core::pool::NodePool;
+use crate::core::release::first_with_budgeted_repair;
 use crate::core::time::{Time, rough};
 use crate::core::words::{count, list, list_some};
 
@@ -48,7 +49,7 @@ pub(super) struct Holds<'a> {
 
 impl Holds<'_> {
     pub fn all(&self) -> Vec<Hold> {
-        let mut holds = Vec::from_iter(self.repair());
+        let mut holds = self.repair().unwrap_or_default();
         if !self.claim.object.initialized {
             return holds;
         }
@@ -62,26 +63,59 @@ impl Holds<'_> {
         holds
     }
 
-    fn repair(&self) -> Option<Hold> {
+    fn repair(&self) -> Option<Vec<Hold>> {
+        const WHAT: &str = "repair";
         let history = Some(self.history).filter(|history| history.sees_whole(self.pool))?;
-        let policies = history.release().repair_policies(self.spec.node_class().0);
-        let own = Unhealthy::of(history, history.node_of(self.claim)?, &policies)?;
-        let repair = Repair::of(history, &self.claim.object.meta.pool, self.spec);
+        let name = &self.claim.object.meta.pool;
+        let own = Unhealthy::of(history, history.node_of(self.claim)?, name)?;
+        let repair = Repair::of(history, name, self.pool, self.spec);
         let text = format!("It is unhealthy ({}). {}", own.condition, repair.summary()?);
-        Some(match repair.enabled {
-            Some(false) => hold("repair_off", "repair", text),
-            _ if repair.blocked => {
-                let named = list_some(repair.first.iter().map(|one| &one.node), repair.unhealthy);
-                Hold {
-                    commands: repair.commands.clone(),
-                    ..hold("repair_blocked", "repair", format!("{text} Unhealthy: {named}."))
-                }
+        if repair.enabled == Some(false) {
+            return Some(vec![hold("repair_off", WHAT, text)]);
+        }
+        let vetoed = (own.stage == Stage::Vetoed).then(|| {
+            hold("do_not_repair", WHAT, "The Node has the annotation karpenter.sh/do-not-repair.".into())
+        });
+        let said = self
+            .latest(|kind| if let EventKind::RepairBlocked(message) = kind { Some(message) } else { None });
+        let said = said.filter(|(_, message)| !message.contains("do-not-repair"));
+        let said = said.map(|(event, message)| {
+            self.quoting("blocked", WHAT, "Karpenter passed it over", event, message)
+        });
+        let state = if repair.blocked {
+            let named = list_some(repair.first.iter().map(|one| &one.node), repair.unhealthy);
+            Hold {
+                commands: repair.commands.clone(),
+                ..hold("repair_blocked", WHAT, format!("{text} Unhealthy: {named}."))
             }
-            _ => Hold {
+        } else {
+            Hold {
                 until: Some(own.due).filter(|due| *due > self.now),
-                ..hold("repair_toleration", "repair", text)
-            },
-        })
+                ..hold("repair_toleration", WHAT, text)
+            }
+        };
+        let others = vetoed.into_iter().chain(self.repair_budget(own.initialized)).chain(said).collect_vec();
+        // Once its toleration is over, that is no longer what holds it.
+        let is_over = !repair.blocked && state.until.is_none() && !others.is_empty();
+        let mut holds = (!is_over).then_some(state).into_iter().chain(others).collect_vec();
+        if let Some(first) = holds.first_mut().filter(|_| is_over) {
+            first.explanation.insert_str(0, &format!("It is unhealthy ({}). ", own.condition));
+        }
+        Some(holds)
+    }
+
+    /// A node that is not initialized needs no budget.
+    fn repair_budget(&self, initialized: bool) -> Vec<Hold> {
+        let release = self.history.release(&self.claim.object.meta.pool);
+        let applies = initialized && release.may_budget_repair();
+        let mut holds = if applies { self.budgets(&[Reason::Unhealthy], "repair") } else { Vec::new() };
+        for hold in holds.iter_mut().filter(|_| !release.has_budgeted_repair()) {
+            let since = first_with_budgeted_repair();
+            hold.explanation += &format!(
+                " That holds repair only from Karpenter {since}, and this one's release is unknown."
+            );
+        }
+        holds
     }
 
     /// Reasons that are held in the same way share a hold.
@@ -96,8 +130,10 @@ impl Holds<'_> {
                 )];
             }
         };
-        let (size, consuming) = (self.pool.counts.size().now(), self.pool.counts.consuming());
-        let remaining = |reason| budgets.limit_at(reason, self.now).of(size).remaining(size, consuming);
+        let (size, consuming) =
+            (self.pool.counts.size().now(), |reason| self.pool.counts.consuming_for(reason));
+        let remaining =
+            |reason| budgets.limit_at(reason, self.now).of(size).remaining(size, consuming(reason));
         let held = reasons
             .iter()
             .filter(|reason| self.history.sees_whole(self.pool) && remaining(**reason) == 0)
@@ -108,7 +144,7 @@ impl Holds<'_> {
                 Some(((binding.index, until), *reason))
             });
         let one = |((index, until), reasons): ((usize, Option<Time>), Vec<Reason>)| {
-            let (budget, named) = (&budgets.all()[index], list(reasons));
+            let (budget, named) = (&budgets.all()[index], list(&reasons));
             if budget.limit.is_frozen() {
                 let end = if until.is_none() { ", and no schedule ends that" } else { "" };
                 return Hold {
@@ -117,7 +153,8 @@ impl Holds<'_> {
                 };
             }
             let allowed = count(budget.limit.of(size).gauge(), "node");
-            let consumers = list_some(self.pool.consumption.named_consumers(), consuming as usize);
+            let consumers =
+                list_some(self.pool.consumption.named_consumers(reasons[0]), consuming(reasons[0]) as usize);
             hold(
                 "budget_used_up",
                 what,

@@ -1,24 +1,35 @@
-//! Karpenter stops repairing a pool while more than 20% of its nodes, rounded up, are unhealthy.
+//! What keeps unhealthy nodes from being repaired: Karpenter stops while more than 20% of a pool,
+//! rounded up, are unhealthy, and in its newest releases also while the budgets have no room.
 
-use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::core::history::{History, Node};
+use crate::core::budget::Reason;
+use crate::core::history::{Claim, History, Node, Pool};
 use crate::core::observation::Name;
 use crate::core::pool::{NodePool, REPAIR_THRESHOLD_ANNOTATION, parse_repair_threshold};
-use crate::core::release::RepairPolicy;
-use crate::core::time::Time;
+use crate::core::release::RepairMode;
+use crate::core::time::{Time, rough};
 use crate::core::words::{NAMED, count, shell_word};
 
 #[derive(Debug, Serialize)]
 pub struct Repair {
-    /// Whether Karpenter's repair is on; `None` without a scrape of the leader.
+    /// Whether repair is on for this pool; `None` if nothing shows that.
     pub enabled: Option<bool>,
+    pub obeys_budgets: Option<bool>,
     pub nodes: usize,
+    /// As Karpenter counts them, so with those that are booting or going.
     pub unhealthy: usize,
+    pub booting: usize,
+    /// Being deleted, replaced or rebooted.
+    pub under_way: usize,
+    /// Healthy ones too, since a reboot outlasts the condition that it mends.
+    pub rebooting: usize,
     pub limit: usize,
+    /// There are too many even without those that are under way.
     pub blocked: bool,
+    /// How many are due for repair while its budget has no room; `None` if that may not matter.
+    pub held_by_budget: Option<usize>,
     /// Up to how many unhealthy nodes the operator would still have repaired.
     pub threshold: Option<u32>,
     pub within_threshold: Option<bool>,
@@ -26,6 +37,23 @@ pub struct Repair {
     pub first: Vec<Unhealthy>,
     /// What would bring the pool back under the limit. They are only ever printed.
     pub commands: Vec<String>,
+    #[serde(skip)]
+    due: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
+pub enum Stage {
+    /// It has never been initialized, and its toleration is not over.
+    Booting,
+    Waiting,
+    /// It has `karpenter.sh/do-not-repair`.
+    #[strum(to_string = "do-not-repair")]
+    Vetoed,
+    Rebooting,
+    /// It is marked, or being deleted.
+    Going,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -37,6 +65,9 @@ pub struct Unhealthy {
     /// When its toleration ends.
     pub due: Time,
     pub deleting: bool,
+    pub stage: Stage,
+    #[serde(skip)]
+    pub initialized: bool,
 }
 
 fn limit_for(nodes: usize) -> usize {
@@ -45,82 +76,124 @@ fn limit_for(nodes: usize) -> usize {
 
 impl Unhealthy {
     /// A node counts from the first moment that it matches a policy, whatever the toleration.
-    pub fn of(history: &History, node: &Node, policies: &[RepairPolicy]) -> Option<Self> {
+    pub fn of(history: &History, node: &Node, pool: &str) -> Option<Self> {
+        let (release, provider, claim) =
+            (history.release(pool), history.provider(pool), history.claim_of(node));
+        let reboot = claim.and_then(|claim| claim.object.reboot.as_deref());
+        let not_before = node.object.meta.created_at.max(reboot.and_then(|reboot| reboot.since));
+        let not_before = not_before.filter(|_| release.has_budgeted_repair());
         let matches = node.object.unhealthy.iter().filter_map(|found| {
-            let policy = policies
-                .iter()
-                .find(|policy| (policy.condition, policy.status) == (found.condition, found.status))?;
-            Some((found.since.unwrap_or(history.now()) + TimeDelta::minutes(policy.minutes), policy))
+            let since = found.since.max(not_before).unwrap_or(history.now());
+            Some((since + release.repair_policy(provider, found)?.toleration, found))
         });
-        let (due, policy) = matches.min_by_key(|(due, _)| *due)?;
-        let claim = history.claim_of(node);
+        let (due, condition) = matches.min_by_key(|(due, _)| *due)?;
+        let deleting = node.leaving.is_some() || claim.is_some_and(|claim| claim.deletion.is_some());
+        let stage = match () {
+            () if deleting || claim.is_some_and(Claim::is_marked) => Stage::Going,
+            () if claim.is_some_and(|claim| claim.object.is_rebooting()) => Stage::Rebooting,
+            () if !node.object.initialized && history.now() < due => Stage::Booting,
+            () if node.object.do_not_repair && release.may_budget_repair() => Stage::Vetoed,
+            () => Stage::Waiting,
+        };
         Some(Self {
             node: node.object.meta.name.clone(),
             nodeclaim: claim.map(|claim| claim.object.meta.name.clone()),
-            condition: format!("{}={}", policy.condition, policy.status),
+            condition: condition.to_string(),
             due,
-            deleting: node.leaving.is_some() || claim.is_some_and(|claim| claim.deletion.is_some()),
+            deleting,
+            stage,
+            initialized: node.object.initialized,
         })
+    }
+
+    fn delete_command(&self) -> String {
+        let target = self
+            .nodeclaim
+            .as_ref()
+            .map_or_else(|| format!("node/{}", self.node), |claim| format!("nodeclaim/{claim}"));
+        format!("kubectl delete {}", shell_word(&target))
     }
 }
 
 impl Repair {
-    pub fn of(history: &History, name: &str, pool: &NodePool) -> Self {
-        let (members, policies) =
-            (history.members(name), history.release().repair_policies(pool.node_class().0));
+    pub fn of(history: &History, name: &str, pool: &Pool, spec: &NodePool) -> Self {
+        let (members, release) = (history.members(name), history.release(name));
         let unhealthy =
-            members.unhealthy.iter().filter_map(|key| Unhealthy::of(history, history.node(key)?, &policies));
+            members.unhealthy.iter().filter_map(|key| Unhealthy::of(history, history.node(key)?, name));
         let unhealthy = unhealthy.sorted_by_key(|one| (one.due, one.node.clone())).collect_vec();
-        let (nodes, limit) = (members.nodes, limit_for(members.nodes));
-        let threshold = pool.annotation(REPAIR_THRESHOLD_ANNOTATION).and_then(parse_repair_threshold);
-        let threshold = threshold.and_then(|threshold| threshold.of(nodes as u32).nodes());
+        let at = |stage| unhealthy.iter().filter(move |one| one.stage == stage);
+        let (booting, going) = (at(Stage::Booting).count(), at(Stage::Going).count());
+        let under_way = going + at(Stage::Rebooting).count();
+        let threshold = spec.annotation(REPAIR_THRESHOLD_ANNOTATION).and_then(parse_repair_threshold);
+        let threshold = threshold.and_then(|threshold| threshold.of(members.nodes as u32).nodes());
 
-        // Each deletion also shrinks the pool, and with it the limit.
-        let going = unhealthy.iter().filter(|one| one.deleting).count();
-        let enough = (going..=unhealthy.len())
-            .find(|gone| unhealthy.len() - gone <= limit_for(nodes - gone))
-            .unwrap_or(going);
-        let delete = |one: &Unhealthy| {
-            let target = one
-                .nodeclaim
-                .as_ref()
-                .map_or_else(|| format!("node/{}", one.node), |claim| format!("nodeclaim/{claim}"));
-            format!("kubectl delete {}", shell_word(&target))
+        // Each deletion also shrinks the pool, and with it the limit. A node that boots mends itself.
+        let (left, staying) = (members.nodes - going, unhealthy.len() - under_way);
+        let blocked = unhealthy.len() > limit_for(members.nodes) && staying > limit_for(left);
+        let enough =
+            (0..=at(Stage::Waiting).count()).find(|gone| staying - booting - gone <= limit_for(left - gone));
+        let to_delete = at(Stage::Waiting).take(enough.filter(|_| blocked).unwrap_or(0));
+
+        let enabled =
+            release.repair.map(|mode| mode != RepairMode::Off).or(spec.provider().is_managed.then_some(true));
+        let budget_applies = release.reasons(&spec.policy).contains(&Reason::Unhealthy)
+            || enabled == Some(true) && release.may_budget_repair();
+        let due = at(Stage::Waiting).filter(|one| one.initialized && one.due <= history.now()).count();
+        let held_by_budget = match has_room(pool, spec, history.now()) {
+            _ if due == 0 || !release.may_budget_repair() => Some(0),
+            Some(true) => Some(0),
+            Some(false) => budget_applies.then_some(due),
+            None => None,
         };
-        let blocked = unhealthy.len() > limit;
         Self {
-            enabled: history.controller().repair_enabled(),
-            nodes,
+            enabled,
+            obeys_budgets: if release.may_budget_repair() {
+                release.repair.map(|_| true)
+            } else {
+                Some(false)
+            },
+            nodes: members.nodes,
             unhealthy: unhealthy.len(),
-            limit,
+            booting,
+            under_way,
+            rebooting: pool
+                .consumption
+                .now()
+                .filter(|one| one.rebooting_since.is_some() && one.deletion_seen_at.is_none())
+                .count(),
+            limit: limit_for(members.nodes),
             blocked,
+            held_by_budget,
             threshold,
             within_threshold: threshold.map(|threshold| unhealthy.len() <= threshold as usize),
-            commands: unhealthy
-                .iter()
-                .filter(|one| blocked && !one.deleting)
-                .take(enough - going)
-                .map(delete)
-                .collect(),
-            first: unhealthy.into_iter().take(NAMED).collect(),
+            commands: to_delete.map(Unhealthy::delete_command).collect(),
+            due: at(Stage::Waiting).chain(at(Stage::Booting)).map(|one| one.due).min(),
+            first: unhealthy.iter().take(NAMED).cloned().collect(),
         }
     }
 
-    /// When Karpenter would first repair a node, were it not blocked.
+    /// When Karpenter would next repair a node, were nothing in its way.
     pub fn due(&self) -> Option<Time> {
-        self.first.first().map(|one| one.due)
+        self.due
     }
 
     pub fn summary(&self) -> Option<String> {
-        let state = format!(
-            "{} of {} unhealthy",
-            Some(self.unhealthy).filter(|nodes| *nodes > 0)?,
-            count(self.nodes, "node")
-        );
+        let unhealthy = Some(self.unhealthy).filter(|nodes| *nodes > 0)?;
+        let harmless = [(self.booting, "still booting"), (self.under_way, "already going or rebooting")];
+        let harmless = harmless
+            .iter()
+            .filter(|(nodes, _)| *nodes > 0)
+            .map(|(nodes, what)| format!("{nodes} {what}"))
+            .join(", ");
+        let harmless = if harmless.is_empty() { harmless } else { format!(" ({harmless})") };
+        let state = format!("{unhealthy} of {} unhealthy{harmless}", count(self.nodes, "node"));
         let mut text = match (self.enabled, self.blocked) {
             (Some(false), false) => format!("{state}, and Karpenter's node repair is off."),
             (Some(false), true) => {
                 format!("{state}. Karpenter's node repair is off, and would be blocked above {}.", self.limit)
+            }
+            (_, false) if unhealthy > self.limit => {
+                format!("{state}. Repair goes on once those under way are done.")
             }
             (_, false) => format!("{state}, within the {} that Karpenter will repair.", self.limit),
             (_, true) => format!(
@@ -143,4 +216,20 @@ impl Repair {
         }
         Some(text)
     }
+
+    pub fn held_summary(&self, now: Time) -> Option<String> {
+        let held = count(self.held_by_budget.filter(|nodes| *nodes > 0)?, "node");
+        let certainty = if self.obeys_budgets.is_some() { "hold" } else { "seem to hold" };
+        Some(format!(
+            "The budgets {certainty} up the repair of {held}, the first due {} ago.",
+            rough(now - self.due?)
+        ))
+    }
+}
+
+/// `None` for budgets that cannot be understood.
+fn has_room(pool: &Pool, spec: &NodePool, now: Time) -> Option<bool> {
+    let allowed =
+        spec.policy.budgets.as_ref().ok()?.limit_at(Reason::Unhealthy, now).of(pool.counts.size().now());
+    Some(allowed.admits(pool.counts.consuming_for(Reason::Unhealthy) as usize))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::holds::{Hold, Holds};
 use crate::core::history::{Claim, History};
 use crate::core::observation::Name;
-use crate::core::terminations::{Termination, Terminations};
+use crate::core::terminations::{Instance, Termination, Terminations};
 use crate::core::time::{Time, rough, stamp};
 
 /// What `why` says. The node either went, or is going, or it stays.
@@ -30,6 +30,8 @@ pub struct Staying {
     pub nodeclaim: Name,
     pub node: Option<Name>,
     pub nodepool: Name,
+    #[serde(default)]
+    pub instance: Option<Instance>,
     pub summary: String,
     pub drifted_since: Option<Time>,
     pub holds: Vec<Hold>,
@@ -72,11 +74,20 @@ impl Staying {
             _ if claim.reason_condition.is_some() => {
                 ("Karpenter has just marked it; the verdict will be known within seconds.".into(), Vec::new())
             }
+            _ if let Some(reboot) = object.reboot.as_ref().filter(|reboot| reboot.is_under_way) => {
+                let since =
+                    reboot.since.map(|since| format!(" for {}", rough(now - since))).unwrap_or_default();
+                let text = format!(
+                    "Karpenter has been repairing it by a reboot{since} ({}). It uses every budget meanwhile, and is deleted only if the reboot fails.",
+                    reboot.message
+                );
+                (text, Vec::new())
+            }
             None => ("It has no NodePool, so Karpenter never disrupts it voluntarily.".into(), Vec::new()),
             Some((pool, spec)) => {
                 let summary = match &object.drifted {
                     _ if !object.initialized => {
-                        "It is not initialized yet, and Karpenter disrupts only nodes that are.".into()
+                        "It is not initialized yet, so neither drift nor consolidation takes it.".into()
                     }
                     Some(drift) => {
                         let age = drift
@@ -87,17 +98,27 @@ impl Staying {
                     }
                     None => "It has not drifted, so only consolidation would take it.".into(),
                 };
-                (summary, Holds { history, claim, pool, spec, now }.all())
+                let holds = Holds { history, claim, pool, spec, now }.all();
+                let is_unhealthy = holds.iter().any(|hold| hold.holds == "repair");
+                (
+                    if is_unhealthy && object.initialized && object.drifted.is_none() {
+                        "It is unhealthy, and has not drifted.".into()
+                    } else {
+                        summary
+                    },
+                    holds,
+                )
             }
         };
         Some(Self {
             nodeclaim: object.meta.name.clone(),
             node: object.node_name.clone(),
             nodepool: object.meta.pool.clone(),
+            instance: Instance::of(object),
             summary,
             drifted_since: object.drifted.as_ref().and_then(|drift| drift.since),
             holds,
-            expires_at: object.expires_at(),
+            expires_at: history.expires_at(claim),
         })
     }
 }

@@ -2,15 +2,18 @@
 
 mod week;
 
+use std::collections::BTreeMap;
+
 use chrono::TimeDelta;
 use chrono_tz::Tz;
 use itertools::Itertools;
 use serde::Serialize;
 
 pub use self::week::{CELLS_PER_DAY, Cell, Day, State, Week};
-use super::budget::{Allowed, Budget, Budgets, Limit, PerReason, Reason, Span, describe};
+use super::budget::{Allowed, Budget, Budgets, Limit, Reason, Span};
 use super::lint::{Finding, Rule, Severity};
 use super::pool::NodePool;
+use super::release::Release;
 use super::time::{Time, hours};
 
 /// A percentage of no nodes is 0, but an empty pool is not a frozen one, so it is told as written.
@@ -41,7 +44,7 @@ impl Allowance {
         let limit_at = |time| budgets.map(|budgets| budgets.limit_at(reason, time).sized(telling(size)));
         let (now, next_change) =
             (limit_at(at), budgets.and_then(|budgets| budgets.next_change(reason, size, at)));
-        let allowed = now.and_then(|now| now.sized(size).allowed());
+        let allowed = now.and_then(|now| now.sized(size).simplified().allowed());
         let binding =
             |budget: &&Budget| now.is_some_and(|now| now.is_set_by(budget.limit.sized(telling(size))));
         Self {
@@ -64,8 +67,25 @@ impl Allowance {
         }
     }
 
-    pub fn all_of(pool: &NodePool, size: Option<u32>, at: Time) -> PerReason<Self> {
-        PerReason::from_fn(|reason| Self::of(pool, reason, size, at))
+    /// Repair is left out only where it is known to ignore budgets.
+    pub fn all_of(pool: &NodePool, release: Release, size: Option<u32>, at: Time) -> BTreeMap<Reason, Self> {
+        let reasons = Reason::ALL
+            .into_iter()
+            .filter(|reason| *reason != Reason::Unhealthy || may_budget_repair(pool, release));
+        reasons.map(|reason| (reason, Self::of(pool, reason, size, at))).collect()
+    }
+}
+
+pub fn may_budget_repair(pool: &NodePool, release: Release) -> bool {
+    release.may_budget_repair() && !pool.is_v1beta1()
+}
+
+/// The reasons whose timetables are drawn. Repair is among them unless its release is in doubt.
+pub fn drawn_reasons(pool: &NodePool, release: Release) -> &'static [Reason] {
+    if release.has_version() && may_budget_repair(pool, release) {
+        &Reason::ALL
+    } else {
+        release.reasons(&pool.policy)
     }
 }
 
@@ -99,18 +119,14 @@ pub fn headlines(
         } else {
             "A budget only restricts: outside its schedule it allows everything."
         };
-        format!(
-            "No limit for {} of 168 hours this week, for {}. {why}",
-            hours(week.unlimited),
-            describe::reasons(&week.reasons)
-        )
+        format!("No limit for {} of 168 hours this week, for {}. {why}", hours(week.unlimited), week.name)
     });
     let surprises = unlimited.chain(error).chain(unjudged).map(|text| (true, text)).collect_vec();
     if !surprises.is_empty() {
         return surprises;
     }
     let calm = |week: &Week| {
-        let named = describe::reasons(&week.reasons);
+        let named = &week.name;
         let limit = pool.policy.budgets.as_ref().ok()?.limit_at(week.reasons[0], at).sized(telling(size));
         Some(match week.states()[..] {
             _ if week.frozen == TimeDelta::weeks(1) => format!("Frozen all week, for {named}."),

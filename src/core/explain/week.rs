@@ -6,7 +6,7 @@ use chrono::{NaiveDate, NaiveTime, TimeDelta, TimeZone};
 use chrono_tz::Tz;
 use itertools::Itertools;
 
-use crate::core::budget::{Limit, Reason, Span, Timetable, Window};
+use crate::core::budget::{Limit, Reason, Span, Timetable, Window, describe};
 use crate::core::pool::NodePool;
 use crate::core::time::Time;
 
@@ -71,6 +71,8 @@ impl Day {
 #[derive(Debug)]
 pub struct Week {
     pub reasons: Vec<Reason>,
+    /// `every reason`, or their names.
+    pub name: String,
     pub window: Option<Window>,
     pub days: Vec<Day>,
     /// Of the 168 hours from now.
@@ -80,18 +82,19 @@ pub struct Week {
 
 impl Week {
     /// None for a pool that cannot be judged, and none for reasons that cannot occur.
-    pub fn all_of(pool: &NodePool, size: Option<u32>, now: Time, zone: Tz) -> Vec<Self> {
+    pub fn all_of(pool: &NodePool, governed: &[Reason], size: Option<u32>, now: Time, zone: Tz) -> Vec<Self> {
         let Ok(budgets) = &pool.policy.budgets else { return Vec::new() };
         let size = super::telling(size);
         // Today began up to a day ago, and the 168 hours end within the eighth day.
         let period = Span::days(now - TimeDelta::days(2), 10);
         let timetable =
             |reason| (reason, (budgets.levels(reason, size, period), &pool.policy.windows[reason]));
-        let mut left = pool.possible_reasons().into_iter().map(timetable).collect_vec();
+        let mut left = pool.possible_reasons(governed).into_iter().map(timetable).collect_vec();
         let mut weeks = Vec::new();
         while !left.is_empty() {
             let (first, shared) = left.remove(0);
             let others = left.extract_if(.., |(_, other)| *other == shared).map(|(reason, _)| reason);
+            let reasons = [first].into_iter().chain(others).collect_vec();
             let (levels, window) = &shared;
             let open = window.as_ref().map(|window| window.timetable(period));
             let total = |wanted: fn(Limit) -> bool| {
@@ -103,7 +106,8 @@ impl Week {
             };
             let dates = now.with_timezone(&zone).date_naive().iter_days().take(7);
             weeks.push(Self {
-                reasons: [first].into_iter().chain(others).collect(),
+                name: describe::reasons(&reasons, governed),
+                reasons,
                 window: (*window).clone(),
                 days: dates
                     .map(|date| Day { date, cells: cells(date, zone, now, levels, open.as_ref()) })

@@ -55,8 +55,11 @@ impl History {
                 self.pools.entry(pool).and_modify(|pool| pool.checks.add(as_of, self.now));
             }
             Fact::ChecksWatches(checks) => self.watches.unchecked = !checks,
-            Fact::Scraped(scrape) => self.controller.scraped(Ok(Arc::from(scrape)), self.now),
-            Fact::ScrapeFailed(error) => self.controller.scraped(Err(error), self.now),
+            Fact::Scraped(scrape) => {
+                let node_classes = self.node_classes_in(&scrape);
+                self.controller.scraped(Ok(Arc::from(scrape)), node_classes, self.now)
+            }
+            Fact::ScrapeFailed(error) => self.controller.scraped(Err(error), Default::default(), self.now),
             Fact::TimePassed => {}
         }
         Vec::new()
@@ -107,7 +110,7 @@ impl History {
     fn unchanged_uid(&self, object: &Object) -> Option<Name> {
         let known = match object {
             Object::Claim(new) => {
-                let same = |claim: &&Claim| claim.decoded && claim.gone_at.is_none() && claim.object == *new;
+                let same = |claim: &&Claim| claim.decoded && claim.gone_at.is_none() && claim.object == **new;
                 self.claim(&new.meta.uid).filter(same)?.uid()
             }
             Object::Node(new) => {
@@ -166,15 +169,17 @@ impl History {
         let change = match object {
             Object::Pool(object) => {
                 let (now, live) = (self.now, self.watches.is_synced(Kind::NodePool));
-                let pool = self.pool_mut(&object.meta.name);
+                let name = object.meta.name.clone();
+                let pool = self.pool_mut(&name);
                 if gone {
                     pool.remove(now)
                 } else {
                     pool.update(object, now, live)
                 }
+                self.share_release_of(&name);
                 None
             }
-            Object::Claim(object) => Some(self.apply_claim(object, gone)),
+            Object::Claim(object) => Some(self.apply_claim(*object, gone)),
             Object::Node(object) => self.apply_node(object, gone).map(Change::from),
             Object::Event(event) => {
                 // Before 1.2 this Event confirms a mark.
@@ -211,7 +216,7 @@ impl History {
         if let Some(at) = happened_now.filter(|_| live) {
             self.clock_offset = at - now;
         }
-        self.has_seen_reason_condition |= object.disruption_reason.is_some();
+        self.note_release_of(&object);
 
         let claim = self.claims.get_mut(&object.meta.uid).expect("it was known or has just been added");
         // A claim stays in its first pool. Its first UID is kept so that all indexes share one copy.
@@ -225,7 +230,12 @@ impl History {
         let steady_claims = self.pools.get(&object.meta.pool).map_or(0, |pool| pool.steady_claims);
         let before = Listing::of(claim);
         claim.update(object, now, live);
-        if gone || claim.object.meta.deleted_at.is_some() {
+        if claim.deletion.is_none() && (gone || claim.object.meta.deleted_at.is_some()) {
+            self.pools
+                .entry(claim.object.meta.pool.clone())
+                .or_default()
+                .deletions
+                .push_back((now, uid.clone()));
             claim.begin_deletion(now, if live { Seen::Live } else { Seen::InList }, steady_claims);
         }
         if gone {

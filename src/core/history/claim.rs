@@ -2,7 +2,8 @@
 
 use super::mark::{Mark, ReasonCondition};
 use super::node_counts::NodeState;
-use crate::core::observation::{ClaimObject, Name};
+use crate::core::budget::Reason;
+use crate::core::observation::{ClaimObject, Condition, Name};
 use crate::core::time::Time;
 
 /// How we learnt of a deletion.
@@ -35,6 +36,9 @@ pub(super) struct Counted {
     pub state: NodeState,
     pub steady: bool,
     pub drifted: bool,
+    pub unhealthy: bool,
+    /// NotReady is all that it has, which does not use the budget for repair.
+    pub merely_not_ready: bool,
     pub impaired_since: Option<Time>,
     pub ever_initialized: bool,
     /// When either watch first showed it initialized.
@@ -52,10 +56,14 @@ pub struct Claim {
     pub mark: Option<Box<Mark>>,
     /// When it was first seen initialized.
     pub initialized_at: Option<Time>,
+    /// When its present reboot was first seen.
+    pub rebooting_since: Option<Time>,
     pub deletion: Option<Deletion>,
     /// When it was first seen with `InstanceTerminating`, or gone.
     pub released_at: Option<Time>,
     pub gone_at: Option<Time>,
+    /// It has been gone for so long that it bears on no mark, and is kept only as evidence.
+    pub(super) retired: bool,
     pub(super) counted: Counted,
 }
 
@@ -81,17 +89,15 @@ impl Claim {
     /// A claim that is seen is alive, whatever an earlier list said.
     pub(super) fn update(&mut self, object: ClaimObject, now: Time, live: bool) {
         if self.gone_at.take().is_some() {
-            self.released_at = None;
+            (self.released_at, self.retired) = (None, false);
             self.deletion.take_if(|deletion| object.meta.deleted_at != Some(deletion.at));
         }
         let known = self.reason_condition.as_ref().map(|known| &known.condition);
-        if known != object.disruption_reason.as_ref() && self.deletion.is_none() {
-            self.reason_condition = object.disruption_reason.clone().map(|condition| ReasonCondition {
-                condition,
-                seen_at: now,
-                live,
-            });
+        let stated = reason_for_mark(&object);
+        if known != stated.as_ref() && self.deletion.is_none() {
+            self.reason_condition = stated.map(|condition| ReasonCondition { condition, seen_at: now, live });
         }
+        self.rebooting_since = object.is_rebooting().then(|| self.rebooting_since.unwrap_or(now));
         self.initialized_at = object.initialized.then(|| self.initialized_at.unwrap_or(now));
         if object.instance_terminating {
             self.released_at.get_or_insert(now);
@@ -115,5 +121,17 @@ impl Claim {
         self.begin_deletion(now, Seen::Never, 0);
         self.released_at.get_or_insert(now);
         self.gone_at.get_or_insert(now);
+    }
+}
+
+/// A reboot sets `DisruptionReason` too, and leaves it behind for a while. That confirms no mark. If a
+/// mark overwrites it meanwhile, the condition keeps the reboot's time.
+fn reason_for_mark(object: &ClaimObject) -> Option<Condition> {
+    let condition = object.disruption_reason.clone()?;
+    match &object.reboot {
+        Some(reboot) if reboot.is_under_way || condition.since <= reboot.since => {
+            (condition.detail != Reason::Unhealthy.name()).then_some(Condition { since: None, ..condition })
+        }
+        _ => Some(condition),
     }
 }

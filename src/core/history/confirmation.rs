@@ -43,7 +43,11 @@ impl History {
     }
 
     /// The Events from shortly before the claim's deletion until `late` after it.
-    pub fn events_at_deletion(&self, claim: &Claim, late: TimeDelta) -> impl Iterator<Item = &Event> {
+    pub fn events_at_deletion<'a>(
+        &'a self,
+        claim: &'a Claim,
+        late: TimeDelta,
+    ) -> impl Iterator<Item = &'a Event> {
         let deletion = claim.deletion;
         self.events_about(claim).filter(move |event| {
             deletion.is_some_and(|deletion| {
@@ -69,20 +73,30 @@ impl History {
         (unstated && self.counted_reason(claim).is_some()).then_some(claim.deletion?.seen_at + COUNTER_WAIT)
     }
 
+    /// For a deletion whose wait is over while the next scrape, which would count it, is still to come.
+    pub fn awaits_scrape_until(&self, claim: &Claim) -> Option<Time> {
+        let (seen_at, counted) = (claim.deletion?.seen_at, self.controller.counted()?);
+        let is_slow = counted.start() < counted.end() && self.now - *counted.end() < COUNTER_WAIT;
+        let pool = &claim.object.meta.pool;
+        let is_uncovered = self.is_scraped(pool) && !self.counters_cover(pool, *counted.end(), seen_at);
+        (self.now >= seen_at + LAG && is_slow && is_uncovered).then_some(seen_at + COUNTER_WAIT)
+    }
+
     /// A mark that we never saw standing, made by `latest` at the latest.
     pub fn unseen_mark(&self, claim: &Claim, confirmation: Confirmation, latest: Time) -> Mark {
         let taint = Taint { added: Arrival { at: latest, order: 0, live: false }, removed_at: None };
         Mark {
             condition: claim.reason_condition.clone(),
             confirmation: Some(confirmation),
+            node_initialized_at: claim
+                .initialized_at
+                .or(self.node_of(claim).and_then(|node| node.initialized_at)),
             ..Mark::new(claim.uid(), &claim.object.meta.pool, taint, None)
         }
     }
 
     pub(super) fn note_candidates(&mut self, uid: &Name) {
-        let Some(claim) = self.claims.get(uid).filter(|_| !self.release().has_reason_condition) else {
-            return;
-        };
+        let Some(claim) = self.claims.get(uid).filter(|claim| self.relies_on_counters(claim)) else { return };
         let taint = self.node_of(claim).and_then(|node| node.taint).map(|taint| taint.added);
         let voluntary = taint.is_some() || self.stated_confirmation(claim).is_some();
         let deletion = claim.deletion.filter(|_| voluntary);
@@ -111,7 +125,7 @@ impl History {
     }
 
     pub(super) fn confirmation_by_counter(&self, claim: &Claim, mark: &Mark) -> Option<Confirmation> {
-        if self.release().has_reason_condition || !mark.stands {
+        if !self.relies_on_counters(claim) || !mark.stands {
             return None;
         }
         let by_deletion = self
@@ -121,18 +135,24 @@ impl History {
         by_deletion.map(Confirmation::For).or_else(|| by_command().then_some(Confirmation::WithoutReason))
     }
 
-    pub(super) fn commands_nearby(&self, mark: &Mark) -> u64 {
+    pub(super) fn commands_nearby(&self, claim: &Claim, mark: &Mark) -> u64 {
         let taint = candidates::of_taint(mark.taint);
         let nearby = self.controller.rises().filter(|rise| {
             matches!(rise.counter, Counter::Commands(_))
                 && rise.after <= *taint.end()
                 && *taint.start() <= rise.seen_at
         });
-        if self.release().has_reason_condition {
-            0
-        } else {
+        if self.relies_on_counters(claim) {
             nearby.fold(0, |sum, rise| rise.by.saturating_add(sum))
+        } else {
+            0
         }
+    }
+
+    /// Its Karpenter may set no condition, and is the one whose counters we read.
+    fn relies_on_counters(&self, claim: &Claim) -> bool {
+        let pool = &claim.object.meta.pool;
+        !self.release(pool).rules().has_reason_condition && self.is_scraped(pool)
     }
 
     /// A deletion speaks of the latest taint. The Node watch may have yet to deliver that one, or
@@ -147,11 +167,12 @@ impl History {
     fn counted_reason(&self, claim: &Claim) -> Option<Reason> {
         let deletion = claim.deletion.filter(|deletion| deletion.seen == Seen::Live)?;
         let expired = claim.object.expires_at().is_some_and(|expiry| deletion.at >= expiry);
-        if self.release().has_reason_condition || expired || self.node_was_deleted_first(claim) {
+        if !self.relies_on_counters(claim) || expired || self.node_was_deleted_first(claim) {
             return None;
         }
-        let counted = self.controller.deletions_around(&claim.object.meta.pool, deletion.seen_at)?;
-        counted.into_iter().filter_map(|reason| reason.parse().ok()).unique().exactly_one().ok()
+        let counted = self.deletions_around(&claim.object.meta.pool, deletion.seen_at)?;
+        let reasons = counted.into_iter().filter_map(|reason| reason.parse().ok());
+        reasons.filter(|reason| Reason::EXCEPT_REPAIR.contains(reason)).unique().exactly_one().ok()
     }
 
     fn deletion_was_counted(&self, claim: &Claim, reason: Reason) -> bool {

@@ -7,6 +7,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::core::budget::Reason;
 use crate::core::observation::Name;
 use crate::core::time::Time;
 use crate::core::words::NAMED;
@@ -21,6 +22,8 @@ pub enum ConsumerState {
     NotReady,
     #[strum(to_string = "being deleted")]
     Deleting,
+    #[strum(to_string = "being rebooted")]
+    Rebooting,
 }
 
 /// A node that consumes the budget, as it is named to people.
@@ -36,15 +39,16 @@ impl fmt::Display for Consumer {
     }
 }
 
-/// What one claim that is tainted, NotReady or deleting has to do with the budget.
+/// What one claim that is tainted or impaired has to do with the budget.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Consumption {
     pub claim: Name,
     pub node: Name,
     /// Its node is part of the pool's size.
     pub in_size: bool,
-    /// Since when it has been NotReady or deleting, and part of the size, without a break.
+    /// Since when it has been NotReady, rebooting or deleting, and part of the size, without a break.
     pub impaired_since: Option<Time>,
+    pub rebooting_since: Option<Time>,
     pub deletion_seen_at: Option<Time>,
     pub mark: Option<StandingMark>,
 }
@@ -55,6 +59,8 @@ pub struct StandingMark {
     /// Its place in the Node watch, if it dates from its taint.
     pub order: Option<u64>,
     pub confirmed: bool,
+    /// Only repair marks a node that is not initialized, and that uses no budget.
+    pub on_initialized_node: bool,
     pub commands_nearby: u64,
     pub taint_removed: bool,
     /// The place in the Node watch at which the Node was first deleting or gone.
@@ -65,7 +71,11 @@ pub struct StandingMark {
 
 impl Consumption {
     pub fn impaired_state(&self) -> ConsumerState {
-        if self.deletion_seen_at.is_some() { ConsumerState::Deleting } else { ConsumerState::NotReady }
+        match (self.deletion_seen_at, self.rebooting_since) {
+            (Some(_), _) => ConsumerState::Deleting,
+            (None, Some(_)) => ConsumerState::Rebooting,
+            (None, None) => ConsumerState::NotReady,
+        }
     }
 
     pub fn consumer(&self, state: ConsumerState) -> Consumer {
@@ -88,11 +98,14 @@ impl ConsumptionLog {
         self.current.values().map(|(_, consumption)| consumption)
     }
 
-    /// The first few, by name, of the nodes that are known to consume the budget now.
-    pub fn named_consumers(&self) -> Vec<Consumer> {
-        let consumers = self.now().filter(|one| one.in_size).filter_map(|one| match one.impaired_since {
-            Some(_) => Some((one, one.impaired_state())),
-            None => one.mark.filter(|mark| mark.confirmed).map(|_| (one, ConsumerState::Marked)),
+    /// The first few, by name, of the nodes that are known to consume this reason's budget now.
+    pub fn named_consumers(&self, reason: Reason) -> Vec<Consumer> {
+        let consumers = self.now().filter(|one| one.in_size).filter_map(|one| {
+            let impaired = one.impaired_since.map(|_| one.impaired_state());
+            let impaired =
+                impaired.filter(|state| (reason, *state) != (Reason::Unhealthy, ConsumerState::NotReady));
+            let marked = one.mark.filter(|mark| mark.confirmed).map(|_| ConsumerState::Marked);
+            Some((one, impaired.or(marked)?))
         });
         consumers
             .k_smallest_by_key(NAMED, |(one, _)| &one.node)

@@ -1,18 +1,22 @@
 //! What Karpenter's own metrics have shown: who it is, and which of its counters rose lately.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::limits::LAG;
+use super::limits::{DELETIONS_KEPT, LAG};
+use super::pool::NodeClass;
 use crate::core::budget::Reason;
 use crate::core::observation::Scrape;
+use crate::core::provider::Provider;
 use crate::core::release::Release;
 use crate::core::time::Time;
 
 /// Across a longer pause between scrapes, a rise cannot be tied to any one node.
 const LONGEST_PAUSE: TimeDelta = TimeDelta::seconds(60);
+/// For how long a rise can confirm a mark.
 pub(super) const RISES_KEPT: TimeDelta = TimeDelta::minutes(2);
 
 #[derive(Debug)]
@@ -32,11 +36,20 @@ pub struct Rise {
     pub seen_at: Time,
 }
 
+impl Rise {
+    /// When the deletions that it counts can have been seen.
+    pub fn reach(&self) -> RangeInclusive<Time> {
+        self.after - LAG..=self.seen_at + LAG
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Controller {
     /// `None` where Karpenter is no source at all.
     pub latest: Option<Result<Arc<Scrape>, String>>,
     last_from_leader: Option<(Time, Arc<Scrape>)>,
+    /// Those of the pools that the leader last reported on.
+    node_classes: BTreeSet<NodeClass>,
     counted_since: Time,
     rises: VecDeque<Rise>,
 }
@@ -47,7 +60,8 @@ impl Controller {
     }
 
     pub(super) fn forget_counters(&mut self) {
-        *self = Self { latest: self.latest.take(), ..Self::default() };
+        let node_classes = std::mem::take(&mut self.node_classes);
+        *self = Self { latest: self.latest.take(), node_classes, ..Self::default() };
     }
 
     /// The latest scrape, if it succeeded and came from the leader.
@@ -55,21 +69,34 @@ impl Controller {
         self.latest.as_ref()?.as_ref().ok().filter(|scrape| !scrape.standby)
     }
 
-    /// Only the leader shows it.
-    pub fn repair_enabled(&self) -> Option<bool> {
-        self.leader().map(|scrape| scrape.has_repair_controller)
+    /// A controller that reports on no pool at all is taken to manage every one that it can.
+    pub(super) fn manages(&self, class: Option<&NodeClass>) -> bool {
+        self.latest.is_some()
+            && class.is_none_or(|class| {
+                !class.provider().is_managed
+                    && (self.node_classes.is_empty() || self.node_classes.contains(class))
+            })
     }
 
-    pub(super) fn release(&self) -> Release {
+    /// A standby shows less than the leader did, and a failed scrape nothing.
+    pub(super) fn release(&self, provider: &Provider) -> Release {
         let latest = self.latest.as_ref().and_then(|latest| latest.as_ref().ok());
-        let known = latest.or(self.last_from_leader.as_ref().map(|(_, scrape)| scrape));
-        known.map_or(Release::UNKNOWN, |scrape| Release::of(scrape))
+        let earlier =
+            self.last_from_leader.as_ref().map(|(_, scrape)| scrape).filter(|_| self.leader().is_none());
+        let shown = latest.into_iter().chain(earlier).map(|scrape| Release::scraped(scrape, provider));
+        shown.fold(Release::default(), Release::or)
     }
 
-    pub(super) fn scraped(&mut self, scrape: Result<Arc<Scrape>, String>, now: Time) {
+    pub(super) fn scraped(
+        &mut self,
+        scrape: Result<Arc<Scrape>, String>,
+        node_classes: BTreeSet<NodeClass>,
+        now: Time,
+    ) {
         self.latest = Some(scrape);
         let Some(scrape) = self.leader().cloned() else { return };
-        self.rises.retain(|rise| now - rise.seen_at < RISES_KEPT);
+        self.node_classes = node_classes;
+        self.rises.retain(|rise| now - rise.seen_at < DELETIONS_KEPT);
         let earlier = self.last_from_leader.replace((now, scrape.clone()));
         let Some((after, earlier)) =
             earlier.filter(|(at, earlier)| scrape.continues(earlier) && now - *at <= LONGEST_PAUSE)
@@ -95,21 +122,27 @@ impl Controller {
         }
     }
 
-    /// The oldest first.
+    /// Those that can still confirm a mark, the oldest first.
     pub(super) fn rises(&self) -> impl Iterator<Item = &Rise> {
-        self.rises.iter()
+        let last = self.last_from_leader.as_ref().map_or(Time::default(), |(at, _)| *at);
+        self.rises.range(self.rises.partition_point(|rise| last - rise.seen_at >= RISES_KEPT)..)
     }
 
-    /// The reasons under which Karpenter counted a deletion in this pool around `time`; `None` if
-    /// the scrapes do not cover that moment, so that silence would mean nothing.
-    pub fn deletions_around(&self, pool: &str, time: Time) -> Option<Vec<&str>> {
-        let (last, _) = self.last_from_leader.as_ref()?;
-        let covered = self.counted_since <= time && *last >= time + TimeDelta::seconds(1);
-        let around = self.rises().filter(|rise| rise.seen_at >= time - LAG && rise.after <= time + LAG);
-        let reasons = around.filter_map(|rise| match &rise.counter {
-            Counter::Deletions { pool: counted, reason } if counted == pool => Some(reason.as_str()),
+    /// Every rise in a pool's count of deletions that is kept, with its reason, the oldest first.
+    pub fn deletion_rises(&self, pool: &str) -> impl Iterator<Item = (&str, &Rise)> {
+        self.rises.iter().filter_map(move |rise| match &rise.counter {
+            Counter::Deletions { pool: counted, reason } if counted == pool => Some((reason.as_str(), rise)),
             _ => None,
-        });
-        covered.then(|| reasons.collect())
+        })
+    }
+
+    /// From when until when one process has been scraped without a pause.
+    pub fn counted(&self) -> Option<RangeInclusive<Time>> {
+        Some(self.counted_since..=self.last_from_leader.as_ref()?.0)
+    }
+
+    /// Whether the leader has started a command for this reason, and so counts its deletions too.
+    pub fn has_commanded(&self, reason: Reason) -> bool {
+        self.last_from_leader.as_ref().is_some_and(|(_, scrape)| scrape.commands[reason] > 0)
     }
 }

@@ -5,14 +5,15 @@ use foldhash::HashMap;
 
 use crate::core::budget::Reason;
 use crate::core::observation::{EventObject, Kind, Meta, Name};
+use crate::core::provider::{AMBIGUOUS_NOTICE, INTERRUPTED_EVENT, Provider};
 use crate::core::time::Time;
+use crate::core::words::shortened;
 
 /// Two subjects for each of 25,000 nodes. Beyond it, Events about new subjects are dropped.
 const MAX_SUBJECTS: usize = 50_000;
 /// How long an Event waits for its subject to be listed.
 const KEPT_WITHOUT_SUBJECT: TimeDelta = TimeDelta::minutes(2);
 
-const MAX_MESSAGE: usize = 240;
 /// What Karpenter says of every node that is starting or leaving.
 const ROUTINE: [&str; 4] =
     ["isn't initialized", "marked for deletion", "associated node", "both a node and a nodeclaim"];
@@ -24,26 +25,35 @@ pub enum EventKind {
     /// The provider deleted the claim over an interruption.
     Interrupted,
     /// The cloud gave notice of an interruption, which it also does for a node that is going anyway.
-    InterruptionNotice,
-    LaunchFailed,
+    InterruptionNotice(&'static str),
+    /// The instance is shutting down: over an interruption, or at the end of any deletion.
+    ShuttingDown,
+    /// The cloud controller is deleting the Node, since its instance no longer exists.
+    InstanceMissing,
+    LaunchFailed(Box<str>),
+    RebootFailed(Box<str>),
     /// The claim was launched to take the place of one that is being disrupted.
     Replacement,
     Blocked(Box<str>),
+    RepairBlocked(Box<str>),
     Unconsolidatable(Box<str>),
 }
 
 impl EventKind {
     fn read(event: &EventObject) -> Option<Self> {
-        let message = || {
+        let message = || -> Box<str> {
             let noise =
                 ["(combined from similar events): ", "Cannot disrupt Node: ", "Cannot disrupt NodeClaim: "];
             let bare = noise
                 .iter()
                 .fold(event.message.as_str(), |text, prefix| text.strip_prefix(prefix).unwrap_or(text));
-            bare[..bare.floor_char_boundary(MAX_MESSAGE)].into()
+            shortened(bare).into()
         };
         Some(match event.reason.as_str() {
             "DisruptionBlocked" if ROUTINE.iter().any(|words| event.message.contains(words)) => return None,
+            "DisruptionBlocked" if message().to_lowercase().starts_with("repair ") => {
+                Self::RepairBlocked(message())
+            }
             "DisruptionBlocked" => Self::Blocked(message()),
             "Unconsolidatable" => Self::Unconsolidatable(message()),
             "DisruptionLaunching" | "DisruptionWaitingReadiness" => Self::Replacement,
@@ -51,15 +61,33 @@ impl EventKind {
                 let (_, said) = event.message.rsplit_once(": ")?;
                 Self::Disrupting(said.split('/').next()?.trim().parse().ok())
             }
-            "TerminatingOnInterruption" => Self::Interrupted,
-            // Not `InstanceTerminating`: every deletion brings one.
-            "SpotInterrupted"
-            | "InstanceUnhealthy"
-            | "InstanceStopping"
-            | "CapacityReservationInstanceInterrupted" => Self::InterruptionNotice,
-            "InsufficientCapacityError" | "NodeClassNotReady" => Self::LaunchFailed,
-            _ => return None,
+            "DeletingNode" => Self::InstanceMissing,
+            "InsufficientCapacityError" | "NodeClassNotReady" => {
+                let said = event.message.split_once(" event: ").map_or(&*event.message, |(_, said)| said);
+                Self::LaunchFailed(shortened(&format!("{}: {said}", event.reason)).into())
+            }
+            "RebootFailed" => Self::RebootFailed(message()),
+            INTERRUPTED_EVENT => Self::Interrupted,
+            AMBIGUOUS_NOTICE => Self::ShuttingDown,
+            other => Self::InterruptionNotice(
+                Provider::all_interruptions().find(|one| one.notice == other)?.notice,
+            ),
         })
+    }
+
+    pub fn tells_of_deletion(&self) -> bool {
+        !matches!(
+            self,
+            Self::Replacement | Self::Blocked(_) | Self::RepairBlocked(_) | Self::Unconsolidatable(_)
+        )
+    }
+
+    /// Whether a later Event of this kind takes the place of an earlier one of that kind.
+    fn replaces(&self, earlier: &Self) -> bool {
+        match self {
+            Self::InterruptionNotice(_) => self == earlier,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(earlier),
+        }
     }
 }
 
@@ -79,16 +107,23 @@ struct Subject {
 }
 
 #[derive(Debug, Default)]
-pub struct Events(HashMap<(Kind, Name), Subject>);
+pub struct Events {
+    subjects: HashMap<(Kind, Name), Subject>,
+    /// Whether any Event at all has come, even of a kind that is not kept.
+    pub has_heard_any: bool,
+}
 
 impl Events {
     pub(super) fn add(&mut self, event: EventObject, now: Time) {
+        self.has_heard_any = true;
         let Some(kind) = EventKind::read(&event) else { return };
         let key = (event.about, event.name);
-        if event.about == Kind::NodePool || self.0.len() >= MAX_SUBJECTS && !self.0.contains_key(&key) {
+        if event.about == Kind::NodePool
+            || self.subjects.len() >= MAX_SUBJECTS && !self.subjects.contains_key(&key)
+        {
             return;
         }
-        let subject = self.0.entry(key).or_default();
+        let subject = self.subjects.entry(key).or_default();
         let at = event.at.unwrap_or(now);
         // Node names are used again, and a list gives Events in no order of time.
         if subject.uid != event.uid {
@@ -98,8 +133,7 @@ impl Events {
             *subject = Subject { uid: event.uid, ..Subject::default() };
         }
         subject.heard_at = now;
-        let slot = std::mem::discriminant(&kind);
-        match subject.events.iter_mut().find(|known| std::mem::discriminant(&known.kind) == slot) {
+        match subject.events.iter_mut().find(|known| kind.replaces(&known.kind)) {
             Some(known) if known.at <= at => *known = Event { kind, at },
             Some(_) => {}
             None => {
@@ -110,13 +144,13 @@ impl Events {
     }
 
     pub fn about(&self, kind: Kind, meta: &Meta) -> &[Event] {
-        let subject = self.0.get(&(kind, meta.name.clone()));
+        let subject = self.subjects.get(&(kind, meta.name.clone()));
         let subject = subject.filter(|subject| subject.uid.as_ref().is_none_or(|uid| *uid == meta.uid));
         subject.map_or(&[], |subject| &subject.events)
     }
 
     pub(super) fn forget_old(&mut self, now: Time, exists: impl Fn(Kind, &str) -> bool) {
-        self.0.retain(|(kind, name), subject| {
+        self.subjects.retain(|(kind, name), subject| {
             now - subject.heard_at < KEPT_WITHOUT_SUBJECT || exists(*kind, name)
         });
     }

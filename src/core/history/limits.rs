@@ -12,5 +12,9 @@ pub const SKEW: TimeDelta = TimeDelta::seconds(60);
 pub const LONGEST_COMMAND: TimeDelta = TimeDelta::minutes(10);
 /// For how long a mark can be judged. Before 1.2 its reason shows only at the end of its command.
 pub const JUDGEABLE_FOR: TimeDelta = TimeDelta::minutes(12);
+/// For how long after a deletion an Event or a counter can still correct its cause.
+pub const CORRECTABLE_FOR: TimeDelta = TimeDelta::minutes(5);
+/// For how long deletions, and the rises that count them, are kept: those around the oldest that can be corrected.
+pub const DELETIONS_KEPT: TimeDelta = TimeDelta::minutes(7);
 /// How much of a pool's past is kept: the longest grace before the oldest mark that can be judged.
 pub const KEPT: TimeDelta = TimeDelta::minutes(75);

@@ -45,6 +45,8 @@ pub struct Mark {
     /// We saw it being made, not in a list.
     pub live: bool,
     pub stands: bool,
+    /// When its node had first been seen initialized; `None` if it was marked without being so.
+    pub node_initialized_at: Option<Time>,
     pub condition: Option<ReasonCondition>,
     pub confirmation: Option<Confirmation>,
     /// What Karpenter's counters have confirmed. It is kept, since their rises are not.
@@ -77,6 +79,7 @@ impl Mark {
             taint: added,
             live: later.map_or(added.live, |later| later.live),
             stands: true,
+            node_initialized_at: None,
             condition: condition.cloned(),
             confirmation: None,
             by_counter: None,

@@ -20,6 +20,7 @@ mod node;
 mod node_counts;
 mod pool;
 mod refresh;
+mod scraped;
 #[cfg(test)]
 mod tests;
 mod unreadable;
@@ -37,6 +38,7 @@ use self::candidates::Candidates;
 pub use self::claim::{Claim, Deletion, Seen};
 pub use self::consumption::{Consumer, ConsumerState, Consumption, StandingMark};
 use self::controller::Controller;
+pub use self::controller::Rise;
 use self::count::Count;
 use self::events::Events;
 pub use self::events::{Event, EventKind};
@@ -45,7 +47,7 @@ pub use self::mark::{Confirmation, Mark};
 pub use self::members::Members;
 use self::members::MembersByPool;
 pub use self::node::Node;
-pub use self::pool::{Policies, Pool};
+pub use self::pool::{NodeClass, Policies, Pool};
 use self::watches::Watches;
 use super::observation::{Kind, Name, Unreadable};
 use super::release::Release;
@@ -68,11 +70,13 @@ pub struct History {
     members: MembersByPool,
     /// The drifted nodes of all pools together.
     drifted: Count,
+    /// The same of the unhealthy ones.
+    unhealthy: Count,
     candidates: Candidates,
     /// The first and the latest taint of the current consolidation command.
     command: Option<(Time, Time)>,
-    /// Whether any claim has had the `DisruptionReason` condition, which came with Karpenter 1.2.
-    has_seen_reason_condition: bool,
+    /// What the claims of each controller have shown of its release.
+    releases_shown: BTreeMap<NodeClass, Release>,
     /// How far the cluster's clock was ahead of ours at the latest creation or deletion of a claim.
     clock_offset: TimeDelta,
     /// How many changes the Node watch has delivered.
@@ -96,17 +100,16 @@ impl History {
         &self.controller
     }
 
-    pub fn release(&self) -> Release {
-        let release = self.controller.release();
-        if self.has_seen_reason_condition { release.with_reason_condition() } else { release }
-    }
-
     pub fn clock_offset(&self) -> TimeDelta {
         self.clock_offset
     }
 
     pub fn drifted(&self) -> &Count {
         &self.drifted
+    }
+
+    pub fn unhealthy(&self) -> &Count {
+        &self.unhealthy
     }
 
     pub fn pools(&self) -> &BTreeMap<Name, Pool> {
@@ -151,6 +154,10 @@ impl History {
         self.unreadable.values()
     }
 
+    pub fn has_heard_any_event(&self) -> bool {
+        self.events.has_heard_any
+    }
+
     /// The latest Event of each kind about the claim or its Node.
     pub fn events_about(&self, claim: &Claim) -> impl Iterator<Item = &Event> {
         let on_node = self.node_of(claim).map(|node| self.events.about(Kind::Node, &node.object.meta));
@@ -191,6 +198,7 @@ impl History {
         self.pools.values_mut().for_each(|pool| pool.restart_at(now));
         self.claims.values_mut().filter_map(|claim| claim.mark.as_mut()).for_each(|mark| mark.live = false);
         self.drifted.forget_before(Time::MAX_UTC);
+        self.unhealthy.forget_before(Time::MAX_UTC);
         (self.candidates, self.command, self.clock_offset) = Default::default();
     }
 
@@ -202,6 +210,7 @@ impl History {
         self.pools.values_mut().for_each(|pool| pool.forget_old(now));
         self.watches.forget_before(now - KEPT);
         self.drifted.forget_before(now - KEPT);
+        self.unhealthy.forget_before(now - KEPT);
         self.candidates.forget_old(now);
         self.members.forget_empty();
         // A Node that is gone stays as evidence for as long as its claim does.

@@ -1,6 +1,6 @@
 //! One Node as its watch has shown it.
 
-use crate::core::observation::NodeObject;
+use crate::core::observation::{NodeObject, UnhealthyCondition};
 use crate::core::time::Time;
 
 /// When something arrived from the Node watch.
@@ -27,6 +27,8 @@ pub struct Node {
     /// When it was first seen initialized.
     pub initialized_at: Option<Time>,
     pub not_ready_since: Option<Time>,
+    /// What was last wrong with it before its deletion began.
+    pub last_unhealthy: Box<[UnhealthyCondition]>,
     /// When it was first seen deleting or gone.
     pub leaving: Option<Arrival>,
     pub gone_at: Option<Time>,
@@ -44,6 +46,9 @@ impl Node {
                 (true, false, Some(taint)) => taint.removed_at = Some(arrival.at),
                 _ => {}
             }
+        }
+        if self.leaving.is_none() && !object.unhealthy.is_empty() {
+            self.last_unhealthy = object.unhealthy.clone();
         }
         self.initialized_at = object.initialized.then(|| self.initialized_at.unwrap_or(arrival.at));
         self.not_ready_since = (!object.ready).then(|| self.not_ready_since.unwrap_or(arrival.at));

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::count::Count;
 use super::limits::{LAG, LONGEST_LAG};
+use crate::core::budget::Reason;
 use crate::core::time::Time;
 
 /// What one NodeClaim and its Node count as.
@@ -16,9 +17,9 @@ pub enum NodeState {
     /// Tainted, by Karpenter or by a person.
     Tainted,
     Marked,
-    /// NotReady, or its NodeClaim is deleting.
+    /// NotReady, rebooting, or its NodeClaim is deleting.
     Impaired,
-    /// `InstanceTerminating`, which only the first 1.0 releases count.
+    /// `InstanceTerminating`, which only the first v1 releases count.
     Terminating,
 }
 
@@ -64,6 +65,8 @@ pub struct NodeCounts {
     pub marked: Count,
     pub tainted: Count,
     pub terminating: Count,
+    /// Those of the impaired that are only NotReady, and not marked.
+    pub(super) merely_not_ready: u32,
 }
 
 impl NodeCounts {
@@ -75,6 +78,11 @@ impl NodeCounts {
     /// How many nodes are known to consume the budget.
     pub fn consuming(&self) -> u32 {
         self.impaired.now() + self.marked.now()
+    }
+
+    /// NotReady is what repair is for, so it does not use that reason's budget.
+    pub fn consuming_for(&self, reason: Reason) -> u32 {
+        self.consuming() - if reason == Reason::Unhealthy { self.merely_not_ready } else { 0 }
     }
 
     pub fn largest_size(&self, from: Time, until: Time, with_terminating: bool) -> u32 {

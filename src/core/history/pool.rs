@@ -1,17 +1,20 @@
 //! All that is kept under one NodePool name, which may outlive the NodePool and be used again.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
 
 use super::checks::Checks;
 use super::consumption::ConsumptionLog;
-use super::limits::{JUDGEABLE_FOR, KEPT};
+use super::limits::{DELETIONS_KEPT, JUDGEABLE_FOR, KEPT, LONGEST_LAG};
 use super::node_counts::NodeCounts;
 use super::versions::Versions;
-use crate::core::observation::{Meta, PoolObject};
+use crate::core::observation::{Meta, Name, PoolObject};
 use crate::core::policy::Policy;
 use crate::core::pool::{NodePool, Origin};
+use crate::core::provider::Provider;
+use crate::core::release::Release;
 use crate::core::time::Time;
 
 /// How long a deleted pool is still shown after its last node, so that its last counts are scraped.
@@ -19,6 +22,16 @@ const SHOWN_AFTER_DELETION: TimeDelta = TimeDelta::hours(1);
 
 /// A pool's policy as it has changed over time.
 pub type Policies = Versions<Arc<Policy>>;
+
+/// The group and the kind of a pool's NodeClass, which tell whose controller manages it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NodeClass(Name, Name);
+
+impl NodeClass {
+    pub fn provider(&self) -> &'static Provider {
+        Provider::of(&self.0)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Stored {
@@ -33,6 +46,12 @@ pub struct Pool {
     pub created_at: Option<Time>,
     /// When the current NodePool, told by its UID, was first seen.
     pub known_since: Time,
+    /// That of the latest NodePool of this name, even if it has been deleted.
+    pub node_class: Option<NodeClass>,
+    /// What its own claims have shown of their Karpenter.
+    pub(super) release_shown: Release,
+    /// When the deletion of each of its claims was seen, the earliest first.
+    pub(super) deletions: VecDeque<(Time, Name)>,
     pub counts: NodeCounts,
     pub consumption: ConsumptionLog,
     pub checks: Checks,
@@ -50,6 +69,10 @@ pub struct Pool {
 impl Pool {
     pub fn stored(&self) -> Option<&Stored> {
         self.versions.latest()
+    }
+
+    pub fn provider(&self) -> &'static Provider {
+        self.node_class.as_ref().map_or(Provider::of(""), NodeClass::provider)
     }
 
     pub fn readable_since(&self, time: Time) -> bool {
@@ -79,8 +102,10 @@ impl Pool {
                 self.created_at = Some(now);
             }
         }
-        self.versions
-            .set(now, Some(Stored { meta, spec: Arc::new(NodePool::read(document, Origin::Stored)) }));
+        let spec = Arc::new(NodePool::read(document, Origin::Stored));
+        let (group, kind) = spec.node_class();
+        self.node_class = Some(NodeClass(group.into(), kind.into()));
+        self.versions.set(now, Some(Stored { meta, spec }));
     }
 
     pub(super) fn remove(&mut self, now: Time) {
@@ -93,6 +118,7 @@ impl Pool {
     pub(super) fn restart_at(&mut self, now: Time) {
         self.versions.restart_at(now);
         self.consumption.restart_at(now);
+        self.deletions.clear();
         self.counts.forget_before(Time::MAX_UTC);
         self.checks.forget_before(Time::MAX_UTC);
         (self.created_at, self.known_since, self.last_unreadable_at) = (None, now, None);
@@ -103,5 +129,8 @@ impl Pool {
         self.counts.forget_before(now - KEPT);
         self.consumption.forget_before(now - JUDGEABLE_FOR);
         self.checks.forget_before(now - JUDGEABLE_FOR);
+        // They outlast the rises that count them, so that no rise is left without its deletion.
+        self.deletions
+            .drain(..self.deletions.partition_point(|(at, _)| *at < now - DELETIONS_KEPT - LONGEST_LAG * 2));
     }
 }

@@ -8,10 +8,12 @@ use itertools::Itertools;
 
 use super::node_counts::NodeState;
 use super::{Claim, Consumption, History, Members, SKEW, refresh};
+use crate::core::budget::Reason;
 use crate::core::observation::{
-    ClaimObject, Condition, Fact, Kind, Meta, Name, NodeObject, Object, UnhealthyCondition,
+    ClaimObject, Condition, Fact, Kind, Meta, Name, NodeObject, Object, Reboot, UnhealthyCondition,
 };
 use crate::core::time::Time;
+use crate::core::words::NAMED;
 
 const POOLS: [&str; 2] = ["p", "q"];
 
@@ -28,18 +30,24 @@ fn any_object(random: &mut Rng, now: Time) -> Object {
     };
     let condition = |detail: &str| Condition { since: Some(now), detail: detail.into() };
     if rarely() || rarely() {
-        return Object::Claim(ClaimObject {
+        return Object::Claim(Box::new(ClaimObject {
             meta,
             provider_id: Some(id),
             expire_after: rarely().then_some(TimeDelta::hours(1)),
             instance_terminating: rarely(),
             drifted: rarely().then(|| condition("AMIDrift")),
             disruption_reason: (!rarely()).then(|| condition("Drifted")),
+            reboot: rarely()
+                .then(|| Box::new(Reboot { is_under_way: true, since: Some(now), message: "".into() })),
             ..ClaimObject::default()
-        });
+        }));
     }
-    let not_ready =
-        rarely().then_some(UnhealthyCondition { condition: "Ready", status: "False", since: None });
+    let not_ready = rarely().then_some(UnhealthyCondition {
+        condition: "Ready",
+        status: "False",
+        reason: Name::default(),
+        since: None,
+    });
     Object::Node(NodeObject {
         meta: Meta { uid: format!("node-{id}").into(), ..meta },
         provider_id: Some(id),
@@ -47,6 +55,7 @@ fn any_object(random: &mut Rng, now: Time) -> Object {
         ready: not_ready.is_none(),
         tainted: rarely() || rarely(),
         do_not_disrupt: false,
+        do_not_repair: false,
         unhealthy: not_ready.into_iter().collect(),
     })
 }
@@ -113,6 +122,10 @@ fn every_index_equals_a_walk_and_the_log_of_consumption_remembers_each_moment() 
                     pool.counts.consuming(),
                     count(|state| matches!(state, NodeState::Marked | NodeState::Impaired))
                 );
+                for reason in Reason::ALL {
+                    let named = pool.consumption.named_consumers(reason).len() as u32;
+                    assert_eq!(pool.counts.consuming_for(reason).min(NAMED as u32), named, "seed {seed}");
+                }
                 assert_eq!(pool.consumption.now().cloned().collect_vec(), consumption, "seed {seed}");
                 let recent = |one: &Consumption| Some(one.mark?.at).filter(|at| *at >= now - SKEW);
                 let marked = consumption.iter().filter_map(|one| Some((recent(one)?, one)));

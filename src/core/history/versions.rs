@@ -43,6 +43,11 @@ impl<T> Versions<T> {
         self.between(from, Time::MAX_UTC)
     }
 
+    /// The version at `time`; `None` if there was no such object then.
+    pub fn exactly_at(&self, time: Time) -> Option<&T> {
+        self.0[self.0.partition_point(|(since, _)| *since <= time).checked_sub(1)?].1.as_ref()
+    }
+
     /// The version at `time`, or else the next one that was seen.
     pub fn at(&self, time: Time) -> Option<&T> {
         let current = self.0.partition_point(|(since, _)| *since <= time).saturating_sub(1);

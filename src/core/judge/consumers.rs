@@ -2,13 +2,14 @@
 
 use itertools::Itertools;
 
+use crate::core::budget::Reason;
 use crate::core::history::{Consumer, ConsumerState, Consumption, LAG, Mark, Pool, StandingMark};
 use crate::core::time::Time;
 use crate::core::words::NAMED;
 
 #[derive(Debug, Default)]
 pub struct Consumers {
-    /// How many Karpenter had marked before, or were NotReady or deleting for the whole span.
+    /// How many Karpenter had marked or begun to reboot before, or were NotReady or deleting for the whole span.
     pub certain: usize,
     /// The first few of those, by name.
     pub named: Vec<Consumer>,
@@ -28,10 +29,10 @@ enum Consumes {
 
 impl Consumers {
     /// `from` is the start of the mark's span.
-    pub fn of(pool: &Pool, mark: &Mark, from: Time) -> Self {
+    pub fn of(pool: &Pool, mark: &Mark, reason: Reason, from: Time) -> Self {
         let (mut certain, mut probable, mut possible) = (0, 0, 0);
         let others = pool.consumption.at(mark.settles_at).filter_map(|other| {
-            match consumes(pool, mark, from, other) {
+            match consumes(pool, mark, reason, from, other) {
                 Consumes::Certainly(state) => {
                     certain += 1;
                     return Some((other, state));
@@ -49,8 +50,9 @@ impl Consumers {
 }
 
 /// The marked node is among the others, and never counts: its mark did not come before itself.
-fn consumes(pool: &Pool, mark: &Mark, from: Time, other: &Consumption) -> Consumes {
-    let earlier = other.mark.as_ref().filter(|theirs| came_first(mark, other, theirs));
+fn consumes(pool: &Pool, mark: &Mark, reason: Reason, from: Time, other: &Consumption) -> Consumes {
+    let earlier =
+        other.mark.as_ref().filter(|theirs| theirs.on_initialized_node && came_first(mark, other, theirs));
     let standing = earlier.filter(|theirs| other.in_size || left_afterwards(mark, theirs));
     // Before 1.2, an earlier mark may be confirmed minutes after this one has settled.
     let is_confirmed = |theirs: &StandingMark| {
@@ -59,7 +61,7 @@ fn consumes(pool: &Pool, mark: &Mark, from: Time, other: &Consumption) -> Consum
     };
     if standing.is_some_and(is_confirmed) {
         Consumes::Certainly(ConsumerState::Marked)
-    } else if other.impaired_since.is_some_and(|since| since <= from) && other.claim != mark.claim {
+    } else if was_impaired(mark, reason, from, other) && other.claim != mark.claim {
         Consumes::Certainly(other.impaired_state())
     } else if standing.is_some_and(|theirs| has_a_command(mark, theirs)) {
         Consumes::Probably
@@ -68,6 +70,16 @@ fn consumes(pool: &Pool, mark: &Mark, from: Time, other: &Consumption) -> Consum
     } else {
         Consumes::No
     }
+}
+
+/// Karpenter may take the whole span to notice that a node is NotReady or deleting, but it knows of
+/// its own reboots at once. NotReady is what repair is for, so it does not use that reason's budget.
+fn was_impaired(mark: &Mark, reason: Reason, from: Time, other: &Consumption) -> bool {
+    let throughout = |since: Option<Time>| since.is_some_and(|since| since <= from);
+    let rebooting = other.in_size && other.rebooting_since.is_some_and(|since| since < mark.at - LAG);
+    rebooting
+        || throughout(other.impaired_since)
+            && (reason != Reason::Unhealthy || throughout(other.deletion_seen_at))
 }
 
 /// Whether another node's mark came first, and has stood since. Such a mark gets no grace: one loop

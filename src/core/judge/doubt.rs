@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use crate::core::budget::Unjudgeable;
-use crate::core::release::newest_known;
+use crate::core::release::NEWEST;
 use crate::core::time::rough;
 use crate::core::words::count;
 
@@ -26,9 +26,10 @@ pub enum Doubt {
     Unchecked,
     #[error("the exporter's clock and the cluster's are {} apart", rough(*.0))]
     Clocks(TimeDelta),
+    #[error("the node had only just initialized, and Karpenter needs no budget to repair one that has not")]
+    JustInitialized,
     #[error(
-        "this Karpenter is newer than {}, the newest that the exporter knows, and may count nodes differently",
-        newest_known()
+        "this Karpenter is newer than {NEWEST}, the newest that the exporter knows, and may count nodes differently"
     )]
     NewerRelease,
     #[error("the exporter does not know this Karpenter's release, which may be able to parse the schedule")]

@@ -30,9 +30,16 @@ pub fn unjudged(mark: &Mark, doubt: &Doubt) -> String {
     format!("{}, but {doubt}.", marked(mark))
 }
 
-/// `outcomes` has one for each reason.
+pub fn uninitialized(mark: &Mark) -> String {
+    format!(
+        "{}. It was not initialized, and budgets do not apply to the repair of such a node.",
+        marked(mark)
+    )
+}
+
+/// `outcomes` has one for each reason but repair.
 pub fn depends_on_reason(mark: &Mark, outcomes: &[Outcome]) -> String {
-    let each = Reason::ALL.iter().zip(outcomes).map(|(reason, outcome)| match outcome {
+    let each = Reason::EXCEPT_REPAIR.iter().zip(outcomes).map(|(reason, outcome)| match outcome {
         Outcome::Suspected(violation, _) => format!("possibly {violation} if {reason}"),
         _ => format!("{} if {reason}", outcome.verdict()),
     });

@@ -79,6 +79,15 @@ impl Outcome {
 /// Judges a mark that has settled and that Karpenter has confirmed. A mark without a reason gets a
 /// verdict only if every reason gives the same.
 pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) -> Judgement {
+    if needs_no_budget(mark) {
+        let explanation = explanation::uninitialized(mark);
+        return Judgement {
+            verdict: Verdict::Exempt,
+            suspected: None,
+            explanation,
+            grounds: Grounds::default(),
+        };
+    }
     let gathered = possible_reasons(mark)
         .map(|reason| facts(history, mark, policies, grace, reason))
         .collect::<Result<Vec<_>, _>>();
@@ -111,7 +120,8 @@ pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) 
 /// Whether a mark that has not settled may end in an accusation, so that its watches must be
 /// checked now. What arrives later can only clear it.
 pub fn needs_check(history: &History, mark: &Mark, policies: &Policies, grace: Grace) -> bool {
-    let may_be_karpenters = mark.confirmation.is_some() || !history.release().has_reason_condition;
+    let may_be_karpenters =
+        mark.confirmation.is_some() || !history.release(&mark.pool).rules().has_reason_condition;
     let may_be_unlawful = |facts: Facts| {
         let Consumers { certain, probable, possible, .. } = facts.consumers;
         facts.looks_unlawful() || !facts.had_room(certain + probable + possible)
@@ -119,6 +129,7 @@ pub fn needs_check(history: &History, mark: &Mark, policies: &Policies, grace: G
     mark.stands
         && mark.is_dated()
         && may_be_karpenters
+        && !needs_no_budget(mark)
         && possible_reasons(mark)
             .any(|reason| facts(history, mark, policies, grace, reason).is_ok_and(may_be_unlawful))
 }
@@ -133,11 +144,11 @@ fn facts(
 ) -> Result<Facts, Doubt> {
     let pool = history.pool(&mark.pool).ok_or(Doubt::NoPool)?;
     let span = MarkSpan::of(history, pool, mark, reason, grace)?;
+    let counts_terminating = history.release(&mark.pool).rules().counts_terminating;
     // The marked node itself is always part of the pool.
-    let largest_size =
-        |from| pool.counts.largest_size(from, span.until, history.release().may_count_terminating).max(1);
+    let largest_size = |from| pool.counts.largest_size(from, span.until, counts_terminating).max(1);
     let consumers =
-        || if mark.is_dated() { Consumers::of(pool, mark, span.from) } else { Consumers::default() };
+        || if mark.is_dated() { Consumers::of(pool, mark, reason, span.from) } else { Consumers::default() };
 
     let by_ours = Facts::of(reason, span, policies, largest_size, consumers())?;
     if mark.clock_offset.abs() <= MAX_CLOCK_OFFSET || !mark.is_dated() || by_ours.looks_unlawful() {
@@ -147,10 +158,16 @@ fn facts(
     Ok(if by_theirs.looks_unlawful() { by_theirs } else { by_ours })
 }
 
+/// Karpenter repairs a node that is not initialized whatever the budgets say.
+fn needs_no_budget(mark: &Mark) -> bool {
+    mark.confirmation == Some(Confirmation::For(Reason::Unhealthy)) && mark.node_initialized_at.is_none()
+}
+
+/// A release that repairs under budgets always shows its reason.
 fn possible_reasons(mark: &Mark) -> impl Iterator<Item = Reason> {
     Reason::ALL.into_iter().filter(|reason| match mark.confirmation {
         Some(Confirmation::For(confirmed)) => confirmed == *reason,
-        Some(Confirmation::WithoutReason) | None => true,
+        Some(Confirmation::WithoutReason) | None => *reason != Reason::Unhealthy,
         Some(Confirmation::UnknownReason) => false,
     })
 }

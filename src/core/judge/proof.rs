@@ -4,6 +4,7 @@ use super::doubt::Doubt;
 use super::facts::Facts;
 use super::span::MAX_CLOCK_OFFSET;
 use super::verdict::Violation;
+use crate::core::budget::Reason;
 use crate::core::history::{History, Mark};
 use crate::core::observation::Kind;
 
@@ -13,7 +14,7 @@ pub struct Proof(());
 
 impl Proof {
     pub fn of(history: &History, mark: &Mark, facts: &Facts, violation: Violation) -> Result<Self, Doubt> {
-        let (watches, release) = (history.watches(), history.release());
+        let (watches, release) = (history.watches(), history.release(&mark.pool));
         let pool = history.pool(&mark.pool).ok_or(Doubt::NoPool)?;
         if let Some(doubt) = unseen(history, mark) {
             return Err(doubt);
@@ -23,6 +24,9 @@ impl Proof {
         }
         if mark.clock_offset.abs() > MAX_CLOCK_OFFSET {
             return Err(Doubt::Clocks(mark.clock_offset));
+        }
+        if facts.reason == Reason::Unhealthy && mark.node_initialized_at > Some(facts.span.from) {
+            return Err(Doubt::JustInitialized);
         }
         if violation == Violation::OverBudget && facts.had_room(facts.consumers.certain) {
             return Err(Doubt::UnconfirmedTaints(facts.consumers.probable));

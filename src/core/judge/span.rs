@@ -12,13 +12,13 @@ pub const MAX_GRACE: TimeDelta = TimeDelta::hours(1);
 pub const MAX_CLOCK_OFFSET: TimeDelta = TimeDelta::seconds(130);
 /// Karpenter checks the budgets for Empty and Underutilized again just before it marks.
 const CONSOLIDATION_GRACE: TimeDelta = TimeDelta::seconds(60);
-/// It checks drift once, and may then simulate every drifted node in the cluster.
-const GRACE_PER_DRIFTED_NODE: TimeDelta = TimeDelta::seconds(2);
+/// For drift and repair it checks once, and may then simulate every candidate in the cluster.
+const GRACE_PER_CANDIDATE: TimeDelta = TimeDelta::seconds(2);
 
 /// How long Karpenter may take from checking a budget to marking a node.
 #[derive(Clone, Copy, Debug)]
 pub struct Grace {
-    /// For drift, besides the time that each drifted node adds.
+    /// For drift and repair, besides the time that each candidate adds.
     pub drift: TimeDelta,
 }
 
@@ -54,11 +54,13 @@ impl MarkSpan {
             return Err(Doubt::Unseen);
         }
         let grace_start = match reason {
-            Reason::Drifted => {
-                let drifted = history.drifted().most(earliest - LAG, until).min(3_600) as i32;
-                earliest - (grace.drift + GRACE_PER_DRIFTED_NODE * drifted).min(MAX_GRACE)
+            Reason::Drifted | Reason::Unhealthy => {
+                let candidates =
+                    if reason == Reason::Drifted { history.drifted() } else { history.unhealthy() };
+                let candidates = candidates.most(earliest - LAG, until).min(3_600) as i32;
+                earliest - (grace.drift + GRACE_PER_CANDIDATE * candidates).min(MAX_GRACE)
             }
-            _ => earliest.min(mark.command_start) - CONSOLIDATION_GRACE,
+            Reason::Empty | Reason::Underutilized => earliest.min(mark.command_start) - CONSOLIDATION_GRACE,
         };
         // Nothing before the pool's creation can matter, and nothing is known past what is kept.
         let created_at = pool.created_at.map_or(grace_start, |created| created.min(mark.at));

@@ -42,6 +42,8 @@ pub enum Rule {
     InstantConsolidation,
     AlwaysClosed,
     OldApiVersion,
+    FreezeStopsRepair,
+    NeedsNewerKarpenter,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, IntoStaticStr)]
@@ -117,9 +119,8 @@ impl Finding {
         Self { advice: advice.into(), ..self }
     }
 
-    /// A list that the API server would refuse is no fix.
     pub(super) fn fix(self, fix: impl Into<Option<Vec<Draft>>>) -> Self {
-        Self { fix: fix.into().filter(|budgets| budgets.len() <= crate::core::plan::MAX_BUDGETS), ..self }
+        Self { fix: fix.into(), ..self }
     }
 
     pub fn message(&self) -> String {

@@ -2,12 +2,14 @@
 //! in `docs/lint.md` under its id.
 
 mod finding;
+mod fix;
 pub mod rules;
 mod subject;
 
 pub use self::finding::{Finding, Place, Rule, Severity};
 use self::subject::{Subject, Timetables};
 use super::pool::{NodePool, Origin};
+use super::release::Release;
 use super::time::Time;
 
 pub const IGNORE_ANNOTATION: &str = "karpenter-audit/ignore";
@@ -16,8 +18,12 @@ type Check = fn(&Subject) -> Vec<Finding>;
 type TimetableCheck = fn(&Timetables) -> Vec<Finding>;
 
 /// What the API server has stored, it has accepted, even if only a later CRD than we know would.
-const BEFORE_STORAGE: [Check; 3] =
-    [rules::unrendered_template::check, rules::rejected_by_api::check, rules::unknown_field::check];
+const BEFORE_STORAGE: [Check; 4] = [
+    rules::unrendered_template::check,
+    rules::rejected_by_api::check,
+    rules::unknown_field::check,
+    rules::needs_newer_karpenter::check,
+];
 
 const AS_WRITTEN: [Check; 7] = [
     rules::invalid_schedule::check,
@@ -30,7 +36,7 @@ const AS_WRITTEN: [Check; 7] = [
 ];
 
 /// One mistake gives one finding, so an error in the budgets silences all of these that come after it.
-const OVER_TIME: [TimetableCheck; 9] = [
+const OVER_TIME: [TimetableCheck; 10] = [
     rules::window_not_enforced::check,
     rules::open_outside_window::check,
     rules::reason_unbounded::check,
@@ -40,11 +46,12 @@ const OVER_TIME: [TimetableCheck; 9] = [
     rules::not_a_rate_limit::check,
     rules::expiry_ignores_budgets::check,
     rules::always_closed::check,
+    rules::freeze_stops_repair::check,
 ];
 
 /// The most severe first.
-pub fn lint(pool: &NodePool, now: Time) -> Vec<Finding> {
-    let subject = Subject { pool, now };
+pub fn lint(pool: &NodePool, release: Release, now: Time) -> Vec<Finding> {
+    let subject = Subject { pool, release, now };
     let waived: Vec<Rule> = waivers(pool.annotation(IGNORE_ANNOTATION).unwrap_or_default())
         .filter_map(|id| id.parse().ok())
         .collect();
@@ -62,6 +69,7 @@ pub fn lint(pool: &NodePool, now: Time) -> Vec<Finding> {
             }
         }
     }
+    findings.iter_mut().for_each(|finding| fix::finish(&subject, finding));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     findings
 }

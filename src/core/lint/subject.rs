@@ -6,13 +6,17 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::core::budget::{Active, Budget, Budgets, Draft, PerReason, Reason, Schedule, Span, Timetable};
+use crate::core::budget::{
+    Active, Budget, Budgets, Draft, PerReason, Reason, Schedule, Span, Timetable, describe,
+};
 use crate::core::pool::NodePool;
+use crate::core::release::Release;
 use crate::core::time::Time;
 
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub pool: &'a NodePool,
+    pub release: Release,
     pub now: Time,
 }
 
@@ -39,6 +43,16 @@ impl<'a> Subject<'a> {
         let mut drafts = self.drafts()?;
         change(drafts.get_mut(index)?);
         Some(drafts)
+    }
+
+    /// The reasons that the pool's budgets are known to govern.
+    pub fn governed(&self) -> &'static [Reason] {
+        self.release.reasons(&self.pool.policy)
+    }
+
+    /// `every reason`, or their names.
+    pub fn named(&self, reasons: &[Reason]) -> String {
+        describe::reasons(reasons, self.governed())
     }
 
     /// A whole NodePool, not a fragment or a patch, so what it lacks is really missing.
@@ -83,7 +97,7 @@ impl<'a> Timetables<'a> {
         Some(Self {
             subject,
             budgets,
-            reasons: subject.pool.possible_reasons(),
+            reasons: subject.pool.possible_reasons(subject.governed()),
             period,
             frozen: PerReason::from_fn(|reason| when(reason, |budget| budget.limit.is_frozen())),
             unlimited: PerReason::from_fn(|reason| when(reason, |_| true).complement()),
@@ -119,8 +133,17 @@ impl<'a> Timetables<'a> {
     }
 
     /// To name reasons in a fix: those that cannot occur come along where that names them all.
+    /// Repair is named only in a pool that already names it.
     pub fn for_fix(&self, reasons: &[Reason]) -> Vec<Reason> {
-        if reasons == self.reasons { Reason::ALL.into() } else { reasons.into() }
+        let nameable = self.pool.policy.nameable_reasons();
+        let all = if reasons == self.reasons { self.governed() } else { reasons };
+        all.iter().copied().filter(|reason| nameable.contains(reason)).collect()
+    }
+
+    /// A budget of Karpenter's default size for these reasons.
+    pub fn default_budget(&self, reasons: &[Reason]) -> Option<Draft> {
+        let named = self.for_fix(reasons);
+        (!named.is_empty()).then(|| Draft::standing("10%", &named))
     }
 
     pub fn plus(&self, more: impl IntoIterator<Item = Draft>) -> Vec<Draft> {

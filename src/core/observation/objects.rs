@@ -1,8 +1,11 @@
 //! The objects of the cluster, cut down to what the audit reads.
 
+use std::fmt;
+
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
+use crate::core::provider::SilentDeletion;
 use crate::core::time::Time;
 
 /// A name or a UID. A short one needs no allocation, and a long one is shared between indexes.
@@ -37,7 +40,7 @@ impl Kind {
 #[derive(Debug)]
 pub enum Object {
     Pool(PoolObject),
-    Claim(ClaimObject),
+    Claim(Box<ClaimObject>),
     Node(NodeObject),
     Event(EventObject),
     Unreadable(Unreadable),
@@ -92,12 +95,33 @@ pub struct ClaimObject {
     pub last_pod_event: Option<Time>,
     pub drifted: Option<Condition>,
     pub disruption_reason: Option<Condition>,
+    /// The latest.
+    pub reboot: Option<Box<Reboot>>,
+    /// Why it has not launched, as its condition has it.
+    pub launch_error: Option<Box<str>>,
+    pub instance_type: Option<Name>,
+    pub zone: Option<Name>,
+    pub capacity_type: Option<Name>,
+    pub silent_deletion: Option<&'static SilentDeletion>,
 }
 
 impl ClaimObject {
     pub fn expires_at(&self) -> Option<Time> {
         self.meta.created_at?.checked_add_signed(self.expire_after?)
     }
+
+    pub fn is_rebooting(&self) -> bool {
+        self.reboot.as_ref().is_some_and(|reboot| reboot.is_under_way)
+    }
+}
+
+/// The `Rebooting` condition. Karpenter may repair a node by rebooting it, which deletes nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reboot {
+    pub is_under_way: bool,
+    /// When it began, or else when it ended.
+    pub since: Option<Time>,
+    pub message: Name,
 }
 
 /// A condition that is true.
@@ -116,15 +140,23 @@ pub struct NodeObject {
     /// Has `karpenter.sh/disrupted:NoSchedule`.
     pub tainted: bool,
     pub do_not_disrupt: bool,
+    pub do_not_repair: bool,
     pub unhealthy: Box<[UnhealthyCondition]>,
 }
 
-/// A Node's condition that is not in its healthy state.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A Node's condition that some provider would repair.
+#[derive(Clone, Debug, PartialEq)]
 pub struct UnhealthyCondition {
     pub condition: &'static str,
     pub status: &'static str,
+    pub reason: Name,
     pub since: Option<Time>,
+}
+
+impl fmt::Display for UnhealthyCondition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.condition, self.status)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -14,7 +14,11 @@ pub struct Scrape {
     pub version: Option<String>,
     pub has_unsynced_time: bool,
     pub has_v0_series: bool,
+    /// The controller that repairs nodes whatever the budgets say.
     pub has_repair_controller: bool,
+    /// The disruption loop has counted its candidates: for any reason, and for repair.
+    pub has_candidates: bool,
+    pub has_repair_candidates: bool,
     /// Every pool that a `karpenter_nodepools_*` series names, and its gauge where it has one.
     pub pools: BTreeMap<String, PerReason<Option<i64>>>,
     pub progress: Progress,

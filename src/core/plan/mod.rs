@@ -2,9 +2,12 @@
 //! does, the budgets give up open time; they are never open outside it.
 
 mod freeze;
+pub mod repair;
 mod report;
 mod translate;
 mod weekly;
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
@@ -13,8 +16,9 @@ use self::freeze::Freeze;
 pub use self::report::Loss;
 pub use self::weekly::any_week;
 use super::budget::window::Opening;
-use super::budget::{Budgets, Draft, Reason, Span, Timetable, Unjudgeable, Window, describe};
+use super::budget::{Budget, Budgets, Draft, Limit, Reason, Span, Timetable, Unjudgeable, Window, describe};
 use super::pool::{NodePool, WINDOW_ANNOTATION, window_annotation};
+use super::release::{Release, first_with_budgeted_repair};
 use super::time::{Time, stamp};
 
 /// The most that Karpenter's CRD accepts.
@@ -32,6 +36,11 @@ pub enum PlanError {
     InvalidSchedule,
     #[error("a v1beta1 NodePool has no `reasons`, so a window must be for all of them; leave out --reasons")]
     OldApi,
+    #[error(
+        "only Karpenter {} and later has the reason Unhealthy; before that, repair ignores budgets",
+        first_with_budgeted_repair()
+    )]
+    NoRepairReason,
     #[error(
         "no {MAX_BUDGETS} budgets can open any of this window and stay shut outside it. \
          Use fewer or longer windows, or fewer budgets for the other reasons"
@@ -51,7 +60,24 @@ pub struct Request<'a> {
     pub reasons: &'a [Reason],
     /// The pool whose other reasons keep their budgets.
     pub from: Option<&'a NodePool>,
+    pub release: Release,
     pub at: Time,
+}
+
+impl Request<'_> {
+    fn is_v1(&self) -> bool {
+        self.release.crd().has_v1_api && !self.from.is_some_and(NodePool::is_v1beta1)
+    }
+
+    /// Repair is named only by someone who has named it before.
+    fn nameable(&self) -> &'static [Reason] {
+        self.from.map_or(&Reason::EXCEPT_REPAIR, |pool| pool.policy.nameable_reasons())
+    }
+
+    /// The reasons whose timetables are to stay as they are.
+    fn others(&self) -> Vec<Reason> {
+        self.nameable().iter().copied().filter(|reason| !self.reasons.contains(reason)).collect()
+    }
 }
 
 #[derive(Debug)]
@@ -73,9 +99,14 @@ impl Plan {
     }
 }
 
-/// The freezes that leave only these hours of [`any_week`] open.
+/// The freezes that leave only these hours of [`any_week`] open. None of them stops repair.
 pub fn shut_outside(open: Timetable, reasons: &[Reason]) -> Vec<Draft> {
-    weekly::freezes(&[open]).iter().map(|freeze| freeze.draft(reasons)).collect()
+    let reasons = reasons.iter().copied().filter(|reason| *reason != Reason::Unhealthy).collect_vec();
+    weekly::freezes(&[open])
+        .iter()
+        .filter(|_| !reasons.is_empty())
+        .map(|freeze| freeze.draft(&reasons))
+        .collect()
 }
 
 pub fn plan(request: &Request) -> Result<Plan, PlanError> {
@@ -87,7 +118,7 @@ pub fn plan(request: &Request) -> Result<Plan, PlanError> {
     if open.is_never() && !wanted.is_never() {
         return Err(PlanError::Inexpressible);
     }
-    let warnings = report::warnings(request, &open);
+    let warnings = report::warnings(request, &read_back, &open);
     let loss = Loss::of(request.window, wanted, &open, simplified);
     Ok(Plan { annotations: annotations(request), budgets, horizon, loss, warnings })
 }
@@ -95,57 +126,84 @@ pub fn plan(request: &Request) -> Result<Plan, PlanError> {
 /// The pool's new list of budgets, not yet verified, and whether it had to be simplified to fit.
 pub fn budgets(request: &Request) -> Result<(Vec<Draft>, bool), PlanError> {
     let Request { allow, reasons, .. } = *request;
+    if reasons.contains(&Reason::Unhealthy) && !request.release.crd().has_budgeted_repair {
+        return Err(PlanError::NoRepairReason);
+    }
     let mut kept = kept(request)?;
-    let mut budgets = vec![match request.window {
-        Window::Never => Draft::standing("0", reasons)
-            .commented(format!("Never any disruption for {}.", describe::reasons(reasons))),
+    let named = describe::reasons(reasons, &Reason::ALL);
+    let standing = match request.window {
+        Window::Never => {
+            Draft::standing("0", reasons).commented(format!("Never any disruption for {named}."))
+        }
         _ => {
             // One budget says it for every reason if the others have the very same.
-            let same = Draft::standing(allow, &others(reasons));
+            let same = [Draft::standing(allow, &request.others()), Draft::standing(allow, &Reason::ALL)];
             let shared =
-                kept.extract_if(.., |draft| Draft { comment: None, ..draft.clone() } == same).count() > 0;
+                kept.extract_if(.., |draft| same.contains(&Draft { comment: None, ..draft.clone() })).count()
+                    > 0;
             let reasons = if shared { &Reason::ALL } else { reasons };
-            Draft::standing(allow, reasons).commented(format!(
-                "At most {allow} at a time for {}, unless frozen.",
-                describe::reasons(reasons)
-            ))
+            let named = describe::reasons(reasons, &Reason::ALL);
+            Draft::standing(allow, reasons)
+                .commented(format!("At most {allow} at a time for {named}, unless frozen."))
         }
-    }];
-    let room = MAX_BUDGETS.checked_sub(kept.len() + 1).ok_or(PlanError::Inexpressible)?;
+    };
+    let mut budgets = [vec![standing], kept].concat();
+    let was_limited = |pool: &NodePool| {
+        pool.policy.budgets.iter().flat_map(|all| all.covering(Reason::Unhealthy)).next().is_some()
+    };
+    let keeps_repair = request.others().contains(&Reason::Unhealthy);
+    if request.is_v1()
+        && !keeps_repair
+        && (request.others().is_empty() || request.from.is_none_or(was_limited))
+    {
+        repair::limit_repair(&mut budgets, request.at);
+    }
+    let room = MAX_BUDGETS.checked_sub(budgets.len()).ok_or(PlanError::Inexpressible)?;
     let (freezes, simplified) = match request.window {
         Window::During(openings) => {
             fit(openings, Span::days(request.at, HORIZON_DAYS), room).ok_or(PlanError::Inexpressible)?
         }
         _ => (Vec::new(), false),
     };
-    budgets.extend(freezes.iter().map(|freeze| freeze.draft(reasons)).chain(kept));
+    budgets.splice(1..1, freezes.iter().map(|freeze| freeze.draft(reasons)));
+    if !request.is_v1() {
+        repair::drop_full_lists(&mut budgets);
+    }
     Ok((budgets, simplified))
 }
 
-fn others(reasons: &[Reason]) -> Vec<Reason> {
-    Reason::ALL.into_iter().filter(|reason| !reasons.contains(reason)).collect()
-}
-
 fn kept(request: &Request) -> Result<Vec<Draft>, PlanError> {
-    let others = others(request.reasons);
-    let Some(pool) = request.from.filter(|_| !others.is_empty()) else {
-        let default =
-            Draft::standing("10%", &others).commented("Karpenter's default, for the other reasons.");
-        return Ok(Vec::from_iter((!others.is_empty()).then_some(default)));
-    };
-    let budgets = pool.policy.budgets.as_ref().map_err(Clone::clone)?;
-    if pool.is_v1beta1() {
+    let others = request.others();
+    if others.is_empty() {
+        return Ok(Vec::new());
+    }
+    if !request.is_v1() {
         return Err(PlanError::OldApi);
     }
+    let Some(pool) = request.from else {
+        return Ok(vec![
+            Draft::standing("10%", &others).commented("Karpenter's default, for the other reasons."),
+        ]);
+    };
+    let budgets = pool.policy.budgets.as_ref().map_err(Clone::clone)?;
     if budgets.has_invalid_schedule() {
         return Err(PlanError::InvalidSchedule);
     }
-    let keep = |budget| {
-        Some(
-            Draft::from(budget)
-                .without(request.reasons)?
-                .commented(format!("As before: {}.", describe::activity(budget))),
-        )
+    // One that is no lower than the window's own can stay whole, and so goes on limiting repair.
+    let own =
+        if *request.window == Window::Never { Some(Limit::FROZEN) } else { Limit::parse(request.allow) };
+    let binds_nothing = |budget: &Budget| own.is_some_and(|own| own.and(budget.limit) == own);
+    let keep = |budget: &Budget| {
+        let draft = Draft::from(budget).commented(format!("As before: {}.", describe::activity(budget)));
+        match () {
+            () if budget.freezes_everything() && !pool.policy.has_repair_window() => {
+                draft.without(request.reasons, &Reason::EXCEPT_REPAIR)
+            }
+            () if budget.reasons.is_none() && !budget.limit.is_frozen() && binds_nothing(budget) => {
+                Some(draft)
+            }
+            () => draft.without(request.reasons, request.nameable()),
+        }
     };
     Ok(budgets.all().iter().filter_map(keep).collect())
 }
@@ -180,22 +238,35 @@ fn verify(request: &Request, budgets: &Budgets, wanted: &Timetable) -> Result<Ti
         return Err(PlanError::Unverified("a schedule does not parse".into()));
     }
     if let Some(Ok(before)) = request.from.map(|pool| &pool.policy.budgets) {
-        let changed =
-            |reason: &Reason| before.levels(*reason, None, horizon) != budgets.levels(*reason, None, horizon);
-        if let Some(reason) = others(request.reasons).into_iter().find(changed) {
+        let timetable = |budgets: &Budgets, reason| {
+            budgets
+                .levels(reason, None, horizon)
+                .into_iter()
+                .map(|(limit, table)| (limit.simplified(), table))
+                .collect::<BTreeMap<_, _>>()
+        };
+        let changed = |reason: &Reason| {
+            *reason != Reason::Unhealthy && timetable(before, *reason) != timetable(budgets, *reason)
+        };
+        if let Some(reason) = request.others().into_iter().find(changed) {
             return Err(PlanError::Unverified(format!("the timetable of {reason} would change")));
         }
+    }
+    let may_freeze_repair =
+        request.reasons.contains(&Reason::Unhealthy) || request.others().contains(&Reason::Unhealthy);
+    if request.is_v1() && !may_freeze_repair && !budgets.frozen(Reason::Unhealthy, horizon).is_never() {
+        return Err(PlanError::Unverified("they would stop node repair".into()));
     }
     Ok(open)
 }
 
-/// A reason's own annotation would win over a new general one, so those are removed.
+/// A reason's own annotation would win over a new general one, so those are removed. The general one
+/// does not cover repair.
 fn annotations(request: &Request) -> Vec<(String, Option<String>)> {
     let text = Some(request.text.split_whitespace().join(" "));
-    if others(request.reasons).is_empty() {
-        let removed = Reason::ALL.map(|reason| (window_annotation(reason), None));
-        [(WINDOW_ANNOTATION.into(), text)].into_iter().chain(removed).collect()
-    } else {
-        request.reasons.iter().map(|reason| (window_annotation(*reason), text.clone())).collect()
-    }
+    let is_general = Reason::EXCEPT_REPAIR.iter().all(|reason| request.reasons.contains(reason));
+    let own = request.reasons.iter().map(|reason| {
+        (window_annotation(*reason), text.clone().filter(|_| !is_general || *reason == Reason::Unhealthy))
+    });
+    is_general.then(|| (WINDOW_ANNOTATION.into(), text.clone())).into_iter().chain(own).collect()
 }

@@ -6,15 +6,16 @@ use chrono::{Datelike, TimeDelta};
 use chrono_tz::Tz;
 use itertools::Itertools;
 
-use super::{MAX_BUDGETS, Request, others};
+use super::{MAX_BUDGETS, Request};
 use crate::core::budget::timetable::days_of;
 use crate::core::budget::window::offsets;
-use crate::core::budget::{Reason, Span, Timetable, Window, describe, duration};
-use crate::core::words::list;
+use crate::core::budget::{Budgets, Limit, Reason, Span, Timetable, Window, describe, duration};
+use crate::core::provider::Provider;
+use crate::core::release::first_with_budgeted_repair;
+use crate::core::words::{either, list};
 
 /// Karpenter replaces a few nodes at a time, and each takes minutes to launch and drain.
 const SHORTEST_USEFUL: TimeDelta = TimeDelta::minutes(30);
-const DEFAULT_EXPIRY: TimeDelta = TimeDelta::hours(720);
 
 /// The time that is inside the window and frozen all the same.
 #[derive(Debug)]
@@ -83,7 +84,7 @@ impl fmt::Display for Loss {
     }
 }
 
-pub(super) fn warnings(request: &Request, open: &Timetable) -> Vec<String> {
+pub(super) fn warnings(request: &Request, budgets: &Budgets, open: &Timetable) -> Vec<String> {
     let period = open.period();
     let whole = open.spans().filter(|span| span.start > period.start && span.end < period.end);
     let short = whole.map(Span::length).min().filter(|shortest| *shortest < SHORTEST_USEFUL).map(|shortest| {
@@ -95,18 +96,7 @@ pub(super) fn warnings(request: &Request, open: &Timetable) -> Vec<String> {
         )
     });
 
-    let expiry =
-        request.from.map_or(Some(DEFAULT_EXPIRY), |pool| pool.expire_after().filter(|_| !pool.is_v1beta1()));
-    let expiry = expiry.filter(|_| request.reasons.contains(&Reason::Drifted) && !open.is_always()).map(|after| {
-        format!(
-            "Expiry ignores budgets: a node that reaches its expireAfter ({}{}) goes at once, also outside the window. \
-             Set it to Never if only the window may replace nodes.",
-            duration::format(after),
-            if request.from.is_none() { " by default" } else { "" },
-        )
-    });
-
-    let others = others(request.reasons);
+    let others = request.others();
     let replaced = request.from.is_none().then(|| match others.is_empty() {
         true => "The patch replaces every budget of the pool.".into(),
         false => format!(
@@ -114,5 +104,53 @@ pub(super) fn warnings(request: &Request, open: &Timetable) -> Vec<String> {
             list(&others)
         ),
     });
-    [short, expiry, replaced].into_iter().flatten().collect()
+    [short, expiry(request, open), replaced, repair(request, budgets, open)].into_iter().flatten().collect()
+}
+
+fn expiry(request: &Request, open: &Timetable) -> Option<String> {
+    let after =
+        request.from.map_or(Some(Provider::of("").default_expire_after), |pool| pool.expire_after())?;
+    let is_default = request.from.is_none_or(|pool| pool.written_expire_after().is_none());
+    let advice = match request.from.and_then(|pool| Some((pool.life_limit()?, pool.longest_expire_after()?)))
+    {
+        Some((limit, longest)) if open.clone().complement().spans().any(|shut| shut.length() >= longest) => {
+            format!(
+                "{limit} This window stays shut for longer than that, so nodes will expire outside it whatever you set."
+            )
+        }
+        Some((limit, _)) => limit,
+        None => "Set it to Never if only the window may replace nodes.".into(),
+    };
+    (request.is_v1() && request.reasons.contains(&Reason::Drifted) && !open.is_always()).then(|| {
+        format!(
+            "Expiry ignores budgets: a node that reaches its expireAfter ({}{}) goes at once, also outside the window. {advice}",
+            duration::format(after),
+            if is_default { " by default" } else { "" },
+        )
+    })
+}
+
+/// Repair gets no say in the request unless it is named, so whatever happens to it is told.
+fn repair(request: &Request, budgets: &Budgets, open: &Timetable) -> Option<String> {
+    if request.reasons.contains(&Reason::Unhealthy) {
+        return (!open.is_always())
+            .then(|| "With Unhealthy among the reasons, a broken node waits for the window.".into());
+    }
+    let limits =
+        |budgets: &Budgets| budgets.levels(Reason::Unhealthy, None, open.period()).into_keys().collect_vec();
+    let before = match request.from.and_then(|pool| pool.policy.budgets.as_ref().ok()) {
+        Some(before) => limits(before),
+        None => vec![Limit::percent(10)],
+    };
+    let (now, since) = (limits(budgets), first_with_budgeted_repair());
+    let told = |limits: &[Limit]| either(limits.iter().map(|limit| limit.at_a_time()));
+    let is_as_asked = request.others().is_empty() && !before.iter().any(|limit| limit.is_frozen());
+    (request.is_v1() && now != before && !is_as_asked).then(|| {
+        format!(
+            "From Karpenter {since}, node repair obeys budgets. Its allowance under these is {}; it was {}. \
+             To set its limit yourself, add a budget with `reasons: [Unhealthy]`, which earlier releases refuse.",
+            told(&now),
+            told(&before),
+        )
+    })
 }

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
+use super::cause::{Removal, Support};
 use super::record::{Cause, Termination};
 use super::{Next, Update, conclusion};
-use crate::core::history::{Claim, Confirmation, History, JUDGEABLE_FOR, LAG, Mark};
+use crate::core::history::{
+    CORRECTABLE_FOR, Claim, Confirmation, History, JUDGEABLE_FOR, LAG, LONGEST_LAG, Mark,
+};
 use crate::core::judge::{self, FIRST_LOOK, Grace, Judgement, Verdict};
 use crate::core::time::Time;
 
 /// A claim that is gone may still have consumed the budget at a mark that has yet to settle.
-const KEPT_WHEN_GONE: TimeDelta = TimeDelta::seconds(21);
+const RETIRED_AFTER: TimeDelta = TimeDelta::seconds(21);
 
 #[derive(Debug, Default)]
 pub struct Case {
@@ -23,6 +26,15 @@ pub struct Case {
     looked_at: Option<Time>,
     announced: Option<(Cause, Verdict, Option<Time>)>,
     review_at: Option<Time>,
+    /// Set once it is counted, unless an earlier run did that.
+    concluded: Option<Concluded>,
+}
+
+/// What the cause was drawn from, so that it can be drawn again.
+#[derive(Debug)]
+struct Concluded {
+    marked: Option<Arc<Termination>>,
+    support: Support,
 }
 
 impl Case {
@@ -56,6 +68,8 @@ impl Case {
             marked.map(|judgement| Arc::new(conclusion::on_mark(history, claim, judgement, &self.earlier)));
         marked.iter().for_each(|marked| self.earlier.keep_if_unlawful(marked));
         let current = if counts_at(history, claim).is_some_and(|due| history.now() >= due) {
+            let support = Removal::of(history, claim)?.support();
+            self.concluded = Some(Concluded { marked: marked.clone(), support });
             conclusion::on_deletion(history, claim, marked, &self.earlier, grace).map(Arc::new)
         } else {
             self.earlier.violation.clone().or(marked).or(self.earlier.suspicion.clone())
@@ -70,12 +84,43 @@ impl Case {
         })
     }
 
+    /// Draws the cause of a counted termination again, since Events and scrapes can be late.
+    pub fn reconsider(&mut self, history: &History, claim: &Claim, grace: Grace) -> Option<Update> {
+        let (listed, concluded) = (self.listed.as_deref()?, self.concluded.as_mut()?);
+        let support = Removal::of(history, claim)?.support();
+        if history.now() - claim.deletion?.seen_at > CORRECTABLE_FOR || !support.has_all_of(concluded.support)
+        {
+            return None;
+        }
+        concluded.support = support;
+        let mut again =
+            conclusion::on_deletion(history, claim, concluded.marked.clone(), &self.earlier, grace)?;
+        if (again.cause, &again.detail, &again.candidates)
+            == (listed.cause, &listed.detail, &listed.candidates)
+        {
+            return None;
+        }
+        again.corrected_from =
+            listed.corrected_from.or(Some(listed.cause)).filter(|first| *first != again.cause);
+        let termination = self.listed.insert(Arc::new(again)).clone();
+        Some(Update::Corrected { announce: self.is_news(&termination), termination })
+    }
+
+    /// Whether the claim has been gone for so long that it bears on no mark.
+    pub fn is_retired(&self, history: &History, claim: &Claim) -> bool {
+        self.is_counted() && claim.gone_at.is_some_and(|gone| history.now() >= gone + RETIRED_AFTER)
+    }
+
     pub fn next(&mut self, history: &History, claim: &Claim) -> Next {
+        // It outlasts its own time for corrections, as evidence about the deletions beside it.
+        let needed_until =
+            claim.deletion.map(|deletion| deletion.seen_at + CORRECTABLE_FOR + LONGEST_LAG / 2);
         let end = match self.is_counted() {
-            true => claim.gone_at.map(|gone| gone + KEPT_WHEN_GONE),
+            true if self.is_retired(history, claim) => needed_until,
+            true => claim.gone_at.map(|gone| gone + RETIRED_AFTER),
             false => counts_at(history, claim),
         };
-        if self.is_counted() && end.is_some_and(|end| history.now() >= end) {
+        if self.is_retired(history, claim) && end.is_none_or(|end| history.now() >= end) {
             return Next::Forget;
         }
         let first_look = claim.standing_mark().filter(|_| history.watches().are_checked()).map(first_look_at);
@@ -126,5 +171,8 @@ fn first_look_at(mark: &Mark) -> Time {
 /// A taint that arrives after its deletion still gets its own wait.
 fn counts_at(history: &History, claim: &Claim) -> Option<Time> {
     let settles_at = claim.standing_mark().filter(|mark| !mark.settled).map(|mark| mark.settles_at);
-    Some(claim.deletion?.seen_at + LAG).max(settles_at).max(history.awaits_counter_until(claim))
+    Some(claim.deletion?.seen_at + LAG)
+        .max(settles_at)
+        .max(history.awaits_counter_until(claim))
+        .max(history.awaits_scrape_until(claim))
 }

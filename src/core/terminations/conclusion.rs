@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::cause::Removal;
-use super::record::{AFTERWARDS, Cause, Evidence, Termination};
+use super::cause::{Finding, Removal, repaired_condition};
+use super::record::{AFTERWARDS, Cause, Evidence, Instance, Termination};
 use super::timeline;
 use crate::core::history::{Claim, Confirmation, History, LAG, Mark, Seen};
 use crate::core::judge::{Grace, Grounds, Judgement, Verdict, judge};
@@ -47,6 +47,8 @@ impl Earlier {
             _ if last.verdict.is_violation() => last,
             (Some(violation), _) => Termination {
                 cause: last.cause,
+                detail: last.detail.clone(),
+                candidates: last.candidates.clone(),
                 deleted_at: last.deleted_at,
                 // A suspicion would only tell of the same mark again, from less evidence.
                 explanation: if last.suspected.is_some() {
@@ -70,7 +72,8 @@ impl Earlier {
 pub fn on_mark(history: &History, claim: &Claim, judgement: Judgement, earlier: &Earlier) -> Termination {
     let mark = claim.standing_mark();
     let cause = cause_of(mark.and_then(|mark| mark.confirmation));
-    let mut marked = earlier.or_inherited(termination(claim, cause, mark.map(Mark::decided_at), judgement));
+    let mut marked =
+        earlier.or_inherited(voluntary(history, claim, cause, mark.map(Mark::decided_at), judgement));
     marked.evidence.timeline = timeline::of(history, claim, &marked);
     marked
 }
@@ -98,23 +101,26 @@ pub fn on_deletion(
     };
     let marked = marked.filter(|_| !missed).map(Arc::unwrap_or_clone);
 
-    let other_cause =
-        Removal::new(history, claim, deletion).other_cause(marked.is_some() || confirmation.is_some());
-    let own = match (other_cause, marked) {
+    let of_mark = claim.standing_mark().filter(|_| marked.is_some()).and_then(|mark| mark.confirmation);
+    let own = match (Removal::of(history, claim)?.other_cause(of_mark.or(confirmation)), marked) {
         (None, Some(marked)) => marked,
         (None, None) => {
             let latest = event.map_or(deletion.at, |(_, sent_at)| sent_at);
             let mark =
                 history.unseen_mark(claim, confirmation.unwrap_or(Confirmation::WithoutReason), latest);
             let judgement = judge(history, &mark, &history.policies(&mark.pool), grace);
-            termination(claim, cause_of(confirmation), mark.stated_at(), judgement)
+            voluntary(history, claim, cause_of(confirmation), mark.stated_at(), judgement)
         }
-        (Some((Cause::Unknown, explanation)), _) => {
-            termination(claim, Cause::Unknown, None, unjudged(Verdict::Unverifiable, explanation))
+        (Some(Finding { cause: Cause::Unknown, sentence, candidates, .. }), _) => {
+            let unknown = termination(claim, Cause::Unknown, None, unjudged(Verdict::Unverifiable, sentence));
+            Termination { candidates, ..unknown }
         }
-        (Some((cause, sentence)), marked) => {
+        (Some(Finding { cause, sentence, detail, .. }), marked) => {
             let exempt = unjudged(Verdict::Exempt, format!("{sentence} Budgets do not apply to that."));
-            termination(claim, cause, marked.and_then(|marked| marked.decided_at), exempt)
+            Termination {
+                detail,
+                ..termination(claim, cause, marked.and_then(|marked| marked.decided_at), exempt)
+            }
         }
     };
     let mut own = earlier.or_inherited(own);
@@ -139,6 +145,19 @@ fn unjudged(verdict: Verdict, explanation: String) -> Judgement {
     Judgement { verdict, suspected: None, explanation, grounds: Grounds::default() }
 }
 
+fn voluntary(
+    history: &History,
+    claim: &Claim,
+    cause: Cause,
+    decided_at: Option<Time>,
+    judgement: Judgement,
+) -> Termination {
+    let mut one = termination(claim, cause, decided_at, judgement);
+    one.detail = (cause == Cause::Repaired).then(|| repaired_condition(history, claim)).flatten();
+    one.explanation.extend(one.detail.iter().map(|condition| format!(" It was unhealthy ({condition}).")));
+    one
+}
+
 fn termination(claim: &Claim, cause: Cause, decided_at: Option<Time>, judgement: Judgement) -> Termination {
     let meta = &claim.object.meta;
     Termination {
@@ -146,7 +165,11 @@ fn termination(claim: &Claim, cause: Cause, decided_at: Option<Time>, judgement:
         nodeclaim: meta.name.clone(),
         node: claim.object.node_name.clone(),
         nodepool: meta.pool.clone(),
+        instance: Instance::of(&claim.object),
         cause,
+        detail: None,
+        candidates: Vec::new(),
+        corrected_from: None,
         verdict: judgement.verdict,
         suspected: judgement.suspected,
         decided_at,

@@ -1,7 +1,8 @@
 //! Follows each NodeClaim from its mark to its deletion, and says what is to be listed for it.
 //!
 //! A mark is judged once it has settled and Karpenter has confirmed it. Ten seconds after the
-//! deletion begins, `cause` says what really took the node, and the `conclusion` is counted.
+//! deletion begins, `cause` says what really took the node, and the `conclusion` is counted. Evidence
+//! that comes in the minutes after that corrects the record.
 
 mod case;
 mod cause;
@@ -14,9 +15,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use self::case::Case;
-pub use self::record::{Basis, Cause, Evidence, Step, Termination};
+pub use self::record::{Basis, Cause, Evidence, Instance, Step, Termination};
 pub use self::totals::Totals;
 use super::history::{Claim, History};
 use super::judge::Grace;
@@ -27,6 +29,8 @@ use super::time::Time;
 pub enum Update {
     /// Replaces what was listed for this NodeClaim. `announce` is set when it is news for the log.
     Listed { termination: Arc<Termination>, announce: bool },
+    /// Replaces a record that is already counted.
+    Corrected { termination: Arc<Termination>, announce: bool },
     /// The mark was removed and the node stays.
     Withdrawn { uid: Name },
     /// A mark in this pool looks unlawful. It will be accused only if a check shows, before it
@@ -39,7 +43,7 @@ pub enum Update {
 pub enum Next {
     /// Review it again at this time, unless that has been asked for already.
     ReviewAt(Time),
-    /// It is gone and counted.
+    /// It is gone and counted, and nothing can correct that any more.
     Forget,
     Nothing,
 }
@@ -111,6 +115,24 @@ impl Terminations {
             self.cases.remove(claim.uid());
         }
         next
+    }
+
+    /// Looks again at every cause that can still be corrected.
+    pub fn reconsider(&mut self, history: &History) -> Vec<Update> {
+        let cases = self.cases.iter_mut().filter_map(|(uid, case)| {
+            Some((uid, case.reconsider(history, history.claim(uid)?, self.grace)?))
+        });
+        let updates = cases.sorted_by_key(|(uid, _)| *uid).map(|(_, update)| update).collect_vec();
+        for update in &updates {
+            if let Update::Corrected { termination, .. } = update {
+                self.totals_mut(&termination.nodepool).correct(termination);
+            }
+        }
+        updates
+    }
+
+    pub fn is_retired(&self, history: &History, claim: &Claim) -> bool {
+        self.cases.get(claim.uid()).is_some_and(|case| case.is_retired(history, claim))
     }
 
     pub fn forget_old(&mut self, history: &History) {

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::core::budget::Reason;
 use crate::core::judge::{Grounds, Verdict, Violation};
-use crate::core::observation::Name;
+use crate::core::observation::{ClaimObject, Name};
 use crate::core::time::Time;
 
 /// In an explanation, what stands between the verdict on a mark and what then took the node.
@@ -46,14 +47,14 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Whether budgets apply, or may have.
-    pub fn is_judged(self) -> bool {
+    /// Whether budgets apply in every release, or may have.
+    fn is_judged(self) -> bool {
         matches!(self, Self::Empty | Self::Underutilized | Self::Drifted | Self::Unknown)
     }
 
     /// Whether a pool's counter starts with this pair.
-    pub fn usually_gets(self, verdict: Verdict) -> bool {
-        self.is_judged() != (verdict == Verdict::Exempt)
+    pub fn usually_gets(self, verdict: Verdict, repair_obeys_budgets: bool) -> bool {
+        self.is_judged() != (verdict == Verdict::Exempt) || self == Self::Repaired && repair_obeys_budgets
     }
 }
 
@@ -63,6 +64,7 @@ impl From<Reason> for Cause {
             Reason::Empty => Self::Empty,
             Reason::Drifted => Self::Drifted,
             Reason::Underutilized => Self::Underutilized,
+            Reason::Unhealthy => Self::Repaired,
         }
     }
 }
@@ -74,6 +76,15 @@ pub struct Termination {
     pub node: Option<Name>,
     pub nodepool: Name,
     pub cause: Cause,
+    /// The kind of interruption, why the launch failed, or the condition that was repaired.
+    #[serde(default)]
+    pub detail: Option<String>,
+    /// For `unknown`, the causes that fit the evidence, where that narrows them down.
+    #[serde(default)]
+    pub candidates: Vec<Cause>,
+    /// The cause under which it was counted, if later evidence has shown another.
+    #[serde(default)]
+    pub corrected_from: Option<Cause>,
     pub verdict: Verdict,
     /// The violation that it looked like, when it is `unverifiable`. Earlier releases wrote none.
     #[serde(default)]
@@ -81,8 +92,10 @@ pub struct Termination {
     pub decided_at: Option<Time>,
     pub deleted_at: Option<Time>,
     pub explanation: String,
-    /// It is in `terminations_total`, and changes again only if the claim turns out to be alive.
+    /// It is in `terminations_total`. Only late evidence, or a claim that is alive, changes it again.
     pub counted: bool,
+    #[serde(default)]
+    pub instance: Option<Instance>,
     pub evidence: Evidence,
 }
 
@@ -90,6 +103,10 @@ impl Termination {
     /// When it happened, for putting terminations in order.
     pub fn time(&self) -> Time {
         self.decided_at.or(self.deleted_at).unwrap_or_default()
+    }
+
+    pub fn correction(&self) -> Option<String> {
+        Some(format!("It was counted as {}, before later evidence corrected that.", self.corrected_from?))
     }
 
     /// Whether it records a deletion that never was, given the deletionTimestamp of the living claim.
@@ -104,6 +121,34 @@ impl Termination {
             Self { deleted_at: None, counted: false, explanation: explanation.into(), ..self.clone() };
         kept.evidence.timeline.retain(|step| Some(step.at) != self.deleted_at);
         kept.verdict.is_violation().then_some(kept)
+    }
+}
+
+/// The machine behind a claim that was launched.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Instance {
+    pub id: Name,
+    pub r#type: Option<Name>,
+    pub zone: Option<Name>,
+    pub capacity_type: Option<Name>,
+}
+
+impl Instance {
+    /// Every provider ends its provider IDs with the cloud's own name for the instance.
+    pub fn of(claim: &ClaimObject) -> Option<Self> {
+        Some(Self {
+            id: claim.provider_id.as_ref()?.rsplit('/').find(|part| !part.is_empty())?.into(),
+            r#type: claim.instance_type.clone(),
+            zone: claim.zone.clone(),
+            capacity_type: claim.capacity_type.clone(),
+        })
+    }
+
+    /// `i-0abc, m5.xlarge, us-west-2a, spot`. Some providers name the Node for the ID, which then goes unsaid.
+    pub fn describe(&self, node: Option<&Name>) -> Option<String> {
+        let facts = [&self.r#type, &self.zone, &self.capacity_type].into_iter().flatten();
+        let id = Some(&self.id).filter(|id| Some(*id) != node);
+        Some(id.into_iter().chain(facts).join(", ")).filter(|text| !text.is_empty())
     }
 }
 

@@ -1,7 +1,7 @@
 //! The steps of one termination, each either seen or inferred.
 
 use super::record::{Basis, Cause, Step, Termination};
-use crate::core::history::{Claim, EventKind, History, LAG, Seen};
+use crate::core::history::{Claim, Confirmation, EventKind, History, LAG, Seen};
 use crate::core::time::Time;
 
 pub fn of(history: &History, claim: &Claim, termination: &Termination) -> Vec<Step> {
@@ -12,6 +12,13 @@ pub fn of(history: &History, claim: &Claim, termination: &Termination) -> Vec<St
     step(object.meta.created_at, Basis::Seen, "NodeClaim created".into());
     if let Some(drift) = &object.drifted {
         step(drift.since, Basis::Seen, format!("Drifted ({})", drift.detail).into());
+    }
+    if let Some(reboot) = &object.reboot {
+        step(
+            reboot.since,
+            Basis::Seen,
+            if reboot.is_under_way { "Reboot began" } else { "Reboot ended" }.into(),
+        );
     }
     if let Some(added) = claim.standing_mark().map(|mark| mark.taint) {
         // The claim's own times are whole seconds, and the taint comes before them.
@@ -48,7 +55,9 @@ pub fn of(history: &History, claim: &Claim, termination: &Termination) -> Vec<St
                 Cause::Interrupted => {
                     history.events_about(claim).any(|event| event.kind == EventKind::Interrupted)
                 }
-                cause => cause.is_judged() && history.stated_confirmation(claim).is_some(),
+                cause => {
+                    matches!(history.stated_confirmation(claim), Some(Confirmation::For(reason)) if cause == reason.into())
+                }
             };
             step(
                 Some(deletion.at),

@@ -16,6 +16,14 @@ pub struct Totals {
 impl Totals {
     /// Takes in a new or changed termination.
     pub(super) fn add(&mut self, termination: &Termination) {
+        self.correct(termination);
+        if termination.counted {
+            *self.counts.entry((termination.cause, termination.verdict)).or_default() += 1;
+        }
+    }
+
+    /// A counter cannot fall, so the termination stays counted under its first cause.
+    pub(super) fn correct(&mut self, termination: &Termination) {
         let at = termination.time();
         if termination.verdict.is_violation() {
             let latest = self.last_violations.entry(termination.verdict).or_default();
@@ -23,9 +31,6 @@ impl Totals {
         }
         if termination.suspected.is_some() {
             self.last_suspicion = self.last_suspicion.max(Some(at));
-        }
-        if termination.counted {
-            *self.counts.entry((termination.cause, termination.verdict)).or_default() += 1;
         }
     }
 }

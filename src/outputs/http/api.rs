@@ -7,8 +7,8 @@ use super::query::Query;
 use super::{Failure, Site};
 use crate::core::audit::PoolView;
 use crate::core::audit::attention::concerns;
+use crate::core::budget::Allowed;
 use crate::core::budget::window::clock;
-use crate::core::budget::{Allowed, PerReason};
 use crate::core::explain::{Allowance, Day, Week};
 use crate::core::release;
 use crate::core::time::Time;
@@ -27,7 +27,7 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
             json!({
                 "at": snapshot.at,
                 "version": env!("CARGO_PKG_VERSION"),
-                "newest_known_karpenter": release::newest_known(),
+                "newest_known_karpenter": release::NEWEST.to_string(),
                 "attention": site.concerns(&snapshot),
                 "sources": snapshot.sources,
                 "karpenter": snapshot.karpenter,
@@ -61,10 +61,9 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
 
 fn pool(view: &PoolView, now: Time) -> Value {
     let spec = view.spec.as_deref();
-    let reasons = PerReason::from_fn(|reason| {
-        let (seen, allowance) =
-            (&view.reasons[reason], spec.map(|spec| Allowance::of(spec, reason, view.size, now)));
-        json!({
+    let reasons = view.reasons.iter().map(|(&reason, seen)| {
+        let allowance = spec.map(|spec| Allowance::of(spec, reason, view.size, now));
+        let one = json!({
             "limit": allowance.as_ref().map_or("unknown", |allowance| allowance.limit),
             "allowed": seen.expected.and_then(Allowed::nodes),
             "next_change": seen.next_change,
@@ -73,23 +72,25 @@ fn pool(view: &PoolView, now: Time) -> Value {
             "gauge": seen.mismatch.map(|found| found.map_or("agrees", Into::into)),
             "window": spec.and_then(|spec| spec.policy.windows[reason].as_ref()).map(ToString::to_string),
             "window_open": seen.window_open,
-        })
+        });
+        (reason.name(), one)
     });
     let findings = view.findings.iter().map(
         |one| json!({"rule": one.rule, "severity": one.severity, "message": one.message(), "fix": one.fix}),
     );
     let weeks = spec.map(|spec| {
         let week = |week: &Week| json!({"reasons": week.reasons, "zone": spec.zone().name(), "days": week.days.iter().map(day).collect_vec()});
-        Week::all_of(spec, view.size, now, spec.zone()).iter().map(week).collect_vec()
+        view.weeks(now).iter().map(week).collect_vec()
     });
     json!({
         "name": view.name,
         "budgets": spec.map(|spec| &spec.disruption()["budgets"]),
         "error": spec.and_then(|spec| spec.policy.budgets.as_ref().err()).map(ToString::to_string),
+        "karpenter_manages": view.is_scraped,
         "nodes": view.size,
         "using_count": view.consuming,
         "using": view.consumers,
-        "reasons": reasons,
+        "reasons": Value::from_iter(reasons),
         "findings": findings.collect_vec(),
         "last_violations": view.totals.last_violations,
         "last_suspicion": view.totals.last_suspicion,

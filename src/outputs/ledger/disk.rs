@@ -78,7 +78,7 @@ impl Disk {
 
     /// `None` if the file cannot answer, or lacks the latest.
     pub fn find(&mut self, filter: &Filter) -> Option<Vec<Termination>> {
-        let behind = self.backlog.iter().any(|entry| matches!(entry, Entry::Listed(_)));
+        let behind = self.backlog.iter().any(|entry| matches!(entry, Entry::Listed(_) | Entry::Corrected(_)));
         if behind { None } else { self.read(|store| store.find(filter)) }
     }
 

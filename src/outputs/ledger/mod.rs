@@ -98,6 +98,7 @@ impl Ledger {
     /// These are written together.
     pub fn note(&self, reports: impl IntoIterator<Item = Report>) {
         let entries = reports.into_iter().filter_map(|report| match report {
+            Report::Listed { termination, is_correction: true, .. } => Some(Entry::Corrected(termination)),
             Report::Listed { termination, .. } => Some(Entry::Listed(termination)),
             Report::Withdrawn { uid } => Some(Entry::Withdrawn(uid)),
             Report::Alive { uid, deleted_at } => Some(Entry::Alive(uid, deleted_at)),

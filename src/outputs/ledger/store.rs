@@ -37,6 +37,7 @@ pub const IS_SUSPECTED: &str = "(verdict = 'unverifiable' AND record ->> 'suspec
 
 pub enum Entry {
     Listed(Arc<Termination>),
+    Corrected(Arc<Termination>),
     Withdrawn(Name),
     /// The claim exists, with this deletionTimestamp.
     Alive(Name, Option<Time>),
@@ -48,7 +49,7 @@ pub enum Entry {
 impl Entry {
     /// The rest matters only to the next run, and so only to the file.
     pub fn concerns_terminations(&self) -> bool {
-        matches!(self, Self::Listed(_) | Self::Withdrawn(_) | Self::Alive(..))
+        matches!(self, Self::Listed(_) | Self::Corrected(_) | Self::Withdrawn(_) | Self::Alive(..))
     }
 }
 
@@ -146,6 +147,10 @@ impl Store {
         for entry in entries {
             match entry {
                 Entry::Listed(one) => insert(&transaction, one)?,
+                Entry::Corrected(one) => {
+                    run("DELETE FROM terminations WHERE uid = ?", params![one.uid.as_str()])?;
+                    insert(&transaction, one)?
+                }
                 Entry::Withdrawn(uid) => {
                     run("DELETE FROM terminations WHERE uid = ? AND NOT counted", params![uid.as_str()])?
                 }
@@ -215,7 +220,7 @@ impl Store {
     }
 }
 
-/// What has been counted is final, unless [`withdraw_if_false`] removes it.
+/// What has been counted stays, unless a correction or [`withdraw_if_false`] removes it first.
 fn insert(connection: &Connection, one: &Termination) -> Result<()> {
     let statement = "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
         WHERE NOT EXISTS (SELECT 1 FROM terminations WHERE uid = ?1 AND counted)";

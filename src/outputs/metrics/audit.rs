@@ -10,7 +10,7 @@ use strum::VariantArray;
 
 use super::Families;
 use crate::core::audit::{PoolView, ReasonView, Snapshot};
-use crate::core::budget::Allowed;
+use crate::core::budget::{Allowed, Reason};
 use crate::core::gauge::MismatchKind;
 use crate::core::judge::Verdict;
 use crate::core::terminations::Cause;
@@ -88,7 +88,7 @@ impl AuditMetrics {
         )?;
         families.gauge(
             "consuming_nodes",
-            "Nodes that use the budget: marked, being deleted or NotReady.",
+            "Nodes that use the budget: marked, rebooting, being deleted or NotReady.",
             self.by_pool(|pool| pool.consuming),
         )?;
         families.gauge(
@@ -108,7 +108,12 @@ impl AuditMetrics {
                     let count = pool.totals.counts.get(&(cause, verdict)).copied();
                     let labels =
                         [("nodepool", &*pool.name), ("cause", cause.into()), ("verdict", verdict.into())];
-                    Some((labels, count.or(cause.usually_gets(verdict).then_some(0))?))
+                    Some((
+                        labels,
+                        count.or(cause
+                            .usually_gets(verdict, pool.reasons.contains_key(&Reason::Unhealthy))
+                            .then_some(0))?,
+                    ))
                 })
             }),
         )?;
@@ -142,18 +147,28 @@ impl AuditMetrics {
         )?;
         families.gauge(
             "repair_blocked",
-            "Whether more nodes are unhealthy than Karpenter repairs.",
+            "Whether more nodes are unhealthy than Karpenter repairs, even without those that are already going.",
             self.by_pool(|pool| Some(u32::from(pool.repair.as_ref()?.blocked))),
         )?;
         families.gauge(
             "repair_due_timestamp_seconds",
-            "When the first unhealthy node's toleration ends.",
+            "When the toleration ends of the first node that waits for repair.",
             self.by_pool(|pool| Some(pool.repair.as_ref()?.due()?.timestamp())),
         )?;
         families.gauge(
             "repair_threshold_nodes",
             "Up to how many unhealthy nodes the operator would have repaired.",
             self.by_pool(|pool| pool.repair.as_ref()?.threshold),
+        )?;
+        families.gauge(
+            "repair_held_by_budget_nodes",
+            "Nodes that are due for repair while the budgets have no room for it.",
+            self.by_pool(|pool| pool.repair.as_ref()?.held_by_budget),
+        )?;
+        families.gauge(
+            "rebooting_nodes",
+            "Nodes that Karpenter is repairing by a reboot.",
+            self.by_pool(|pool| Some(pool.repair.as_ref()?.rebooting)),
         )?;
         let enabled = self.0.karpenter.as_ref().and_then(|karpenter| karpenter.repair_enabled);
         families.single("repair_enabled", "Whether Karpenter's node repair is on.", enabled.map(u32::from))
@@ -234,6 +249,11 @@ impl AuditMetrics {
             "karpenter_leader",
             "1 if the Karpenter that is scraped leads, 0 if it is a standby.",
             karpenter.map(|karpenter| u32::from(karpenter.leader)),
+        )?;
+        families.gauge(
+            "karpenter_manages",
+            "1 if the Karpenter that is scraped manages the pool, 0 if another does.",
+            self.by_pool(|pool| pool.is_scraped.map(u32::from)),
         )?;
         families.gauge(
             "karpenter_info",

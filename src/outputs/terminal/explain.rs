@@ -7,12 +7,13 @@ use chrono_tz::Tz;
 use itertools::Itertools;
 
 use super::{BOLD, paragraph, styled_paragraph};
-use crate::core::budget::{Limit, Span, describe, duration};
+use crate::core::budget::{Limit, Reason, Span, describe, duration};
 use crate::core::explain::{self, Allowance, State, Week};
 use crate::core::history::Consumer;
 use crate::core::lint::{self, Severity};
 use crate::core::pool::NodePool;
-use crate::core::time::{Time, long, near};
+use crate::core::release::{Release, first, first_with_budgeted_repair};
+use crate::core::time::{Time, hours, long, near};
 use crate::core::words::{capitalized, count, list, list_some, printable};
 
 const LATER_SHOWN: usize = 3;
@@ -20,6 +21,7 @@ const LATER_SHOWN: usize = 3;
 /// A pool, and what is known of it besides its manifest.
 pub struct Subject<'a> {
     pub pool: &'a NodePool,
+    pub release: Release,
     /// Its file and line; `None` for one from the cluster.
     pub place: Option<(&'a str, usize)>,
     pub size: Option<u32>,
@@ -28,8 +30,11 @@ pub struct Subject<'a> {
 }
 
 pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
-    let Subject { pool, size, .. } = *subject;
-    let (weeks, findings) = (Week::all_of(pool, size, at, zone), lint::lint(pool, at));
+    let Subject { pool, release, size, .. } = *subject;
+    let (weeks, findings) = (
+        Week::all_of(pool, explain::drawn_reasons(pool, release), size, at, zone),
+        lint::lint(pool, release, at),
+    );
     let mut out = String::new();
 
     let facts =
@@ -83,7 +88,8 @@ pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
     }
 
     out.push('\n');
-    paragraph(&mut out, "", &unbudgeted(pool));
+    paragraph(&mut out, "", &unbudgeted(subject, at));
+    pool.life_limit().iter().for_each(|limit| paragraph(&mut out, "", limit));
     if let problems @ 1.. = findings.iter().filter(|finding| finding.severity > Severity::Note).count() {
         paragraph(
             &mut out,
@@ -100,7 +106,8 @@ fn heading(out: &mut String, text: &str) {
 }
 
 fn now(out: &mut String, subject: &Subject, at: Time, zone: Tz) {
-    let allowances = Allowance::all_of(subject.pool, subject.size, at);
+    let mut allowances = Allowance::all_of(subject.pool, subject.release, subject.size, at);
+    allowances.retain(|reason, _| explain::drawn_reasons(subject.pool, subject.release).contains(reason));
     let lines = allowances.iter().map(|(reason, allowance)| {
         let mut text = allowance.now.map(Limit::at_a_time).unwrap_or_default();
         if !allowance.budgets.is_empty() {
@@ -114,7 +121,7 @@ fn now(out: &mut String, subject: &Subject, at: Time, zone: Tz) {
         if let Some((change, then)) = allowance.next_change.zip(allowance.then) {
             _ = write!(text, ", until {}; then {}", near(change, at, zone), then.at_a_time());
         }
-        (reason.name(), subject.pool.rules_out(reason).map_or(text, |why| format!("never happens: {why}")))
+        (reason.name(), subject.pool.rules_out(*reason).map_or(text, |why| format!("never happens: {why}")))
     });
     let mut lines = lines.collect_vec();
     if lines.iter().map(|(_, text)| text).all_equal() {
@@ -134,7 +141,7 @@ fn now(out: &mut String, subject: &Subject, at: Time, zone: Tz) {
 }
 
 fn grid(out: &mut String, week: &Week, zone: Tz) {
-    heading(out, &format!("{}, in {zone}", capitalized(&describe::reasons(&week.reasons))));
+    heading(out, &format!("{}, in {zone}", capitalized(&week.name)));
     let states = week.states();
     let limited = states.iter().filter(|state| matches!(state, State::Limited(_))).collect_vec();
     let glyph = |state: State| match state {
@@ -180,15 +187,35 @@ fn grid(out: &mut String, week: &Week, zone: Tz) {
     }
 }
 
-fn unbudgeted(pool: &NodePool) -> String {
+fn unbudgeted(subject: &Subject, at: Time) -> String {
+    let Subject { pool, release, size, .. } = *subject;
     let expiry = pool
         .expire_after()
         .map_or("off in this pool".into(), |after| format!("after {}", duration::format(after)));
     if pool.is_v1beta1() {
-        format!(
-            "No budget limits interruption or repair. Expiry ({expiry}) obeys the budgets only before Karpenter 1.0."
-        )
-    } else {
-        format!("No budget limits expiry ({expiry}), interruption or repair.")
+        let v1 = first(|rules| rules.has_v1_api);
+        return format!(
+            "No budget limits interruption or repair. Expiry ({expiry}) obeys the budgets only before Karpenter {v1}."
+        );
     }
+    if !explain::may_budget_repair(pool, release) {
+        return format!("No budget limits expiry ({expiry}), interruption or repair.");
+    }
+    let repair = match (&pool.policy.budgets, Allowance::of(pool, Reason::Unhealthy, size, at).now) {
+        (Ok(budgets), Some(now)) if !explain::drawn_reasons(pool, release).contains(&Reason::Unhealthy) => {
+            let frozen = budgets.frozen(Reason::Unhealthy, Span::days(at, 7)).length();
+            let frozen = if frozen.is_zero() {
+                "never frozen".into()
+            } else {
+                format!("frozen for {} of 168 hours", hours(frozen))
+            };
+            let since = first_with_budgeted_repair();
+            format!(
+                "From Karpenter {since}, node repair obeys the budgets as the reason Unhealthy: {} now, and {frozen} this week.",
+                now.at_a_time()
+            )
+        }
+        _ => "Unhealthy is node repair, whose budget NotReady nodes do not use.".into(),
+    };
+    format!("No budget limits expiry ({expiry}) or interruption. {repair}")
 }

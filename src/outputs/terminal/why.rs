@@ -8,7 +8,7 @@ use super::{BOLD, columns, paragraph, styled_paragraph};
 use crate::core::budget::describe;
 use crate::core::diagnoses::why::{Answer, Staying};
 use crate::core::observation::Name;
-use crate::core::terminations::Termination;
+use crate::core::terminations::{Instance, Termination};
 use crate::core::time::{Time, rough, stamp};
 use crate::core::words::{list_some, printable};
 
@@ -26,9 +26,15 @@ pub fn render(answer: &Answer) -> String {
     out
 }
 
-fn names(out: &mut String, node: Option<&Name>, pool: &Name) {
-    let rows = [("  Node", node.map_or("none", |node| node)), ("  NodePool", pool)];
-    _ = writeln!(out, "{}\n", columns(&rows.map(|(label, name)| vec![label.into(), name.into()])).join("\n"));
+fn names(out: &mut String, node: Option<&Name>, pool: &Name, instance: Option<&Instance>) {
+    let rows = [("  Node", node.map_or("none", |node| node).to_string()), ("  NodePool", pool.to_string())];
+    let rows =
+        rows.into_iter().chain(instance.and_then(|instance| Some(("  Instance", instance.describe(node)?))));
+    _ = writeln!(
+        out,
+        "{}\n",
+        columns(&Vec::from_iter(rows.map(|(label, name)| vec![label.into(), name]))).join("\n")
+    );
 }
 
 fn went(out: &mut String, one: &Termination) {
@@ -40,8 +46,9 @@ fn went(out: &mut String, one: &Termination) {
         "",
         &format!("{} {verb}: {}, {}", one.nodeclaim, one.cause, super::verdict(one)),
     );
-    names(out, one.node.as_ref(), &one.nodepool);
+    names(out, one.node.as_ref(), &one.nodepool, one.instance.as_ref());
     paragraph(out, "", &one.explanation);
+    one.correction().iter().for_each(|correction| paragraph(out, "", correction));
     out.push('\n');
     for step in &one.evidence.timeline {
         paragraph(out, &format!("  {}  {:8}  ", stamp(step.at), step.basis.to_string()), &step.what);
@@ -63,7 +70,7 @@ fn went(out: &mut String, one: &Termination) {
 
 fn stays(out: &mut String, staying: &Staying, now: Time) {
     styled_paragraph(out, BOLD, "", &format!("{} is still there, as of {}", staying.nodeclaim, stamp(now)));
-    names(out, staying.node.as_ref(), &staying.nodepool);
+    names(out, staying.node.as_ref(), &staying.nodepool, staying.instance.as_ref());
     paragraph(out, "", &staying.summary);
     for hold in &staying.holds {
         out.push('\n');

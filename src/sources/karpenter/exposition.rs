@@ -117,7 +117,11 @@ pub fn parse(body: &str) -> Result<Scrape, ExpositionError> {
             (GAUGE, Ok(reason)) => {
                 scrape.pools.entry(label("nodepool").into()).or_default()[reason] = Some(sample.value as i64)
             }
-            (CANDIDATES, Ok(reason)) => add(&mut scrape.progress.candidates[reason]),
+            (CANDIDATES, Ok(reason)) => {
+                scrape.has_candidates = true;
+                scrape.has_repair_candidates |= reason == Reason::Unhealthy;
+                add(&mut scrape.progress.candidates[reason])
+            }
             (RUNS, Ok(reason)) => add(&mut scrape.progress.finished_runs[reason]),
             (DECISIONS, Ok(reason)) => add(&mut scrape.commands[reason]),
             (DISRUPTED, _) => add(scrape
@@ -145,6 +149,7 @@ pub fn parse(body: &str) -> Result<Scrape, ExpositionError> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::core::provider::Provider;
     use crate::core::release::{GaugeModel, Release};
 
     const SCRAPE: &str = r#"# HELP karpenter_build_info A metric with a constant '1' value
@@ -165,7 +170,7 @@ leader_election_master_status{name="karpenter-leader-election"} 0"#;
         assert_eq!(scrape.pools.keys().collect::<Vec<_>>(), ["a\"b\\", "c", "d"]);
         assert_eq!(scrape.progress.finished_runs[Reason::Underutilized], 5);
         assert!(scrape.standby);
-        assert_eq!(Release::of(&scrape).gauge, Some(GaugeModel::Net));
+        assert_eq!(Release::scraped(&scrape, Provider::of("")).rules().gauge, Some(GaugeModel::Net));
     }
 
     #[test]

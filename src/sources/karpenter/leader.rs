@@ -7,6 +7,7 @@ use hyper::Uri;
 use itertools::Itertools;
 use serde_json::Value;
 
+use crate::core::provider::MANAGED_SERVICES;
 use crate::core::words::url_segment;
 use crate::sources::kube::{Api, ApiError};
 
@@ -14,8 +15,6 @@ const LEASE: &str = "karpenter-leader-election";
 const LEASES: &str = "/apis/coordination.k8s.io/v1";
 const POD_SELECTOR: &str = "app.kubernetes.io/name=karpenter";
 const USUAL_NAMESPACES: [&str; 2] = ["kube-system", "karpenter"];
-const ADVICE: &str =
-    "Give --karpenter-namespace or --karpenter-url; on EKS Auto Mode and AKS, --karpenter-url none";
 
 #[derive(Clone, Debug)]
 struct Leader {
@@ -49,11 +48,20 @@ impl Finder {
                 _ => return Ok(known.url.clone()),
             }
         }
-        let leader = self.find().await?;
-        Ok(self.known.insert(leader).url.clone())
+        let (pod, holder) = self.find().await?;
+        let namespace = pod["metadata"]["namespace"].as_str().unwrap_or_default().into();
+        Ok(self.known.insert(Leader { namespace, holder, url: metrics_url(&pod)? }).url.clone())
     }
 
-    async fn find(&self) -> anyhow::Result<Leader> {
+    pub async fn pod(&self) -> anyhow::Result<Value> {
+        Ok(self.find().await?.0)
+    }
+
+    /// The pod, and the identity under which it holds the Lease.
+    async fn find(&self) -> anyhow::Result<(Value, Option<String>)> {
+        let advice = format!(
+            "Give --karpenter-namespace or --karpenter-url; on {MANAGED_SERVICES}, --karpenter-url none"
+        );
         let namespaces = match &self.namespace {
             Some(namespace) => vec![namespace.clone()],
             None => USUAL_NAMESPACES
@@ -82,17 +90,17 @@ impl Finder {
             return self.holder_of(lease).await;
         }
         if let Some(error) = denied {
-            bail!("cannot find Karpenter's Lease: {error}. {ADVICE}");
+            bail!("cannot find Karpenter's Lease: {error}. {advice}");
         }
         for namespace in &namespaces {
             if let Ok([pod]) = self.pods_in(namespace).await.as_deref() {
-                return Ok(Leader { namespace: namespace.clone(), holder: None, url: metrics_url(pod)? });
+                return Ok((pod.clone(), None));
             }
         }
-        bail!("there is no Lease {LEASE} in {}. {ADVICE}", namespaces.join(" or "))
+        bail!("there is no Lease {LEASE} in {}. {advice}", namespaces.join(" or "))
     }
 
-    async fn holder_of(&self, lease: &Value) -> anyhow::Result<Leader> {
+    async fn holder_of(&self, lease: &Value) -> anyhow::Result<(Value, Option<String>)> {
         let namespace = lease["metadata"]["namespace"].as_str().unwrap_or_default();
         let holder = lease["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty());
         let holder = holder.ok_or_else(|| {
@@ -116,7 +124,7 @@ impl Finder {
             }
             other => other?,
         };
-        Ok(Leader { namespace: namespace.into(), holder: Some(holder.into()), url: metrics_url(&pod)? })
+        Ok((pod, Some(holder.into())))
     }
 
     /// Null if there is none.

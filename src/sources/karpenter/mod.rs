@@ -1,6 +1,7 @@
 //! Scrapes the leading Karpenter's `/metrics`.
 
 pub mod exposition;
+mod installed;
 mod leader;
 mod sample;
 
@@ -19,6 +20,7 @@ use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, timeout};
 
 use self::exposition::Filter;
+pub use self::installed::Installed;
 use self::leader::Finder;
 use super::kube::{Api, backoff};
 use super::{Input, fetch};

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::core::release::first;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
     #[error(
@@ -26,7 +28,8 @@ pub enum ApiError {
     #[error("the API server has no {0}")]
     NotFound(String),
     #[error(
-        "the API server does not serve {0}.karpenter.sh/v1. Install the CRDs of Karpenter 1.0 or later, or check the context"
+        "the API server does not serve {0}.karpenter.sh/v1. Install the CRDs of Karpenter {since} or later, or check the context",
+        since = first(|rules| rules.has_v1_api)
     )]
     NoCrd(&'static str),
     #[error("the watch expired, so everything is listed again")]

@@ -2,13 +2,18 @@
 
 use serde_json::json;
 
-use super::fields::{self, DO_NOT_DISRUPT, DRAIN_DEADLINE, Stamp};
+use super::fields::{
+    self, CAPACITY_TYPE, DO_NOT_DISRUPT, DO_NOT_REPAIR, DRAIN_DEADLINE, INITIALIZED, INSTANCE_TYPE, Stamp,
+    ZONE, is_unhealthy,
+};
 use super::{KubeObject, without_nulls};
 use crate::core::budget::duration;
 use crate::core::observation::{
-    ClaimObject, Condition, EventObject, Kind, Meta, Name, NodeObject, Object, PoolObject,
+    ClaimObject, Condition, EventObject, Kind, Meta, Name, NodeObject, Object, PoolObject, Reboot,
     UnhealthyCondition, Unreadable,
 };
+use crate::core::provider::Provider;
+use crate::core::words::shortened;
 
 impl KubeObject {
     /// `None` for what the audit does not follow.
@@ -25,7 +30,7 @@ impl KubeObject {
         Some(match (kind, self.undecodable.clone()) {
             (_, Some(error)) => Object::Unreadable(Unreadable { kind, meta, error }),
             (Kind::NodePool, _) => Object::Pool(self.into_pool(meta)),
-            (Kind::NodeClaim, _) => Object::Claim(self.into_claim(meta)),
+            (Kind::NodeClaim, _) => Object::Claim(Box::new(self.into_claim(meta))),
             (Kind::Node, _) => Object::Node(self.into_node(meta)),
             (Kind::Event, _) => Object::Event(self.into_event(meta)?),
         })
@@ -47,12 +52,13 @@ impl KubeObject {
         let holds = |name| conditions.true_one(name).is_some();
         let detailed = |name, detail: fn(&fields::Condition) -> Option<Name>| {
             conditions.true_one(name).map(|condition| Condition {
-                since: condition.last_transition_time.map(|stamp| stamp.0),
+                since: condition.since(),
                 detail: detail(condition).unwrap_or_default(),
             })
         };
         let mut owners = self.metadata.owner_references.into_iter().flatten();
         let annotations = self.metadata.annotations.unwrap_or_default().0;
+        let labels = self.metadata.labels.unwrap_or_default();
         ClaimObject {
             meta,
             owner_uid: owners
@@ -76,10 +82,24 @@ impl KubeObject {
                 .or_else(|| conditions.true_one("Initialized")?.last_transition_time)
                 .map(|stamp| stamp.0),
             drifted: detailed("Drifted", |condition| condition.reason.clone()),
-            // Up to 1.3.0 only the message holds the reason.
+            // In the first releases with this condition, only the message holds the reason.
             disruption_reason: detailed("DisruptionReason", |condition| {
                 condition.message.clone().or(condition.reason.clone())
             }),
+            reboot: conditions.get("Rebooting").map(|condition| {
+                let message = condition.message.clone().unwrap_or_default();
+                Box::new(Reboot {
+                    is_under_way: condition.status == "True",
+                    since: condition.since(),
+                    message,
+                })
+            }),
+            launch_error: conditions.get("Launched").and_then(launch_error),
+            instance_type: labels.get(INSTANCE_TYPE).cloned(),
+            zone: labels.get(ZONE).cloned(),
+            capacity_type: labels.get(CAPACITY_TYPE).cloned(),
+            silent_deletion: Provider::all_silent_deletions()
+                .find(|deletion| labels.get(deletion.label).is_some_and(|value| value == deletion.value)),
         }
     }
 
@@ -87,27 +107,26 @@ impl KubeObject {
         let spec = self.spec.unwrap_or_default();
         let conditions = self.status.and_then(|status| status.conditions).unwrap_or_default();
         let mut taints = spec.taints.iter().flatten();
-        let unhealthy = conditions
-            .0
-            .iter()
-            .filter(|condition| (condition.status == "True") == (condition.r#type == "PreemptionScheduled"));
+        let unhealthy =
+            conditions.0.iter().filter(|condition| is_unhealthy(condition.r#type, condition.status));
         let convert = |one: &fields::Condition| UnhealthyCondition {
             condition: one.r#type,
             status: one.status,
-            since: one.last_transition_time.map(|stamp| stamp.0),
+            reason: one.reason.clone().unwrap_or_default(),
+            since: one.since(),
         };
+        let annotations = self.metadata.annotations.unwrap_or_default().0;
+        let is_set = |key| annotations.get(key).is_some_and(|value| value == "true");
         NodeObject {
             meta,
             unhealthy: unhealthy.map(convert).collect(),
-            do_not_disrupt: self
-                .metadata
-                .annotations
-                .is_some_and(|all| all.0.get(DO_NOT_DISRUPT).is_some_and(|value| value == "true")),
+            do_not_disrupt: is_set(DO_NOT_DISRUPT),
+            do_not_repair: is_set(DO_NOT_REPAIR),
             provider_id: spec.provider_id.filter(|id| !id.is_empty()),
             initialized: self
                 .metadata
                 .labels
-                .is_some_and(|labels| labels.initialized.as_deref() == Some("true")),
+                .is_some_and(|labels| labels.get(INITIALIZED).is_some_and(|value| value == "true")),
             ready: conditions.true_one("Ready").is_some(),
             tainted: taints.any(|taint| {
                 taint.key == "karpenter.sh/disrupted" && taint.effect.as_deref() == Some("NoSchedule")
@@ -126,4 +145,10 @@ impl KubeObject {
             message: self.message.unwrap_or_default(),
         })
     }
+}
+
+fn launch_error(launched: &fields::Condition) -> Option<Box<str>> {
+    let reason = launched.reason.as_ref().filter(|reason| *reason != "AwaitingReconciliation")?;
+    let message = launched.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+    Some(shortened(&format!("{reason}{message}")).into())
 }

@@ -3,17 +3,45 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::LazyLock;
 
 use chrono::DateTime;
+use itertools::Itertools;
 use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::core::observation::Name;
 use crate::core::pool::ANNOTATION_PREFIX;
+use crate::core::provider::Provider;
 use crate::core::time::Time;
 
 pub const DRAIN_DEADLINE: &str = "karpenter.sh/nodeclaim-termination-timestamp";
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+pub const DO_NOT_REPAIR: &str = "karpenter.sh/do-not-repair";
+
+pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
+pub const INITIALIZED: &str = "karpenter.sh/initialized";
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+
+static LABELS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let of_providers = Provider::all_silent_deletions().map(|deletion| deletion.label);
+    [POOL_LABEL, INITIALIZED, INSTANCE_TYPE, ZONE, CAPACITY_TYPE]
+        .into_iter()
+        .chain(of_providers)
+        .unique()
+        .collect()
+});
+
+/// The types of condition that are read.
+static CONDITIONS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let of_claims = ["Launched", "Registered", "Initialized", "Consolidatable", "InstanceTerminating"];
+    let of_nodes = Provider::all_repair_policies().map(|policy| policy.condition);
+    of_claims.into_iter().chain(DETAILED).chain(of_nodes).unique().collect()
+});
+/// Those whose reason and message matter even when they are true.
+const DETAILED: [&str; 3] = ["Drifted", "DisruptionReason", "Rebooting"];
 
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -53,7 +81,9 @@ impl<'de> Visitor<'de> for Annotations {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(Text(key)) = map.next_key()? {
-            if key.starts_with(ANNOTATION_PREFIX) || key == DRAIN_DEADLINE || key == DO_NOT_DISRUPT {
+            if key.starts_with(ANNOTATION_PREFIX)
+                || [DRAIN_DEADLINE, DO_NOT_DISRUPT, DO_NOT_REPAIR].contains(&&*key)
+            {
                 self.0.insert(key.into_owned(), map.next_value()?);
             } else {
                 map.next_value::<IgnoredAny>()?;
@@ -63,24 +93,52 @@ impl<'de> Visitor<'de> for Annotations {
     }
 }
 
-/// The types of condition that are read, and whether their reason and message are too.
-const CONDITIONS: [(&str, bool); 15] = [
-    ("Consolidatable", false),
-    ("StorageReady", false),
-    ("NetworkingReady", false),
-    ("KernelReady", false),
-    ("ContainerRuntimeReady", false),
-    ("AcceleratedHardwareReady", false),
-    ("kubernetes.azure.com/NodeHealthy", false),
-    ("PreemptionScheduled", false),
-    ("Ready", false),
-    ("Launched", false),
-    ("Registered", false),
-    ("Initialized", false),
-    ("InstanceTerminating", false),
-    ("Drifted", true),
-    ("DisruptionReason", true),
-];
+#[derive(Debug, Default)]
+pub struct Labels(pub Vec<(&'static str, Name)>);
+
+impl Labels {
+    pub fn get(&self, wanted: &str) -> Option<&Name> {
+        self.0.iter().find(|(key, _)| *key == wanted).map(|(_, value)| value)
+    }
+}
+
+impl Serialize for Labels {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Labels {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::with_capacity(LABELS.len())))
+    }
+}
+
+impl<'de> Visitor<'de> for Labels {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a map of labels")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(Text(key)) = map.next_key()? {
+            match LABELS.iter().find(|known| **known == key) {
+                Some(key) => self.0.extend(map.next_value::<Option<Name>>()?.map(|value| (*key, value))),
+                None => _ = map.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// Whether some provider repairs a Node with this condition.
+pub fn is_unhealthy(condition: &str, status: &str) -> bool {
+    static UNHEALTHY: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
+        Provider::all_repair_policies().map(|policy| (policy.condition, policy.status)).unique().collect()
+    });
+    UNHEALTHY.contains(&(condition, status))
+}
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -90,6 +148,12 @@ pub struct Condition {
     pub last_transition_time: Option<Stamp>,
     pub reason: Option<Name>,
     pub message: Option<Name>,
+}
+
+impl Condition {
+    pub fn since(&self) -> Option<Time> {
+        self.last_transition_time.map(|stamp| stamp.0)
+    }
 }
 
 #[derive(Deserialize)]
@@ -107,8 +171,12 @@ struct AnyCondition<'a> {
 pub struct Conditions(pub Vec<Condition>);
 
 impl Conditions {
+    pub fn get(&self, wanted: &str) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.r#type == wanted)
+    }
+
     pub fn true_one(&self, wanted: &str) -> Option<&Condition> {
-        self.0.iter().find(|condition| condition.r#type == wanted && condition.status == "True")
+        self.get(wanted).filter(|condition| condition.status == "True")
     }
 }
 
@@ -127,22 +195,21 @@ impl<'de> Visitor<'de> for Conditions {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while let Some(any) = items.next_element::<AnyCondition>()? {
-            let Some((r#type, detailed)) = CONDITIONS.into_iter().find(|(name, _)| *name == any.r#type.0)
-            else {
+            let Some(r#type) = CONDITIONS.iter().copied().find(|name| *name == any.r#type.0) else {
                 continue;
             };
-            let detail = |text: Option<Text>| {
-                text.filter(|text| detailed && !text.0.is_empty()).map(|text| Name::from(text.0))
+            let status =
+                ["True", "False"].into_iter().find(|status| *status == any.status.0).unwrap_or("Unknown");
+            let detailed = DETAILED.contains(&r#type) || r#type == "Launched" && status != "True";
+            let kept = |text: Option<Text>, wanted: bool| {
+                text.filter(|text| wanted && !text.0.is_empty()).map(|text| Name::from(text.0))
             };
             self.0.push(Condition {
                 r#type,
-                status: ["True", "False"]
-                    .into_iter()
-                    .find(|status| *status == any.status.0)
-                    .unwrap_or("Unknown"),
+                status,
                 last_transition_time: any.last_transition_time.and_then(|text| Stamp::parse(&text.0)),
-                reason: detail(any.reason),
-                message: detail(any.message),
+                reason: kept(any.reason, detailed || is_unhealthy(r#type, status)),
+                message: kept(any.message, detailed),
             });
         }
         Ok(self)

@@ -10,11 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use smol_str::ToSmolStr;
 
-use self::fields::{Annotations, Conditions, Stamp};
+pub use self::fields::POOL_LABEL;
+use self::fields::{Annotations, Conditions, Labels, Stamp};
 use crate::core::observation::{Kind, Name};
 use crate::core::time::Time;
-
-pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,14 +49,6 @@ impl Metadata {
     pub fn uid_and_creation(&self) -> Option<(Name, Time)> {
         Some((self.uid.clone()?, self.creation_timestamp?.0))
     }
-}
-
-#[derive(Debug, Default, Deserialize, Serialize)]
-struct Labels {
-    #[serde(rename = "karpenter.sh/nodepool")]
-    pool: Option<Name>,
-    #[serde(rename = "karpenter.sh/initialized")]
-    initialized: Option<Name>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -132,7 +123,7 @@ impl KubeObject {
                 name: name(&meta["name"]),
                 uid: name(&meta["uid"]),
                 resource_version: meta["resourceVersion"].as_str().map(Into::into),
-                labels: Some(Labels { pool: name(&meta["labels"][POOL_LABEL]), initialized: None }),
+                labels: name(&meta["labels"][POOL_LABEL]).map(|pool| Labels(vec![(POOL_LABEL, pool)])),
                 ..Metadata::default()
             },
             undecodable: Some(error.to_string().chars().take(200).collect()),
@@ -153,7 +144,7 @@ impl KubeObject {
     pub fn pool(&self) -> Option<&Name> {
         match self.kind() {
             Some(Kind::NodePool) => self.metadata.name.as_ref(),
-            _ => self.metadata.labels.as_ref()?.pool.as_ref(),
+            _ => self.metadata.labels.as_ref()?.get(POOL_LABEL),
         }
     }
 

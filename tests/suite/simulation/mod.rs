@@ -21,7 +21,8 @@ const LIVELY_SECONDS: i64 = 1_500;
 /// What may never be said of a node, however little was seen.
 fn untruth(one: &Termination, truth: &Truth, planted: Option<&str>) -> Option<&'static str> {
     let (name, deleted_by_karpenter) = (&*one.nodeclaim, truth.deleted_by_karpenter.get(&*one.nodeclaim));
-    let voluntary = matches!(one.cause, Cause::Empty | Cause::Drifted | Cause::Underutilized);
+    let voluntary =
+        matches!(one.cause, Cause::Empty | Cause::Drifted | Cause::Underutilized | Cause::Repaired);
     match one.verdict {
         _ if one.counted && deleted_by_karpenter.is_none() => Some("it was never deleted"),
         _ if voluntary && !truth.marked.contains_key(name) => Some("Karpenter never marked it"),

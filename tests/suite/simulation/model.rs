@@ -6,7 +6,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::rules::{REASONS, Rules};
+use super::rules::{REASONS, REPAIR, Rules};
 use crate::support::objects;
 use crate::support::scene::Scene;
 
@@ -18,17 +18,24 @@ struct Machine {
     /// When the drain will end.
     deleting: Option<i64>,
     not_ready_until: Option<i64>,
+    rebooting_until: Option<i64>,
     /// Until when, and whether the person then deletes it.
     tainted_by_hand: Option<(i64, bool)>,
 }
 
 impl Machine {
     fn is_calm(&self) -> bool {
-        self.marked.is_none() && self.deleting.is_none() && self.tainted_by_hand.is_none()
+        self.marked.is_none()
+            && self.deleting.is_none()
+            && self.tainted_by_hand.is_none()
+            && self.rebooting_until.is_none()
     }
 
-    fn consumes(&self) -> bool {
-        self.marked.is_some() || self.deleting.is_some() || self.not_ready_until.is_some()
+    fn consumes(&self, reason: &str) -> bool {
+        self.marked.is_some()
+            || self.deleting.is_some()
+            || self.rebooting_until.is_some()
+            || self.not_ready_until.is_some() && reason != REPAIR
     }
 }
 
@@ -68,7 +75,8 @@ impl Karpenter {
             "1.1.2",
             "1.3.3",
             "1.14.1",
-            "1.14.1",
+            "1.15.2",
+            "1.15.2",
             if is_scraped { "1.99.0" } else { "1.9.0" },
         ];
         let mut karpenter = Self {
@@ -99,6 +107,14 @@ impl Karpenter {
 
     pub fn sets_condition(&self) -> bool {
         !["1.0.8", "1.1.2"].contains(&self.version)
+    }
+
+    fn random_reason(&mut self) -> &'static str {
+        if self.version == "1.15.2" && self.random.bool() {
+            REPAIR
+        } else {
+            self.random.choice(REASONS).unwrap()
+        }
     }
 
     /// By Karpenter's own clock.
@@ -154,6 +170,18 @@ impl Karpenter {
         *self.counters.entry(series).or_default() += u32::from(!names.is_empty());
     }
 
+    fn reboot(&mut self, name: &str) {
+        self.scene.begin_reboot(name);
+        let until = self.second() + self.random.i64(20..200);
+        let machine = self.machines.get_mut(name).unwrap();
+        (machine.not_ready_until, machine.rebooting_until) = (None, Some(until));
+        let series = format!(
+            r#"karpenter_nodeclaims_disrupted_total{{nodepool="p{}",reason="unhealthy"}}"#,
+            machine.pool
+        );
+        *self.counters.entry(series).or_default() += 1;
+    }
+
     fn drain(&mut self, name: &str, by_karpenter: bool) {
         self.scene.drain(name);
         self.truth.deleted_by_karpenter.insert(name.into(), by_karpenter);
@@ -201,16 +229,16 @@ impl Karpenter {
     fn decide(&mut self, pool: usize) {
         let now = self.second();
         if self.deciding.is_none() && now >= self.idle_until {
-            let reason = self.random.choice(REASONS).unwrap();
-            let consuming = self.members(pool).filter(|(_, machine)| machine.consumes()).count();
+            let reason = self.random_reason();
+            let consuming = self.members(pool).filter(|(_, machine)| machine.consumes(reason)).count();
             let room =
                 self.pools[pool].allowed(reason, now, self.members(pool).count()).saturating_sub(consuming);
-            let chosen = self.calm(pool, room.min(if reason == "Drifted" { 1 } else { 3 }));
+            let chosen = self.calm(pool, room.min(if ["Drifted", REPAIR].contains(&reason) { 1 } else { 3 }));
             chosen.iter().filter(|_| reason == "Drifted").for_each(|name| _ = self.scene.drift(name));
-            // Drift checks the budget once, and may then simulate for long.
+            // Drift and repair check the budget once, and may then simulate for long.
             let delay = match reason {
                 _ if chosen.is_empty() => 0,
-                "Drifted" => self.random.choice([0, 0, 5, 40, 100]).unwrap(),
+                "Drifted" | REPAIR => self.random.choice([0, 0, 5, 40, 100]).unwrap(),
                 _ => self.random.i64(0..3),
             };
             self.deciding = Some((now + delay, reason, chosen));
@@ -218,7 +246,10 @@ impl Karpenter {
         if let Some((_, reason, mut chosen)) = self.deciding.take_if(|(at, ..)| *at <= now) {
             chosen.retain(|name| self.machines.get(name).is_some_and(Machine::is_calm));
             let wait = if reason == "Empty" { 1 } else { self.random.choice([1, 30, 200]).unwrap() };
-            self.mark(&chosen, reason, wait);
+            match &chosen[..] {
+                [name] if reason == REPAIR && self.random.bool() => self.reboot(name),
+                _ => self.mark(&chosen, reason, wait),
+            }
             self.idle_until = now + self.random.i64(1..40);
         }
     }
@@ -226,7 +257,7 @@ impl Karpenter {
     /// One second in which only what is under way goes on.
     pub fn quiet_second(&mut self) {
         let now = self.second();
-        let is_busy = |machine: &Machine| machine.consumes() || machine.tainted_by_hand.is_some();
+        let is_busy = |machine: &Machine| machine.consumes("Empty") || machine.tainted_by_hand.is_some();
         for name in self
             .machines
             .iter()
@@ -237,6 +268,9 @@ impl Karpenter {
             let machine = self.machines.get_mut(&name).unwrap();
             if machine.not_ready_until.take_if(|until| *until <= now).is_some() {
                 self.scene.set("Node", &name, "Ready", "True", "KubeletReady");
+            }
+            if machine.rebooting_until.take_if(|until| *until <= now).is_some() {
+                self.scene.end_reboot(&name).unmark(&name);
             }
             match (
                 machine.deleting,
@@ -279,7 +313,7 @@ impl Karpenter {
     pub fn plant_violation(&mut self) -> Option<(String, &'static str)> {
         (0..600).for_each(|_| self.quiet_second());
         for _ in 0..900 {
-            let (now, reason) = (self.second(), self.random.choice(REASONS).unwrap());
+            let (now, reason) = (self.second(), self.random_reason());
             let pool = self.random.usize(..self.pools.len());
             let (rules, size) = (&self.pools[pool], self.members(pool).count());
             let nearby = || (now - 300..=now + 130).step_by(10);

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 pub const REASONS: [&str; 3] = ["Empty", "Drifted", "Underutilized"];
+pub const REPAIR: &str = "Unhealthy";
 /// The minutes of the day that a run can touch.
 const MINUTES: std::ops::Range<i64> = 690..840;
 
@@ -93,7 +94,7 @@ impl Rules {
     }
 
     pub fn is_open(&self, reason: &str, second: i64) -> bool {
-        self.window
-            .is_none_or(|(length, only)| only.is_some_and(|only| only != reason) || second / 60 % 30 < length)
+        let covers = |only: Option<&str>| only.map_or(reason != REPAIR, |only| only == reason);
+        self.window.is_none_or(|(length, only)| !covers(only) || second / 60 % 30 < length)
     }
 }

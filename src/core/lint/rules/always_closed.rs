@@ -1,7 +1,6 @@
 //! A standing 0 with no window: usually meant, sometimes forgotten.
 
 use super::{Finding, Place, Rule, Severity, Timetables, never_opens};
-use crate::core::budget::describe;
 
 pub fn check(pool: &Timetables) -> Vec<Finding> {
     let reasons =
@@ -11,7 +10,7 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
     });
     let finding = zero.map(|zero| {
         Rule::AlwaysClosed
-            .finding(Severity::Note, Place::budget(zero.index, "nodes"), format!("always 0 for {}", describe::reasons(&reasons)))
+            .finding(Severity::Note, Place::budget(zero.index, "nodes"), format!("always 0 for {}", pool.named(&reasons)))
             .effect("Karpenter will never disrupt a node for that until someone edits this budget.")
             .advice("If you open it by hand for maintenance, `karpenter-audit plan --window` writes budgets that do so on a schedule.")
     });

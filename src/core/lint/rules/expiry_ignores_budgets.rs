@@ -14,7 +14,7 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         return Vec::new();
     };
 
-    let written = pool.pool.document["spec"]["template"]["spec"]["expireAfter"].is_string();
+    let written = pool.pool.written_expire_after().is_some();
     let freeze =
         pool.budgets.covering(Reason::Drifted).find(|budget| budget.limit.is_frozen()).filter(|_| !written);
     let place = freeze.map_or_else(
@@ -35,7 +35,10 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
             ),
         )
     };
-    vec![finding.advice("To replace nodes only when the budgets allow, set `expireAfter: Never` and let drift do it. Changing it drifts every node once.")]
+    vec![finding.advice(match pool.pool.life_limit() {
+        Some(limit) => format!("{limit} Open the budgets often enough for drift to replace nodes before then."),
+        None => "To replace nodes only when the budgets allow, set `expireAfter: Never` and let drift do it. Changing it drifts every node once.".into(),
+    })]
 }
 
 #[cfg(test)]
@@ -50,6 +53,19 @@ mod tests {
         assert_only(&expiring("164h"), "warning expiry-ignores-budgets", &["164h freeze"]);
         assert_only(&expiring("164h1m"), "note expiry-ignores-budgets", &["(164h1m)"]);
         assert_clean(&expiring("Never"));
+    }
+
+    #[test]
+    fn auto_mode_has_its_own_default_and_no_way_to_switch_expiry_off() {
+        let monthly = pool("{nodes: '1'}, {nodes: '0', schedule: 0 0 1 * *, duration: 400h}");
+        let node = serde_json::json!({"nodeClassRef": {"group": "eks.amazonaws.com"}});
+        let managed = with(monthly, &["spec", "template", "spec"], node);
+        assert_only(
+            &managed,
+            "warning expiry-ignores-budgets",
+            &["336h, the default", "21 days", "up to 480h"],
+        );
+        assert!(!findings(&managed)[0].message().contains("Never"));
     }
 
     #[test]

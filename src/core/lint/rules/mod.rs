@@ -4,9 +4,11 @@ pub(super) mod always_closed;
 pub(super) mod day_fields_or;
 pub(super) mod empty_reasons;
 pub(super) mod expiry_ignores_budgets;
+pub(super) mod freeze_stops_repair;
 pub(super) mod instant_consolidation;
 pub(super) mod invalid_annotation;
 pub(super) mod invalid_schedule;
+pub(super) mod needs_newer_karpenter;
 pub(super) mod never_opens;
 pub(super) mod not_a_rate_limit;
 pub(super) mod old_api_version;
@@ -35,8 +37,9 @@ mod testing {
     use serde_json::Value;
 
     use crate::core::budget::Draft;
-    use crate::core::lint::{Finding, Severity, lint};
+    use crate::core::lint::{Finding, Rule, Severity, lint};
     use crate::core::pool::{NodePool, Origin};
+    use crate::core::release::Release;
     use crate::core::time::at;
 
     pub const NOW: &str = "2026-03-02T12:00:00Z";
@@ -55,8 +58,15 @@ mod testing {
         pool
     }
 
+    pub fn findings_under(pool: &Value, release: Release) -> Vec<Finding> {
+        lint(&NodePool::read(pool.clone(), Origin::Manifest), release, at(NOW))
+    }
+
+    /// Without the notes on repair that nearly every short example would get.
     pub fn findings(pool: &Value) -> Vec<Finding> {
-        lint(&NodePool::read(pool.clone(), Origin::Manifest), at(NOW))
+        let mut all = findings_under(pool, Release::default());
+        all.retain(|one| one.severity > Severity::Note || !one.title.contains("repair"));
+        all
     }
 
     pub fn ids(pool: &Value) -> Vec<String> {
@@ -68,7 +78,8 @@ mod testing {
         assert_eq!(ids(pool), [""; 0], "{pool}");
     }
 
-    /// The pool has just this finding, it says these things, and its fix leaves no warning.
+    /// The pool has just this finding, it says these things, and its fix leaves no warning,
+    /// stops no repair, and suits every v1 release.
     #[track_caller]
     pub fn assert_only(pool: &Value, id: &str, says: &[&str]) {
         assert_eq!(ids(pool), [id], "{pool}");
@@ -82,7 +93,10 @@ mod testing {
         if let Some(fix) = finding.fix {
             let fixed = with(pool.clone(), &["spec", "disruption", "budgets"], serde_json::json!(fix));
             assert!(
-                findings(&fixed).iter().all(|left| left.severity == Severity::Note),
+                findings_under(&fixed, Release::default()).iter().all(|left| {
+                    left.severity == Severity::Note
+                        && ![Rule::FreezeStopsRepair, Rule::NeedsNewerKarpenter].contains(&left.rule)
+                }),
                 "{:?} after {text}",
                 ids(&fixed)
             );

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Finding, Place, Rule, Severity, Timetables};
-use crate::core::budget::{Active, Budget, Draft, Reason, Timetable, describe};
+use crate::core::budget::{Active, Budget, Draft, Reason, Timetable};
 use crate::core::plan;
 
 fn is_standing_zero(budget: &Budget) -> bool {
@@ -29,7 +29,7 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         .flat_map(|reason| pool.budgets.covering(*reason))
         .filter(|budget| budget.limit.is_frozen());
     let Some(zero) = zeroes.min_by_key(|budget| !is_standing_zero(budget)) else { return Vec::new() };
-    let title = format!("the pool never opens for {}", describe::reasons(&reasons).replace("every", "any"));
+    let title = format!("the pool never opens for {}", pool.named(&reasons).replace("every", "any"));
     vec![if is_standing_zero(zero) {
         Rule::NeverOpens
             .finding(Severity::Warning, Place::budget(zero.index, "nodes"), title)
@@ -58,7 +58,7 @@ fn reopened(pool: &Timetables, reasons: &[Reason]) -> Option<Vec<Draft>> {
         .filter(|open| pool.budgets.repeat_weekly() && !open.is_never())?;
     let fixed = pool.for_fix(reasons);
     let kept = pool.budgets.all().iter().filter_map(|budget| match is_standing_zero(budget) {
-        true => Draft::from(budget).without(&fixed),
+        true => Draft::from(budget).without(&fixed, pool.pool.policy.nameable_reasons()),
         false => Some(budget.into()),
     });
     Some(kept.chain(plan::shut_outside(open, &fixed)).collect())

@@ -1,11 +1,13 @@
 //! The pool is written in v1beta1.
 
 use super::{Finding, Place, Rule, Severity, Subject};
+use crate::core::release::first;
 
 pub fn check(pool: &Subject) -> Vec<Finding> {
+    let (v1, unserved) = (first(|rules| rules.has_v1_api), first(|rules| !rules.serves_v1beta1));
     let finding = Rule::OldApiVersion
-        .finding(Severity::Note, Place::at(&["apiVersion"]), "v1beta1 is not served from Karpenter 1.1")
-        .effect("It has no `reasons`, so each budget covers everything. Before 1.0 expiry obeys the budgets; from 1.0 it ignores them.")
+        .finding(Severity::Note, Place::at(&["apiVersion"]), format!("v1beta1 is not served from Karpenter {unserved}"))
+        .effect(format!("It has no `reasons`, so each budget covers everything. Before {v1} expiry obeys the budgets; from {v1} it ignores them."))
         .advice("Move to karpenter.sh/v1, and check `expireAfter` as you do.");
     Vec::from_iter(pool.pool.is_v1beta1().then_some(finding))
 }

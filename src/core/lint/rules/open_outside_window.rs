@@ -3,7 +3,6 @@
 use itertools::Itertools;
 
 use super::{Finding, Place, Rule, Severity, Timetables};
-use crate::core::budget::{Draft, describe};
 use crate::core::plan;
 
 pub fn check(pool: &Timetables) -> Vec<Finding> {
@@ -13,7 +12,7 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
     while let Some(&first) = open.first() {
         let reasons =
             open.extract_if(.., |reason| pool.unlimited[*reason] == pool.unlimited[first]).collect_vec();
-        let (named, fixed) = (describe::reasons(&reasons), pool.for_fix(&reasons));
+        let (named, fixed) = (pool.named(&reasons), pool.for_fix(&reasons));
         let title = format!("no limit for {}", pool.share(&pool.unlimited[first]));
         let Some(budget) = pool.budgets.covering(first).min_by_key(|budget| budget.limit.is_frozen()) else {
             continue;
@@ -29,7 +28,7 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
                     "Writing any budget removes the default 10%. Outside this freeze, Karpenter may disrupt every node at once for {named}."
                 ))
                 .advice("Add a budget with no schedule for the other hours.")
-                .fix(pool.plus([Draft::standing("10%", &fixed)]))
+                .fix(pool.plus(pool.default_budget(&reasons)))
         } else {
             let limited = pool.budgets.unlimited(first, plan::any_week()).complement();
             finding

@@ -1,18 +1,20 @@
 //! No budget ever covers a reason.
 
 use super::{Finding, Place, Rule, Severity, Timetables};
-use crate::core::budget::{Draft, Reason, describe};
+use crate::core::budget::Reason;
+use crate::core::release::first_with_budgeted_repair;
 
 pub fn check(pool: &Timetables) -> Vec<Finding> {
     let reasons = pool.reasons_where(|reason| pool.unlimited[reason].is_always());
     // `empty-reasons` has already said why.
-    if reasons.is_empty()
-        || pool.budgets.all().iter().any(|budget| budget.reasons.as_ref().is_some_and(Vec::is_empty))
-    {
+    if pool.budgets.all().iter().any(|budget| budget.reasons.as_ref().is_some_and(Vec::is_empty)) {
         return Vec::new();
     }
+    if reasons.is_empty() {
+        return Vec::from_iter(repair_alone(pool));
+    }
     let severity = if reasons == [Reason::Empty] { Severity::Note } else { Severity::Warning };
-    let named = describe::reasons(&reasons);
+    let named = pool.named(&reasons);
     let cause = match pool.budgets.all() {
         [] => "Only a missing `budgets` gets the default 10%; an empty list limits nothing",
         _ => "Writing any budget removes the default 10%",
@@ -25,12 +27,30 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         )
         .effect(format!("{cause}, so Karpenter may disrupt every node at once for {named}."))
         .advice("Add a budget, of 100% if that is what you mean.");
-    vec![finding.fix(pool.plus([Draft::standing("10%", &pool.for_fix(&reasons))]))]
+    vec![finding.fix(pool.plus(pool.default_budget(&reasons)))]
+}
+
+/// For a pool whose repair may obey budgets, although nothing says so.
+fn repair_alone(pool: &Timetables) -> Option<Finding> {
+    (pool.release.may_budget_repair() && pool.unlimited[Reason::Unhealthy].is_always()).then(|| {
+        Rule::ReasonUnbounded
+            .finding(Severity::Note, Place::disruption("budgets").key(), "no budget ever limits node repair")
+            .effect(format!(
+                "From Karpenter {}, repair is the reason Unhealthy, and every budget here names other reasons. Only the rule that stops repair above 20% unhealthy nodes then holds it back.",
+                first_with_budgeted_repair()
+            ))
+            .advice("Let one budget have no `reasons`.")
+            .fix(pool.drafts())
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::super::testing::*;
+    use super::{Rule, Severity};
+    use crate::core::release::Release;
 
     #[test]
     fn it_is_a_warning_unless_only_empty_nodes_are_unlimited() {
@@ -45,6 +65,16 @@ mod tests {
             "note reason-unbounded",
             &["limits Empty"],
         );
+    }
+
+    #[test]
+    fn unlimited_repair_is_a_note_and_its_fix_changes_no_other_reason() {
+        let named = pool("{nodes: '1', reasons: [Drifted]}, {nodes: '3', reasons: [Empty, Underutilized]}");
+        let [finding] = &findings_under(&named, Release::default())[..] else { panic!() };
+        assert_eq!((finding.rule, finding.severity), (Rule::ReasonUnbounded, Severity::Note));
+        assert_eq!(json!(finding.fix), json!([{"nodes": "1", "reasons": ["Drifted"]}, {"nodes": "3"}]));
+        assert!(findings_under(&named, Release::by_crd(false)).is_empty());
+        assert_eq!(findings_under(&named, Release::with_repair_mark())[0].severity, Severity::Warning);
     }
 
     #[test]

@@ -1,5 +1,5 @@
-//! The API server would refuse the pool. The patterns are those of Karpenter 1.14's CRD, and of
-//! 1.0's for v1beta1.
+//! The API server would refuse the pool. The patterns are those of Karpenter's CRDs, and the table
+//! of releases says which of them has what.
 
 use std::sync::LazyLock;
 
@@ -12,6 +12,7 @@ use super::unrendered_template::is_templated;
 use super::{Finding, Place, Rule, Severity, Subject, closest};
 use crate::core::budget::{Budgets, Draft, Reason, duration};
 use crate::core::plan::MAX_BUDGETS;
+use crate::core::release::{Rules, first, first_with_budgeted_repair};
 use crate::core::words::list;
 
 fn pattern(text: &str) -> Regex {
@@ -46,6 +47,28 @@ fn breaks(value: &Value, accepts: impl Fn(&str) -> bool) -> bool {
 }
 
 pub fn check(subject: &Subject) -> Vec<Finding> {
+    under(subject, subject.release.crd()).into_iter().chain(too_long_a_life(subject)).collect()
+}
+
+/// A managed Karpenter has a limit of its own.
+fn too_long_a_life(subject: &Subject) -> Option<Finding> {
+    let (pool, longest) = (subject.pool, subject.pool.longest_expire_after()?);
+    let (field, too_long) = match pool.written_expire_after() {
+        Some(text) => {
+            ("expireAfter", text == "Never" || duration::parse(text).is_ok_and(|after| after > longest))
+        }
+        None => ("terminationGracePeriod", pool.provider().default_expire_after > longest),
+    };
+    let title = format!("{} does not let a node live this long", pool.provider().name);
+    too_long.then_some(refused(Place::at(&["spec", "template", "spec", field]), title, pool.life_limit()?))
+}
+
+/// What the CRD of these releases refuses.
+pub fn under(subject: &Subject, release: &Rules) -> Vec<Finding> {
+    let crd = match subject.pool.is_v1beta1() {
+        true => Rules::v1beta1(),
+        false => Rules::of(release.since.max(first(|rules| rules.has_v1_api))),
+    };
     let (disruption, version) = (subject.pool.disruption(), &subject.pool.document["apiVersion"]);
     let mut findings = Vec::new();
     if breaks(version, |version| ["karpenter.sh/v1", "karpenter.sh/v1beta1"].contains(&version)) {
@@ -53,6 +76,13 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
             Place::at(&["apiVersion"]),
             format!("there is no NodePool in {version}"),
             "Write karpenter.sh/v1.",
+        ));
+    }
+    if subject.release.has_version() && subject.pool.is_v1beta1() && !release.serves_v1beta1 {
+        findings.push(refused(
+            Place::at(&["apiVersion"]),
+            "this release no longer serves v1beta1",
+            "Move to karpenter.sh/v1.",
         ));
     }
     let kind = &subject.pool.document["kind"];
@@ -85,33 +115,29 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         }
         _ => {}
     }
-    findings.extend(settings(subject));
+    findings.extend(settings(subject, crd));
 
     let mut corrected = disruption["budgets"].clone();
     let in_budgets = subject
         .raw_budgets()
-        .flat_map(|(index, budget)| check_budget(subject, index, budget, &mut corrected[index]));
+        .flat_map(|(index, budget)| check_budget(crd, index, budget, &mut corrected[index]));
     let mut in_budgets = in_budgets.collect_vec();
     if let (Some(first), Ok(budgets)) = (in_budgets.first_mut(), Budgets::read(&corrected)) {
-        let passes = |(index, budget)| check_budget(subject, index, budget, &mut Value::Null).is_empty();
+        let passes = |(index, budget)| check_budget(crd, index, budget, &mut Value::Null).is_empty();
         let whole = corrected.as_array().into_iter().flatten().enumerate().all(passes);
         *first = first.clone().fix(whole.then(|| budgets.all().iter().map(Draft::from).collect()));
     }
     findings.into_iter().chain(in_budgets).collect()
 }
 
-fn settings(subject: &Subject) -> Vec<Finding> {
+fn settings(subject: &Subject, crd: &Rules) -> Vec<Finding> {
     let (disruption, old) = (subject.pool.disruption(), subject.pool.is_v1beta1());
     let (policy, after) = (&disruption["consolidationPolicy"], &disruption["consolidateAfter"]);
     let mut findings = Vec::new();
 
-    let policies: &[&str] = if old {
-        &["WhenEmpty", "WhenUnderutilized"]
-    } else {
-        &["WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"]
-    };
+    let policies = crd.consolidation_policies;
     if breaks(policy, |policy| policies.contains(&policy)) {
-        let advice = format!("The policies of this API version are {}.", list(policies));
+        let advice = format!("The policies here are {}.", list(policies));
         findings.push(refused(
             Place::disruption("consolidationPolicy"),
             format!("there is no policy {policy}"),
@@ -119,7 +145,7 @@ fn settings(subject: &Subject) -> Vec<Finding> {
         ));
     }
 
-    let wait = if old { &OLD_WAIT } else { &WAIT };
+    let wait = if crd.has_strict_waits { &WAIT } else { &OLD_WAIT };
     let expiry: &[&str] = if old {
         &["spec", "disruption", "expireAfter"]
     } else {
@@ -144,7 +170,11 @@ fn settings(subject: &Subject) -> Vec<Finding> {
         }
     }
 
-    let needs_wait = if old { policy == "WhenEmpty" } else { disruption.is_object() && subject.is_whole() };
+    let needs_wait = if old {
+        policy == "WhenEmpty"
+    } else {
+        !crd.defaults_consolidate_after && disruption.is_object() && subject.is_whole()
+    };
     if needs_wait && after.is_null() {
         findings.push(refused(
             Place::at(&["spec", "disruption"]).key(),
@@ -164,7 +194,7 @@ fn settings(subject: &Subject) -> Vec<Finding> {
 }
 
 /// Writes what can be corrected into `corrected`.
-fn check_budget(subject: &Subject, index: usize, budget: &Value, corrected: &mut Value) -> Vec<Finding> {
+fn check_budget(crd: &Rules, index: usize, budget: &Value, corrected: &mut Value) -> Vec<Finding> {
     let at = |field| Place::budget(index, field);
     if !budget.is_object() {
         let plain = budget.is_null() || breaks(budget, |_| false);
@@ -228,8 +258,8 @@ fn check_budget(subject: &Subject, index: usize, budget: &Value, corrected: &mut
     }
 
     match reasons {
-        _ if subject.pool.is_v1beta1() => {}
-        Value::Array(names) => findings.extend(check_reasons(at("reasons"), names, corrected)),
+        _ if !crd.has_v1_api => {}
+        Value::Array(names) => findings.extend(check_reasons(crd, at("reasons"), names, corrected)),
         other if breaks(other, |_| false) => {
             findings.push(refused(
                 at("reasons"),
@@ -243,21 +273,23 @@ fn check_budget(subject: &Subject, index: usize, budget: &Value, corrected: &mut
     findings
 }
 
-fn check_reasons(place: Place, names: &[Value], corrected: &mut Value) -> Vec<Finding> {
-    let known = Reason::ALL.map(Reason::name);
-    let meant = |name: &Value| closest(name.as_str()?, known);
+fn check_reasons(crd: &Rules, place: Place, names: &[Value], corrected: &mut Value) -> Vec<Finding> {
+    let known = crd.reasons().iter().map(|reason| reason.name()).collect_vec();
+    let meant = |name: &Value| closest(name.as_str()?, known.iter().copied());
     let findings = names.iter().enumerate().filter_map(|(index, name)| {
         let place = Place { path: [&place.path[..], &[index.to_string()]].concat(), on_key: false };
         if !breaks(name, |name| known.contains(&name)) && !name.is_null() {
-            return names[..index]
-                .contains(name)
+            return (crd.refuses_repeated_reasons && names[..index].contains(name))
                 .then(|| refused(place, format!("{name} is listed twice"), "Name each reason once."));
         }
         let advice = match meant(name) {
             Some(meant) => format!("Write `{meant}`."),
+            None if name == Reason::Unhealthy.name() => {
+                format!("Repair has a budget only from Karpenter {}.", first_with_budgeted_repair())
+            }
             None => format!(
-                "The reasons are {}. Expiry has no budget, and neither have interruption and repair.",
-                list(known)
+                "The reasons are {}. Expiry has no budget, and neither has interruption.",
+                list(&known)
             ),
         };
         Some(refused(place, format!("there is no reason {name}"), advice))
@@ -285,6 +317,9 @@ fn loose_duration(value: &Value) -> Option<TimeDelta> {
 #[cfg(test)]
 mod tests {
     use super::super::testing::*;
+    use super::*;
+    use crate::core::provider::Provider;
+    use crate::core::release::Release;
 
     const ID: &str = "error rejected-by-api";
 
@@ -308,9 +343,42 @@ mod tests {
     }
 
     #[test]
-    fn only_a_whole_pool_needs_its_consolidate_after() {
-        let without = with(pool("{nodes: '1'}"), &["spec", "disruption", "consolidateAfter"], ());
-        assert_only(&without, ID, &["is required"]);
-        assert_clean(&with(without, &["spec", "template"], ()));
+    fn each_release_is_held_to_its_own_crd() {
+        let setting = |key, value: Value| with(pool("{nodes: '1'}"), &["spec", "disruption", key], value);
+        let without = setting("consolidateAfter", Value::Null);
+        for (pool, refusing) in [
+            (pool("{nodes: '1', reasons: [Unhealthy]}"), &["1.0.8", "1.14"][..]),
+            (without.clone(), &["1.0.8", "1.14"]),
+            (with(without, &["spec", "template"], ()), &[]),
+            (setting("consolidationPolicy", "Balanced".into()), &["1.0.8"]),
+            (setting("consolidateAfter", "1m or so".into()), &["1.14", "1.15", "any"]),
+            (pool("{nodes: '1', reasons: [Empty, Empty]}"), &["1.14", "1.15", "any"]),
+        ] {
+            let refuses = |version: &&str| {
+                let release = version
+                    .parse()
+                    .map(|version| Release::stated(version, Provider::of("")))
+                    .unwrap_or_default();
+                findings_under(&pool, release).iter().any(|finding| finding.rule == Rule::RejectedByApi)
+            };
+            assert_eq!(
+                ["1.0.8", "1.14", "1.15", "any"].into_iter().filter(refuses).collect_vec(),
+                refusing,
+                "{pool}"
+            );
+        }
+    }
+
+    #[test]
+    fn auto_mode_refuses_a_life_of_over_21_days_with_the_grace_period() {
+        let managed = |expiry: Value, grace: Value| {
+            let node = serde_json::json!({"nodeClassRef": {"group": "eks.amazonaws.com"}, "expireAfter": expiry, "terminationGracePeriod": grace});
+            with(pool("{nodes: '1'}"), &["spec", "template", "spec"], node)
+        };
+        assert_clean(&managed("480h".into(), Value::Null));
+        assert_clean(&managed("503h".into(), "1h".into()));
+        assert_only(&managed("481h".into(), Value::Null), ID, &["21 days", "up to 480h"]);
+        assert_only(&managed("Never".into(), "1h".into()), ID, &["up to 503h"]);
+        assert_only(&managed(Value::Null, "200h".into()), ID, &["up to 304h"]);
     }
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Finding, Place, Rule, Severity, Timetables, never_opens};
-use crate::core::budget::{Budget, Draft, Timetable};
+use crate::core::budget::{Budget, Draft, Reason, Timetable};
 
 pub fn check(pool: &Timetables) -> Vec<Finding> {
     if pool.reasons.iter().any(|reason| never_opens::holds(pool, *reason)) {
@@ -27,7 +27,10 @@ fn shadowed(pool: &Timetables, budget: &Budget) -> Option<Finding> {
     };
     let winners =
         reasons.iter().flat_map(|reason| lower(*reason)).unique_by(|other| other.index).collect_vec();
-    let winner = winners.first().filter(|_| reasons.iter().all(|reason| hidden(*reason)))?;
+    // One without `reasons` may be there for repair alone, which no earlier release lets it name.
+    let limits_repair = budget.reasons.is_none() && !pool.pool.is_v1beta1() && !hidden(Reason::Unhealthy);
+    let winner =
+        winners.first().filter(|_| !limits_repair && reasons.iter().all(|reason| hidden(*reason)))?;
 
     let finding = Rule::ShadowedBudget
         .finding(
@@ -39,7 +42,7 @@ fn shadowed(pool: &Timetables, budget: &Budget) -> Option<Finding> {
             "Budgets do not override one another: the lowest active one wins, and {winner} is lower."
         ));
     let narrowed = Draft::from(*winner)
-        .without(&reasons)
+        .without(&reasons, pool.pool.policy.nameable_reasons())
         .filter(|_| winners.len() == 1 && budget.schedule.is_none() && budget.reasons.is_some());
     Some(match narrowed {
         Some(narrowed) => {
@@ -76,6 +79,7 @@ mod tests {
     fn a_cap_an_equal_budget_and_one_that_wins_at_times_are_not_shadowed() {
         for budgets in [
             "{nodes: 25%}, {nodes: '1'}",
+            "{nodes: 25%}, {nodes: 5%, reasons: [Empty, Drifted, Underutilized]}",
             "{nodes: '2'}, {nodes: '2', reasons: [Empty]}",
             "{nodes: '5'}, {nodes: '1', reasons: [Empty]}",
             "{nodes: '5'}, {nodes: '1', schedule: '@daily', duration: 23h}",

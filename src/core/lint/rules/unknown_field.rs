@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Finding, Place, Rule, Severity, Subject, closest};
-use crate::core::budget::{Budget, Draft};
-use crate::core::pool::{DISRUPTION_FIELDS, unknown_disruption_fields};
+use crate::core::budget::{Budget, Draft, duration};
+use crate::core::pool::{DISRUPTION_FIELDS, NodePool, unknown_disruption_fields};
 use crate::core::words::list;
 
 const WRONG_PLACES: [&[&str]; 4] = [&[], &["spec"], &["spec", "template"], &["spec", "template", "spec"]];
@@ -44,9 +44,9 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     }
 
     for key in unknown_disruption_fields(&pool.document) {
-        let (without, advice) = about_disruption(key);
+        let (without, advice) = about_disruption(key, pool);
         findings.push(
-            unknown(Place::disruption(key), format!("`disruption` has no field `{key}`"), without)
+            unknown(Place::disruption(key), format!("`disruption` has no field `{key}`"), &without)
                 .advice(advice),
         );
     }
@@ -69,8 +69,13 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     findings
 }
 
-fn about_disruption(key: &str) -> (&'static str, String) {
-    match key {
+fn about_disruption(key: &str, pool: &NodePool) -> (String, String) {
+    let expiry =
+        format!("nodes expire after the default {}", duration::format(pool.provider().default_expire_after));
+    let drain = pool.provider().default_grace_period.map_or("draining has no time limit".into(), |default| {
+        format!("draining has the default limit of {}", duration::format(default))
+    });
+    let (without, advice) = match key {
         "drift" | "driftInterval" => (
             "drifted nodes are replaced at any hour that the budgets allow",
             "There is no drift.interval, but a scheduled budget of 0 for Drifted has that effect: \
@@ -80,11 +85,12 @@ fn about_disruption(key: &str) -> (&'static str, String) {
             "repair stops when more than 20% of the pool is unhealthy",
             "No release lets you change that. The annotation `karpenter-audit/repair-threshold` has the exporter tell you when repair is blocked within your own threshold.".into(),
         ),
-        "expireAfter" => ("nodes expire after the default 720h", "In v1 it is `spec.template.spec.expireAfter`.".into()),
-        "terminationGracePeriod" => ("draining has no time limit", "It is `spec.template.spec.terminationGracePeriod`.".into()),
+        "expireAfter" => (&*expiry, "In v1 it is `spec.template.spec.expireAfter`.".into()),
+        "terminationGracePeriod" => (&*drain, "It is `spec.template.spec.terminationGracePeriod`.".into()),
         _ if Budget::FIELDS.contains(&key) => ("it has no effect", "It belongs inside an item of `budgets`; check the indentation.".into()),
         _ => ("it has no effect", suggestion(key, &DISRUPTION_FIELDS)),
-    }
+    };
+    (without.into(), advice)
 }
 
 fn about_budget(key: &str) -> (String, String) {

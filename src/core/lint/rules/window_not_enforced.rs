@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Finding, Place, Rule, Severity, Timetables};
-use crate::core::budget::{Reason, Window, describe};
+use crate::core::budget::{Reason, Window};
 use crate::core::plan::{self, Request};
 use crate::core::pool::declared_window;
 use crate::core::time::{hours, long, stamp};
@@ -33,9 +33,16 @@ fn unenforced(pool: &Timetables, window: &Window, sharing: &[Reason]) -> Option<
     let open = pool.budgets.covering(reasons[0]).filter(|budget| !budget.limit.is_frozen());
     let allow = open.min_by_key(|budget| budget.schedule.is_some()).map_or("10%", |budget| &budget.nodes);
     let text = window.to_string();
-    let request =
-        Request { window, text: &text, allow, reasons: sharing, from: Some(pool.pool), at: pool.now };
-    let only = if sharing == Reason::ALL {
+    let request = Request {
+        window,
+        text: &text,
+        allow,
+        reasons: sharing,
+        from: Some(pool.pool),
+        release: pool.release,
+        at: pool.now,
+    };
+    let only = if sharing == Reason::EXCEPT_REPAIR {
         String::new()
     } else {
         format!(" --reasons {} --from FILE", sharing.iter().join(","))
@@ -45,7 +52,7 @@ fn unenforced(pool: &Timetables, window: &Window, sharing: &[Reason]) -> Option<
             .finding(Severity::Error, place, "the budgets do not enforce the declared window")
             .effect(format!(
                 "Karpenter reads only the budgets, and they allow disruption for {} outside it: {} hours in the coming year, first on {} ({}).",
-                describe::reasons(&reasons),
+                pool.named(&reasons),
                 hours(all.length()),
                 long(first.start, window.zone()),
                 stamp(first.start),

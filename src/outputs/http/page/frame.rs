@@ -44,7 +44,7 @@ impl Frame<'_> {
                             @if self.recorded { "A recording, stopped at " } @else { "As of " }
                             (now.format("%a %-d %b %Y %H:%M:%S UTC")) " · "
                         }
-                        "karpenter-audit " (env!("CARGO_PKG_VERSION")) ", which knows Karpenter up to " (release::newest_known()) " · " a href={ (self.root) "api/v1/status" } { "JSON API" }
+                        "karpenter-audit " (env!("CARGO_PKG_VERSION")) ", which knows Karpenter up to " (release::NEWEST) " · " a href={ (self.root) "api/v1/status" } { "JSON API" }
                     }
                 }
             }

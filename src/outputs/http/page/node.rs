@@ -6,19 +6,24 @@ use super::frame::{self, Frame};
 use crate::core::budget::describe;
 use crate::core::diagnoses::why::Answer;
 use crate::core::observation::Name;
-use crate::core::terminations::{Basis, Termination};
+use crate::core::terminations::{Basis, Instance, Termination};
 use crate::core::time::stamp;
 use crate::core::words::list_some;
 
-fn names(frame: &Frame, node: Option<&Name>, pool: &Name) -> Markup {
-    html! { p.quiet { "NodePool " (frame.pool_link(pool)) " · " @match node { Some(node) => { "Node " span.name { (node) } }, None => "no Node" } } }
+fn names(frame: &Frame, node: Option<&Name>, pool: &Name, instance: Option<&Instance>) -> Markup {
+    html! {
+        p.quiet {
+            "NodePool " (frame.pool_link(pool)) " · " @match node { Some(node) => { "Node " span.name { (node) } }, None => "no Node" }
+            @if let Some(instance) = instance.and_then(|instance| instance.describe(node)) { " · Instance " span.name { (instance) } }
+        }
+    }
 }
 
 pub fn why(frame: &Frame, answer: &Answer) -> Markup {
     html! {
         @if let Some(staying) = &answer.staying {
             h1 { (staying.nodeclaim) " is still there" }
-            (names(frame, staying.node.as_ref(), &staying.nodepool))
+            (names(frame, staying.node.as_ref(), &staying.nodepool, staying.instance.as_ref()))
             article.panel {
                 p.lead { (staying.summary) }
                 @for hold in &staying.holds {
@@ -41,8 +46,8 @@ pub fn went(frame: &Frame, one: &Termination) -> Markup {
     let (timeline, grounds) = (&one.evidence.timeline, &one.evidence.grounds);
     html! {
         h1 { (one.nodeclaim) @if one.deleted_at.is_some() { " went: " } @else { " was marked: " } (one.cause) " " (frame::verdict(one)) }
-        (names(frame, one.node.as_ref(), &one.nodepool))
-        p.panel.lead { (one.explanation) }
+        (names(frame, one.node.as_ref(), &one.nodepool, one.instance.as_ref()))
+        p.panel.lead { (one.explanation) @if let Some(correction) = one.correction() { " " (correction) } }
         .cards {
             article.panel {
                 h3 { "Timeline" }

@@ -113,6 +113,7 @@ fn sources(snapshot: &Snapshot) -> Markup {
                             @match karpenter.repair_enabled {
                                 Some(true) => "The leader. Node repair is on.",
                                 Some(false) => "The leader. Node repair is off.",
+                                None if karpenter.leader => "The leader. It has yet to show whether node repair is on.",
                                 None => "A standby, which has no gauge to compare.",
                             }
                         }

@@ -7,7 +7,7 @@ use super::{overview, terminations, week};
 use crate::core::audit::attention::{Concern, Urgency};
 use crate::core::audit::{PoolView, ReasonView};
 use crate::core::budget::{Allowed, Draft, describe};
-use crate::core::explain::Week;
+use crate::core::diagnoses::repair::Stage;
 use crate::core::gauge::MismatchKind;
 use crate::core::lint::{Finding, Severity};
 use crate::core::terminations::Termination;
@@ -76,7 +76,7 @@ fn allowances(frame: &Frame, view: &PoolView) -> Markup {
         table.allowances {
             thead { tr { th { "Reason" } th { "Allowed" } th { "Left" } th { "Karpenter says" } th { "Changes" } } }
             tbody {
-                @for (reason, seen) in view.reasons.iter() {
+                @for (&reason, seen) in &view.reasons {
                     tr.quiet[spec.rules_out(reason).is_some()] title=[spec.rules_out(reason)] {
                         th { (reason) }
                         td { (known(seen.expected.map(allowed))) }
@@ -110,7 +110,7 @@ fn weeks(frame: &Frame, view: &PoolView) -> Markup {
     html! {
         @if let Some((spec, now)) = view.spec.as_ref().zip(frame.now) {
             @if let Err(why) = &spec.policy.budgets { p.diagnosis { b { "Not judged" } (capitalized(&why.to_string())) "." } }
-            @for one in Week::all_of(spec, view.size, now, spec.zone()) { (week::picture(&one, spec.zone())) }
+            @for one in view.weeks(now) { (week::picture(&one, spec.zone())) }
         }
     }
 }
@@ -121,9 +121,9 @@ fn diagnoses(frame: &Frame, view: &PoolView) -> Markup {
     html! {
         @if let Some((repair, summary)) = view.repair.as_ref().and_then(|repair| Some((repair, repair.summary()?))) {
             .diagnosis {
-                p { b { "Health" } (summary) }
+                p { b { "Health" } (summary) @if let Some(held) = repair.held_summary(now) { " " (held) } }
                 ul {
-                    @for one in &repair.first { li { (frame.node_link(one.nodeclaim.as_ref().unwrap_or(&one.node))) " " span.quiet { (one.condition) ", due " (frame.relative(one.due)) br; span.name { (one.node) } } } }
+                    @for one in &repair.first { li { (frame.node_link(one.nodeclaim.as_ref().unwrap_or(&one.node))) " " span.quiet { (one.condition) ", " @if one.stage == Stage::Waiting { "due " (frame.relative(one.due)) } @else { (one.stage) } br; span.name { (one.node) } } } }
                     (more(repair.first.len(), repair.unhealthy))
                 }
                 (frame::commands(&repair.commands))

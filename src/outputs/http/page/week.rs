@@ -3,7 +3,6 @@
 use chrono_tz::Tz;
 use maud::{Markup, html};
 
-use crate::core::budget::describe;
 use crate::core::budget::window::clock;
 use crate::core::explain::{CELLS_PER_DAY, State, Week};
 use crate::core::time::hours;
@@ -29,7 +28,7 @@ pub fn picture(week: &Week, zone: Tz) -> Markup {
     );
     html! {
         figure {
-            figcaption { (capitalized(&describe::reasons(&week.reasons))) span.quiet { ", in " (zone) } }
+            figcaption { (capitalized(&week.name)) span.quiet { ", in " (zone) } }
             svg role="img" aria-label=(label) viewBox={ "0 0 " (x(CELLS_PER_DAY) + 7) " " (TOP + days.len() * ROW) } {
                 @for hour in (0..=24).step_by(3) { text x=(x(hour * 2)) y="9" text-anchor="middle" { (format!("{hour:02}")) } }
                 @for (row, day) in days.iter().enumerate() {

@@ -1,0 +1,50 @@
+//! Which Karpenter `explain`, `lint` and `plan` take a pool to be for.
+
+use super::{block_on, tell};
+use crate::core::pool::NodePool;
+use crate::core::provider::Provider;
+use crate::core::release::{NEWEST, Release};
+use crate::core::version::Version;
+use crate::sources::karpenter::Installed;
+use crate::sources::kube::{Api, ClusterFlags};
+
+#[derive(clap::Args)]
+pub struct ReleaseFlag {
+    /// The release that the pools are for, as MAJOR.MINOR [default: the cluster's, or else any]
+    #[arg(long, value_name = "VERSION")]
+    karpenter_version: Option<Version>,
+}
+
+pub enum Releases {
+    Stated(Version),
+    Found(Installed),
+}
+
+impl ReleaseFlag {
+    /// `cluster` is given if the pools were read from it.
+    pub fn resolve(&self, cluster: Option<&ClusterFlags>) -> anyhow::Result<Releases> {
+        if self.karpenter_version.is_some_and(|version| version.minor() > NEWEST) {
+            tell(
+                "warning",
+                format!("this karpenter-audit knows Karpenter only up to {NEWEST}, and goes by that"),
+            );
+        }
+        Ok(match (self.karpenter_version, cluster) {
+            (Some(version), _) => Releases::Stated(version),
+            (None, Some(cluster)) => {
+                Releases::Found(block_on(async { Ok(Installed::find(&Api::new(cluster.clone())).await) })?)
+            }
+            (None, None) => Releases::Found(Installed::default()),
+        })
+    }
+}
+
+impl Releases {
+    pub fn of(&self, pool: Option<&NodePool>) -> Release {
+        let provider = pool.map_or(Provider::of(""), NodePool::provider);
+        match self {
+            Self::Stated(version) => Release::stated(*version, provider),
+            Self::Found(installed) => installed.release(provider),
+        }
+    }
+}
