@@ -134,7 +134,7 @@ groups:
           )
           and on (cluster, nodepool) karpenter_audit_consuming_nodes > 0
           unless on (cluster, nodepool)
-            increase(karpenter_audit_terminations_total{cause=~"empty|underutilized|drifted"}[30m]) > 0
+            increase(karpenter_audit_terminations_total{cause=~"empty|underutilized|drifted|repaired", verdict!="exempt"}[30m]) > 0
         for: 1h
         labels:
           severity: warning
@@ -178,11 +178,15 @@ groups:
 
   - name: karpenter-audit.nodes
     rules:
+      # repair_enabled speaks only for the pools that the scraped Karpenter manages.
       - alert: KarpenterAuditRepairBlocked
         expr: |
           max by (cluster, nodepool) (karpenter_audit_repair_blocked) == 1
           and on (cluster, nodepool) karpenter_audit_repair_due_timestamp_seconds < time()
-          unless on (cluster) max by (cluster) (karpenter_audit_repair_enabled) == 0
+          unless on (cluster, nodepool) (
+            (karpenter_audit_repair_blocked and on (cluster) max by (cluster) (karpenter_audit_repair_enabled) == 0)
+            unless on (cluster, nodepool) max by (cluster, nodepool) (karpenter_audit_karpenter_manages) == 0
+          )
         for: 5m
         labels:
           severity: warning
@@ -192,6 +196,22 @@ groups:
             More than 20% of the nodes of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
             {{ . }}{{ end }} are unhealthy, so Karpenter repairs none of them.
           runbook_url: http://localhost:9810/runbooks#karpenterauditrepairblocked
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      # Nodes that wait their turn behind other repairs are not held up.
+      - alert: KarpenterAuditRepairHeldByBudget
+        expr: |
+          max by (cluster, nodepool) (karpenter_audit_repair_held_by_budget_nodes) > 0
+          unless on (cluster, nodepool) increase(karpenter_audit_terminations_total{cause="repaired"}[15m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A budget holds up node repair.
+          description: >-
+            Unhealthy nodes of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            {{ . }}{{ end }} are due for repair, but its budgets have no room for the reason Unhealthy.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditrepairheldbybudget
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
       - alert: KarpenterAuditDriftStalled

@@ -110,6 +110,11 @@ tests:
       - {series: 'karpenter_audit_expected_allowed_disruptions{nodepool="rolling", reason="Drifted"}', values: 1x70}
       - {series: 'karpenter_audit_consuming_nodes{nodepool="rolling"}', values: 1x70}
       - {series: 'karpenter_audit_terminations_total{nodepool="rolling", cause="drifted", verdict="within_budget"}', values: 0x30 1x40}
+      - {series: 'karpenter_audit_remaining_disruptions{nodepool="repairing", reason="Drifted"}', values: 0x70}
+      - {series: 'karpenter_audit_expected_allowed_disruptions{nodepool="repairing", reason="Drifted"}', values: 1x70}
+      - {series: 'karpenter_audit_consuming_nodes{nodepool="repairing"}', values: 1x70}
+      - {series: 'karpenter_audit_terminations_total{nodepool="repairing", cause="repaired", verdict="within_budget"}', values: 0x30 1x40}
+      - {series: 'karpenter_audit_terminations_total{cluster="a", nodepool="held", cause="repaired", verdict="exempt"}', values: 0x30 1x40}
       - {series: 'karpenter_audit_remaining_disruptions{nodepool="empty", reason="Drifted"}', values: 0x70}
       - {series: 'karpenter_audit_expected_allowed_disruptions{nodepool="empty", reason="Drifted"}', values: 1x70}
       - {series: 'karpenter_audit_consuming_nodes{nodepool="empty"}', values: 0x70}
@@ -118,7 +123,7 @@ tests:
         eval_time: 70m
         exp_samples: [{labels: '{alertname="KarpenterAuditBudgetHeldByStuckNodes", severity="warning", cluster="a", nodepool="held"}', value: 1}]
 
-  - name: blocked repair once the toleration is over, unless repair is known to be off
+  - name: blocked repair once the toleration is over, unless repair is known to be off for that pool
     interval: 1m
     input_series:
       - {series: 'karpenter_audit_build_info', values: 1x20}
@@ -130,6 +135,12 @@ tests:
       - {series: 'karpenter_audit_repair_enabled{cluster="off"}', values: 0x20}
       - {series: 'karpenter_audit_repair_blocked{cluster="off", nodepool="due"}', values: 1x20}
       - {series: 'karpenter_audit_repair_due_timestamp_seconds{cluster="off", nodepool="due"}', values: 600x20}
+      - {series: 'karpenter_audit_karpenter_manages{cluster="off", nodepool="due"}', values: 1x20}
+      - {series: 'karpenter_audit_repair_blocked{cluster="off", nodepool="older-exporter"}', values: 1x20}
+      - {series: 'karpenter_audit_repair_due_timestamp_seconds{cluster="off", nodepool="older-exporter"}', values: 600x20}
+      - {series: 'karpenter_audit_karpenter_manages{cluster="off", nodepool="auto-mode"}', values: 0x20}
+      - {series: 'karpenter_audit_repair_blocked{cluster="off", nodepool="auto-mode"}', values: 1x20}
+      - {series: 'karpenter_audit_repair_due_timestamp_seconds{cluster="off", nodepool="auto-mode"}', values: 600x20}
       - {series: 'karpenter_audit_repair_blocked{nodepool="managed"}', values: 1x20}
       - {series: 'karpenter_audit_repair_due_timestamp_seconds{nodepool="managed"}', values: 600x20}
     promql_expr_test:
@@ -138,6 +149,23 @@ tests:
         exp_samples:
           - {labels: '{alertname="KarpenterAuditRepairBlocked", severity="warning", cluster="on", nodepool="due"}', value: 1}
           - {labels: '{alertname="KarpenterAuditRepairBlocked", severity="warning", nodepool="managed"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditRepairBlocked", severity="warning", cluster="off", nodepool="auto-mode"}', value: 1}
+
+  - name: repair that a budget holds up, but not briefly or behind other repairs
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x30}
+      - {series: 'karpenter_audit_repair_held_by_budget_nodes{cluster="a", instance="1", nodepool="frozen"}', values: 1x30}
+      - {series: 'karpenter_audit_repair_held_by_budget_nodes{cluster="a", instance="2", nodepool="frozen"}', values: 1x30}
+      - {series: 'karpenter_audit_terminations_total{cluster="a", nodepool="frozen", cause="expired", verdict="exempt"}', values: 0+1x30}
+      - {series: 'karpenter_audit_repair_held_by_budget_nodes{nodepool="briefly"}', values: 0x20 1x10}
+      - {series: 'karpenter_audit_repair_held_by_budget_nodes{nodepool="well"}', values: 0x30}
+      - {series: 'karpenter_audit_repair_held_by_budget_nodes{nodepool="queue"}', values: 3x30}
+      - {series: 'karpenter_audit_terminations_total{nodepool="queue", cause="repaired", verdict="within_budget"}', values: 0x9 1x9 2x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples: [{labels: '{alertname="KarpenterAuditRepairHeldByBudget", severity="warning", cluster="a", nodepool="frozen"}', value: 1}]
 
   - name: drift, expiry and churn
     interval: 1m
