@@ -109,7 +109,7 @@ fn in_the_same_second_as_its_node_a_marked_claim_is_karpenters_only_if_karpenter
         [(counted("drifted", 1), "a drifted within_budget"), (String::new(), "a external exempt")]
     {
         let mut scene = scene();
-        go(scraping(scene.mark("a", "Drifted"), 90, ""));
+        go(scraping(scraping(&mut scene, 5, "").mark("a", "Drifted"), 15, ""));
         assert_eq!(scraping(&mut scene, 30, &series).play().gists(), [gist]);
     }
     let mut unscraped = scene();

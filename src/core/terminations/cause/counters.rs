@@ -59,10 +59,13 @@ impl<'a> Removal<'a> {
         self.deletion.seen == Seen::Live && self.history.counters_cover(self.pool(), seen_at, seen_at)
     }
 
-    /// The counters would also have shown it if its watch had stalled, or a scrape was slow.
+    /// The counters would also have shown it if its watch had stalled, or a scrape was slow. A command
+    /// deletes nothing before its taint, so they need not reach back further.
     pub(super) fn is_long_covered(self) -> bool {
         let seen_at = self.deletion.seen_at;
-        self.history.counters_cover(self.pool(), seen_at - LONGEST_LAG, seen_at + AT_ONCE)
+        let tainted_at = self.claim.standing_mark().filter(|mark| mark.live).map(|mark| mark.taint.at);
+        let from = tainted_at.into_iter().fold(seen_at - LONGEST_LAG, Time::max).min(seen_at);
+        self.history.counters_cover(self.pool(), from, seen_at + AT_ONCE)
     }
 
     /// Every reason under which the pool's counter rose just then.
