@@ -4,5 +4,5 @@
   entry: karpenter-audit lint --allow-empty
   language: rust
   files: \.(ya?ml|json)$
-  # A chart's templates are not manifests until Helm has rendered them.
+  # A named template whose budgets are filled in is a finding, which no commit could mend.
   exclude: (^|/)templates/

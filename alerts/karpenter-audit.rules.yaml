@@ -18,8 +18,8 @@ groups:
           summary: A node was disrupted outside its declared window.
           description: >-
             Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
-            {{ . }}{{ end }} outside the declared window. It obeyed the budgets, which do not enforce
-            that window.
+            {{ . }}{{ end }} outside the declared window or in a dated freeze. It obeyed the budgets,
+            which do not enforce that.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoutsidewindow
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
 
@@ -109,7 +109,7 @@ groups:
           summary: Budgets do not enforce their declared window.
           description: >-
             The budgets of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
-            allow disruption outside its declared window within the coming year.
+            allow disruption outside its declared window, or in a dated freeze, within the coming year.
           runbook_url: http://localhost:9810/runbooks#karpenterauditwindownotenforced
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 

@@ -32,8 +32,8 @@ tests:
             exp_annotations:
               summary: A node was disrupted outside its declared window.
               description: >-
-                Karpenter disrupted a node of NodePool web in a outside the declared window. It obeyed
-                the budgets, which do not enforce that window.
+                Karpenter disrupted a node of NodePool web in a outside the declared window or in a
+                dated freeze. It obeyed the budgets, which do not enforce that.
               runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoutsidewindow
               status_url: http://localhost:9810/terminations?nodepool=web&verdict=out_of_window
 

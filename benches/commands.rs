@@ -3,11 +3,14 @@
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 use support::command::run;
+use support::exporter::BINARY;
+use support::folder::Folder;
 use support::objects;
 
 fn median(arguments: &[&str], input: &str) -> Duration {
@@ -51,7 +54,7 @@ fn main() {
     };
     for (case, command, input, target) in [
         ("one pool", "explain", yaml([typical(0)]), 20),
-        ("1,000 pools", "lint", yaml((0..1_000).map(typical)), 1_000),
+        ("1,000 pools", "lint", yaml((0..1_000).map(typical)), 500),
         ("50 every-minute budgets of a year", "explain", fifty("* * * * *", "8760h"), 1_000),
         ("50 every-minute budgets of a year", "lint", fifty("* * * * *", "8760h"), 1_000),
         ("50 budgets that flip every minute", "explain", fifty("*/2 * * 1-11 *", "1m"), 1_000),
@@ -60,4 +63,35 @@ fn main() {
         let result = if took < Duration::from_millis(target) { "met" } else { "MISSED" };
         println!("{command:8} {case:36} {:7.1} ms   target {target} ms: {result}", took.as_secs_f64() * 1e3);
     }
+    unrelated_files();
+}
+
+/// In user and system time, as bash measures it, with the files in the page cache.
+fn unrelated_files() {
+    let folder = Folder::with(&[("pool.yaml", &yaml([typical(1)])), (".gitignore", "*.log\nbuild/\n")]);
+    let deployment = "kind: Deployment\nmetadata:\n  name: {{ .Release.Name }}\n".repeat(40);
+    for index in 0..50_000 {
+        let extension = ["yaml", "json", "tf", "ts", "go"][index % 5];
+        folder.write(&format!("{}/{}/{index}.{extension}", index / 1_000, index / 25), &deployment);
+    }
+    let once = |_| {
+        let script = r#"TIMEFORMAT='%U %S'; time "$0" lint . | grep --quiet 'in 1 NodePool'"#;
+        let output =
+            Command::new("bash").args(["-c", script, BINARY]).current_dir(&folder.0).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        let seconds = String::from_utf8(output.stderr)
+            .unwrap()
+            .split_whitespace()
+            .map(|part| part.parse::<f64>().unwrap())
+            .sum();
+        Duration::from_secs_f64(seconds)
+    };
+    let took = (0..9).map(once).sorted().nth(4).unwrap();
+    let result = if took < Duration::from_secs(1) { "met" } else { "MISSED" };
+    println!(
+        "{:8} {:36} {:7.1} ms   target 1000 ms: {result}",
+        "lint",
+        "CPU for 50,000 unrelated files",
+        took.as_secs_f64() * 1e3
+    );
 }

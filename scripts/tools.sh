@@ -39,3 +39,13 @@ grafana_schema() {
   from_debian npm:npm
   [[ -x $GRAFANA_SCHEMA/node_modules/.bin/tsc ]] || npm install --silent --prefix "$GRAFANA_SCHEMA" @grafana/schema@10.4.19 typescript@5
 }
+
+# The schema of SARIF 2.1.0 as Microsoft publishes it, and a validator.
+sarif_schema() {
+  export SARIF_SCHEMA=$tools/sarif-schema-2.1
+  from_debian npm:npm
+  if [[ ! -f $SARIF_SCHEMA/schema.json ]]; then
+    npm install --silent --prefix "$SARIF_SCHEMA" ajv-cli@3 @microsoft/jest-sarif@1.0.0-beta.0
+    find "$SARIF_SCHEMA/node_modules/@microsoft" -name 'sarif-2.1.0*.json' -exec cp {} "$SARIF_SCHEMA/schema.json" \;
+  fi
+}

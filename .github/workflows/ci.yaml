@@ -17,3 +17,10 @@ jobs:
           init-shell: none
       - run: rustup component add clippy rustfmt
       - run: bash .ci/run
+  action:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./
+        with:
+          path: examples/general.yaml

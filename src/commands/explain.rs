@@ -6,13 +6,12 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::release::ReleaseFlag;
-use super::{Format, Outcome, block_on, input, print, print_json, tell};
+use super::{Format, Outcome, input, print, print_json};
 use crate::core::budget::window::parse_zone;
 use crate::core::explain::Allowance;
-use crate::core::lint::Place;
 use crate::core::time::{self, Time};
 use crate::outputs::terminal::explain::{self, Subject};
-use crate::sources::kube::{Api, ClusterFlags, once};
+use crate::sources::kube::ClusterFlags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,6 +27,9 @@ pub struct Explain {
     /// Files, folders, or `-` for standard input [default: the cluster]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Only the pool of this name
+    #[arg(long, value_name = "NAME")]
+    nodepool: Option<String>,
     /// The moment to explain (RFC 3339) [default: now]
     #[arg(long, value_name = "TIME", value_parser = time::parse)]
     at: Option<Time>,
@@ -47,16 +49,10 @@ pub struct Explain {
 
 impl Explain {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        let (loaded, outcome) = input::load_pools(&self.paths, &self.cluster)?;
+        let (loaded, outcome) = input::load_pools(&self.paths, self.nodepool.as_deref(), &self.cluster)?;
         let at = self.at.unwrap_or_else(Utc::now);
         let releases = self.release.resolve(self.paths.is_empty().then_some(&self.cluster))?;
-        let live = self
-            .paths
-            .is_empty()
-            .then(|| block_on(async { Ok(once::snapshot(&Api::new(self.cluster.clone())).await?) }));
-        let live = live.and_then(|live| {
-            live.inspect_err(|error| tell("warning", format!("pool sizes are unknown: {error}"))).ok()
-        });
+        let live = self.paths.is_empty().then_some(&self.cluster).and_then(input::snapshot);
 
         let subjects = loaded.manifests.iter().map(|manifest| {
             let (pool, source) = (&manifest.pool, &manifest.source);
@@ -64,9 +60,7 @@ impl Explain {
             Subject {
                 pool,
                 release: releases.of(Some(pool)),
-                place: (!self.paths.is_empty()).then(|| {
-                    (source.name.as_str(), source.line_at(manifest.locate(&Place::default()).start).0)
-                }),
+                place: (!self.paths.is_empty()).then(|| (source.name.as_str(), manifest.line())),
                 size: self.nodes.or(view.and_then(|view| view.size)).or(pool.stated_size()),
                 using: view.and_then(|view| Some((view.consuming?, &view.consumers[..]))),
             }

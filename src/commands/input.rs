@@ -1,48 +1,92 @@
-//! The NodePools that `explain`, `lint` and `plan` work on.
+//! The NodePools that `explain`, `lint`, `plan` and `diff` work on.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
+use itertools::Itertools;
 
 use super::{Outcome, block_on, tell};
+use crate::core::audit::Snapshot;
+use crate::core::lint::Finding;
+use crate::core::words::list_some;
+use crate::outputs::reporters::{Located, Remark, Spot};
 use crate::sources::kube::{Api, ClusterFlags, once};
-use crate::sources::manifests::Loaded;
+use crate::sources::manifests::{Loaded, Manifest, Named, Problem, Unchecked};
 
 /// From the paths, or without any from the cluster. What could not be read is told at once.
-pub fn load(paths: &[PathBuf], cluster: &ClusterFlags) -> anyhow::Result<Loaded> {
+pub fn load(paths: &[PathBuf], named: Named, cluster: &ClusterFlags) -> anyhow::Result<Loaded> {
     let loaded = match paths {
         [] => block_on(once::pools(&Api::new(cluster.clone())))
             .context("with no file named, the cluster is read")?,
-        _ => Loaded::from_paths(paths),
+        _ => Loaded::from_paths(paths, named),
     };
     loaded.problems.iter().for_each(|problem| tell("error", problem));
     Ok(loaded)
 }
 
-/// For the commands that, unlike `lint`, have no finding to make of a template.
-pub fn load_pools(paths: &[PathBuf], cluster: &ClusterFlags) -> anyhow::Result<(Loaded, Outcome)> {
-    let loaded = load(paths, cluster)?;
-    for (source, span) in &loaded.templates {
-        let line = source.line_at(span.start).0;
-        tell(
-            "error",
-            format!("{}:{line}: this is a template; render it first, as with `helm template`", source.name),
-        );
-    }
+/// For the commands that, unlike `lint`, have no finding to make of a template. With a `name`, only
+/// the pools of that name are kept.
+pub fn load_pools(
+    paths: &[PathBuf],
+    name: Option<&str>,
+    cluster: &ClusterFlags,
+) -> anyhow::Result<(Loaded, Outcome)> {
+    let mut loaded = load(paths, Named::MustParse, cluster)?;
+    loaded.unchecked.iter().for_each(|one| tell("warning", &one.problem));
+    let is_left_out =
+        |manifest: &Manifest| !manifest.is_checked && name.is_none_or(|name| manifest.pool.name == name);
+    let is_whole = loaded.problems.is_empty()
+        && loaded.templates.is_empty()
+        && !loaded.manifests.iter().any(is_left_out);
+    loaded.manifests.retain(|manifest| manifest.is_checked);
     if loaded.manifests.is_empty() {
         bail!(nothing_in(paths, &loaded));
     }
-    let whole = loaded.problems.is_empty() && loaded.templates.is_empty();
-    Ok((loaded, if whole { Outcome::Fine } else { Outcome::Incomplete }))
+    if let Some(name) = name {
+        let names = names(&loaded);
+        loaded.manifests.retain(|manifest| manifest.pool.name == name);
+        if loaded.manifests.is_empty() {
+            bail!("there is no NodePool {name:?}, only {names}");
+        }
+    }
+    Ok((loaded, if is_whole { Outcome::Fine } else { Outcome::Incomplete }))
+}
+
+/// The cluster's pools with their sizes, if they can be had.
+pub fn snapshot(cluster: &ClusterFlags) -> Option<Snapshot> {
+    let snapshot = block_on(async { Ok(once::snapshot(&Api::new(cluster.clone())).await?) });
+    snapshot.inspect_err(|error| tell("warning", format!("pool sizes are unknown: {error}"))).ok()
+}
+
+pub fn names(loaded: &Loaded) -> String {
+    list_some(loaded.manifests.iter().take(10).map(|manifest| &manifest.pool.name), loaded.manifests.len())
 }
 
 pub fn nothing_in(paths: &[PathBuf], loaded: &Loaded) -> String {
     match paths {
-        _ if !loaded.problems.is_empty() || !loaded.templates.is_empty() => {
+        _ if !loaded.problems.is_empty() || !loaded.unchecked.is_empty() => {
             "no NodePool could be read".into()
         }
         [] => "the cluster has no NodePools".into(),
         _ => "found no karpenter.sh NodePool, and no `budgets:`, `disruption:` or `spec:` fragment of one"
             .into(),
     }
+}
+
+pub fn located(manifest: &Manifest, finding: Finding) -> Located {
+    let spot = Spot { source: manifest.source.clone(), span: manifest.locate(&finding.place) };
+    Located { finding, nodepool: Some(manifest.pool.name.clone()), spot }
+}
+
+fn remark(Problem { file, line, message }: &Problem, command: Option<&String>) -> Remark {
+    Remark { file: file.clone(), line: *line, message: message.clone(), command: command.cloned() }
+}
+
+pub fn errors(loaded: &Loaded) -> Vec<Remark> {
+    loaded.problems.iter().map(|problem| remark(problem, None)).collect()
+}
+
+pub fn unchecked<'a>(all: impl IntoIterator<Item = &'a Unchecked>) -> Vec<Remark> {
+    let all = all.into_iter().sorted_by_key(|one| &one.problem.file);
+    all.map(|one| remark(&one.problem, Some(&one.command))).collect()
 }

@@ -3,23 +3,22 @@ use std::path::PathBuf;
 use anyhow::bail;
 use chrono::Utc;
 use itertools::Itertools;
-use serde_json::json;
 
 use super::release::{ReleaseFlag, Releases};
-use super::{Format, Outcome, input, print, print_json, tell};
+use super::{Outcome, fix, input, print_report, tell};
 use crate::core::lint::rules::unrendered_template;
-use crate::core::lint::{Place, Severity, lint};
-use crate::core::pool::Origin;
+use crate::core::lint::{Place, Rule, Severity, lint};
+use crate::core::pool::{Extent, Origin};
 use crate::core::time::{self, Time};
-use crate::outputs::findings::Located;
-use crate::outputs::terminal;
+use crate::outputs::reporters::{Form, Located, Report, Spot, Subject};
 use crate::sources::kube::ClusterFlags;
-use crate::sources::manifests::{Loaded, Problem};
+use crate::sources::manifests::{Loaded, Named, Problem};
 
 const EXAMPLES: &str = "\
 Examples:
   karpenter-audit lint                                     the pools stored in the cluster
-  karpenter-audit lint pools/ --fail-on error
+  karpenter-audit lint .                                   every budget in a repository
+  karpenter-audit lint pools/ --fix
   kustomize build . | karpenter-audit lint - --output json
 
 To waive rules for one pool, annotate it:  karpenter-audit/ignore: always-closed, shadowed-budget";
@@ -37,11 +36,14 @@ pub struct Lint {
     /// The least severity that makes the exit status 1
     #[arg(long, value_name = "SEVERITY", default_value = "warning")]
     fail_on: FailOn,
-    /// Succeed if there is no NodePool, as a hook must that is handed any YAML file
+    /// Write the fixes of the findings that would fail into their files, and report what is left
+    #[arg(long, requires = "paths")]
+    fix: bool,
+    /// Succeed if there is no NodePool, and pass over named files that do not concern Karpenter, as a hook must
     #[arg(long)]
     allow_empty: bool,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    output: Form,
     #[command(flatten)]
     release: ReleaseFlag,
     #[command(flatten)]
@@ -57,58 +59,86 @@ enum FailOn {
     Never,
 }
 
+impl FailOn {
+    fn least(self) -> Option<Severity> {
+        match self {
+            Self::Note => Some(Severity::Note),
+            Self::Warning => Some(Severity::Warning),
+            Self::Error => Some(Severity::Error),
+            Self::Never => None,
+        }
+    }
+}
+
 impl Lint {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        let mut loaded = input::load(&self.paths, &self.cluster)?;
-        loaded.problems.extend(unjudged(&loaded).inspect(|problem| tell("error", problem)).collect_vec());
+        let (named, now) = (
+            if self.allow_empty { Named::MayBeUnrelated } else { Named::MustParse },
+            self.at.unwrap_or_else(Utc::now),
+        );
         let releases = self.release.resolve(self.paths.is_empty().then_some(&self.cluster))?;
-        let findings = findings_in(&loaded, &releases, self.at.unwrap_or_else(Utc::now));
-        let whole = loaded.problems.is_empty();
-        if loaded.manifests.is_empty() && findings.is_empty() && !(self.allow_empty && whole) {
+        if self.fix {
+            if self.paths.iter().any(|path| path.as_os_str() == "-") {
+                bail!("--fix edits files, so it cannot take standard input");
+            }
+            let least = self.fail_on.least().unwrap_or(Severity::Warning);
+            fix::apply(&Loaded::from_paths(&self.paths, named), &releases, least, now);
+        }
+        let mut loaded = input::load(&self.paths, named, &self.cluster)?;
+        loaded.problems.extend(unjudged(&loaded).inspect(|problem| tell("error", problem)).collect_vec());
+        let checked = loaded.manifests.iter().filter(|manifest| manifest.is_checked);
+        let whole = checked.clone().filter(|manifest| manifest.pool.extent == Extent::Whole).count();
+        let report = Report {
+            subject: Subject::Pools { whole, parts: checked.clone().count() - whole },
+            findings: findings_in(&loaded, &releases, now),
+            unchecked: input::unchecked(&loaded.unchecked),
+            errors: input::errors(&loaded),
+        };
+        let is_void = checked.count() == 0 && report.findings.is_empty();
+        if is_void && report.unchecked.is_empty() && !(self.allow_empty && report.errors.is_empty()) {
             bail!(input::nothing_in(&self.paths, &loaded));
         }
-        match self.output {
-            // "No findings" would be untrue of what could not be read.
-            Format::Text if findings.is_empty() && (!whole || loaded.manifests.is_empty()) => {}
-            Format::Text => print(&terminal::lint::render(&findings, loaded.manifests.len()))?,
-            Format::Json => print_json(&json!({
-                "findings": findings.iter().map(Located::to_json).collect_vec(),
-                "nodepools": loaded.manifests.len(),
-                "errors": loaded.problems,
-            }))?,
+        // The errors have been told, and a hook has nothing to say of unrelated files.
+        let is_silent = report.findings.is_empty()
+            && report.unchecked.is_empty()
+            && (is_void || !report.errors.is_empty());
+        if !(is_silent && self.output == Form::Text) {
+            print_report(&report, self.output)?;
         }
-        let failing = match self.fail_on {
-            FailOn::Note => Some(Severity::Note),
-            FailOn::Warning => Some(Severity::Warning),
-            FailOn::Error => Some(Severity::Error),
-            FailOn::Never => None,
-        };
         let fails =
-            findings.iter().any(|located| failing.is_some_and(|least| located.finding.severity >= least));
-        Ok(match (whole, fails) {
-            (false, _) => Outcome::Incomplete,
-            (true, true) => Outcome::Findings,
-            (true, false) => Outcome::Fine,
+            |located: &Located| self.fail_on.least().is_some_and(|least| located.finding.severity >= least);
+        Ok(match () {
+            () if !report.errors.is_empty() || is_void && !self.allow_empty => Outcome::Incomplete,
+            () if report.findings.iter().any(fails) => Outcome::Findings,
+            () => Outcome::Fine,
         })
     }
 }
 
+/// A template that a folder holds is only unchecked. One that was named is a finding.
 fn findings_in(loaded: &Loaded, releases: &Releases, now: Time) -> Vec<Located> {
-    let in_pools = loaded.manifests.iter().flat_map(|manifest| {
-        lint(&manifest.pool, releases.of(Some(&manifest.pool)), now).into_iter().map(|finding| Located {
-            span: manifest.locate(&finding.place),
-            finding,
-            nodepool: Some(manifest.pool.name.clone()),
-            source: manifest.source.clone(),
-        })
-    });
-    let in_files = loaded.templates.iter().map(|(source, span)| Located {
-        finding: unrendered_template::finding(Place::default()),
-        nodepool: None,
-        source: source.clone(),
-        span: span.clone(),
-    });
-    in_pools.chain(in_files).collect()
+    let mut findings = Vec::new();
+    for manifest in &loaded.manifests {
+        let own = lint(&manifest.pool, releases.of(Some(&manifest.pool)), now).into_iter();
+        let own = own.filter(|finding| {
+            finding.rule != Rule::UnrenderedTemplate || !manifest.is_checked && manifest.is_named_plain_yaml()
+        });
+        findings.extend(own.map(|finding| input::located(manifest, finding)));
+    }
+    for (source, span) in &loaded.templates {
+        let is_told = |known: &Located| {
+            known.finding.rule == Rule::UnrenderedTemplate && known.spot.source.name == source.name
+        };
+        if !findings.iter().any(is_told) {
+            let spot = Spot { source: source.clone(), span: span.clone() };
+            findings.push(Located {
+                finding: unrendered_template::finding(Place::default()),
+                nodepool: None,
+                spot,
+            });
+        }
+    }
+    findings
 }
 
 /// In a file, an unknown field is a finding. A stored pool has it from a newer Karpenter, and no rule

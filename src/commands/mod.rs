@@ -2,7 +2,9 @@
 
 mod completions;
 mod demo;
+mod diff;
 mod explain;
+mod fix;
 mod input;
 mod lint;
 mod plan;
@@ -22,6 +24,7 @@ use crate::core::budget::duration;
 use crate::core::judge::MAX_GRACE;
 use crate::core::release::NEWEST;
 use crate::core::words::printable;
+use crate::outputs::reporters::{Form, Report};
 use crate::outputs::terminal;
 
 /// Audits Karpenter's disruption budgets: what they allow, and whether each node that went was
@@ -42,6 +45,7 @@ Examples:
   karpenter-audit explain pools.yaml    what the budgets allow, hour by hour
   karpenter-audit lint pools.yaml       budgets that do not do what they seem to
   karpenter-audit plan --window 'mon-fri 08:00-16:00 Europe/Berlin'
+  karpenter-audit diff git:main .       what a change loosens or tightens
   karpenter-audit why NODE              why it went, or why it has not
   karpenter-audit demo                  the exporter, on a recording
   karpenter-audit serve                 the exporter, on your cluster
@@ -53,6 +57,7 @@ enum Command {
     Explain(explain::Explain),
     Lint(lint::Lint),
     Plan(plan::Plan),
+    Diff(diff::Diff),
     Why(why::Why),
     Serve(serve::Serve),
     Demo(demo::Demo),
@@ -84,6 +89,7 @@ pub fn run() -> ExitCode {
         Command::Explain(command) => command.run(),
         Command::Lint(command) => command.run(),
         Command::Plan(command) => command.run(),
+        Command::Diff(command) => command.run(),
         Command::Completions(command) => command.run(),
     };
     let outcome = result.unwrap_or_else(|error| {
@@ -107,18 +113,24 @@ fn tell(level: &str, message: impl std::fmt::Display) {
 
 /// Data, on standard output. A reader such as `head` may leave early.
 fn print(text: &str) -> io::Result<()> {
-    match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        other => other,
-    }
+    unless_left(anstream::stdout().write_all(text.as_bytes()))
 }
 
 fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    // Not through `print`, whose stream would strip some characters that JSON leaves bare.
-    match writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
+    Ok(print_as_it_is(&(serde_json::to_string_pretty(value)? + "\n"))?)
+}
+
+fn print_report(report: &Report, form: Form) -> io::Result<()> {
+    if form == Form::Text { print(&report.render(form)) } else { print_as_it_is(&report.render(form)) }
+}
+
+/// Not through `print`, whose stream would strip some characters that JSON leaves bare.
+fn print_as_it_is(text: &str) -> io::Result<()> {
+    unless_left(io::stdout().write_all(text.as_bytes()))
+}
+
+fn unless_left(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
 /// One thread is plenty, and keeps the memory small.

@@ -6,42 +6,55 @@ use itertools::Itertools;
 
 use super::release::ReleaseFlag;
 use super::{Outcome, input, print, print_json, tell};
-use crate::core::budget::{Reason, Window};
+use crate::core::budget::{DatedFreeze, Reason, Shift, Window};
 use crate::core::lint::{Rule, lint};
 use crate::core::plan::{self, Request};
 use crate::core::pool::{NodePool, Origin};
+use crate::core::release::first_with_budgeted_repair;
 use crate::core::time::{self, Time};
-use crate::core::words::{list, list_some};
+use crate::core::words::list;
 use crate::outputs::terminal;
 use crate::sources::kube::ClusterFlags;
+use crate::sources::manifests::Loaded;
+use crate::sources::manifests::edit::{self, Edit};
 
 const EXAMPLES: &str = "\
 Examples:
   karpenter-audit plan --window 'mon-fri 08:00-16:00 Europe/Berlin' > patch.yaml
   karpenter-audit plan --window '1st,3rd tue 02:00-06:00 America/New_York' --allow 2
-  karpenter-audit plan --window 'sat 22:00-04:00 UTC' --reasons Drifted --from pool.yaml
+  karpenter-audit plan --window 'sat 22:00-04:00 UTC' --reasons Drifted --from pool.yaml --write
+  karpenter-audit plan --freeze '2026-12-20..2027-01-04 Europe/Berlin' --nodepool general
   kubectl patch nodepool NAME --type merge --patch-file patch.yaml";
 
-/// Write the budgets that allow disruption only in a window
+/// Write the budgets for a maintenance window or a dated freeze
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Plan {
-    /// `DAYS HH:MM-HH:MM ZONE`, several joined by `;`, `always` or `never`
-    #[arg(long, required = true)]
+    /// `DAYS HH:MM-HH:MM ZONE`, several joined by `;`, `always` or `never` [default: the pool's own]
+    #[arg(long, required_unless_present_any = ["freeze", "from", "nodepool"])]
     window: Vec<String>,
-    /// How many nodes may go at a time in the window: a number or a percentage
-    #[arg(long, value_name = "NODES", default_value = "10%", value_parser = parse_allow)]
-    allow: String,
+    /// `2026-12-20..2027-01-04 ZONE`, or for every year `dec 20..jan 4 ZONE`; it joins the pool's own
+    #[arg(long, value_name = "SPAN")]
+    freeze: Vec<String>,
+    /// How many nodes may go at a time: a number or a percentage [default: the pool's limit, or 10%]
+    #[arg(long, value_name = "NODES", value_parser = parse_allow)]
+    allow: Option<String>,
     /// The reasons that the window is for, of Empty, Drifted, Underutilized and Unhealthy, which
     /// is node repair [default: all but Unhealthy]
     #[arg(long, value_delimiter = ',', num_args = 1.., value_parser = parse_reason)]
     reasons: Vec<Reason>,
-    /// The pool whose other reasons keep their budgets: a file, a folder or `-`
+    /// The pool whose freezes and limits are kept: a file, a folder or `-`
     #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
     /// Which pool of --from; without --from, that pool of the cluster
     #[arg(long, value_name = "NAME")]
     nodepool: Option<String>,
+    /// Drop the pool's own freezes for these reasons too
+    #[arg(long)]
+    replace: bool,
+    /// Edit the --from file, in place of printing a patch
+    #[arg(long, requires = "from")]
+    write: bool,
     /// When the five years that are checked begin (RFC 3339) [default: now]
     #[arg(long, value_name = "TIME", value_parser = time::parse)]
     at: Option<Time>,
@@ -66,6 +79,12 @@ fn parse_reason(text: &str) -> anyhow::Result<Reason> {
 }
 
 fn parse_allow(text: &str) -> anyhow::Result<String> {
+    if text.contains('/') || text.to_lowercase().contains("per") && !text.to_lowercase().contains("percent") {
+        bail!(
+            "a budget limits how many nodes go at a time, and cannot express a rate. The nearest thing is a short \
+             opening in each period, such as --allow 1 --window 'daily 02:00-02:10 UTC; daily 03:00-03:10 UTC'"
+        );
+    }
     let (digits, unit, most) =
         text.strip_suffix('%').map_or((text, "", i32::MAX - 1), |digits| (digits, "%", 100));
     match digits.parse::<i32>() {
@@ -78,67 +97,110 @@ fn parse_allow(text: &str) -> anyhow::Result<String> {
 impl Plan {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
         let (text, at) = (self.window.join("; "), self.at.unwrap_or_else(Utc::now));
-        let window = Window::parse(&text).context("cannot read the window")?;
-        let reasons = Reason::ALL
-            .into_iter()
-            .filter(|reason| {
-                if self.reasons.is_empty() {
-                    *reason != Reason::Unhealthy
-                } else {
-                    self.reasons.contains(reason)
-                }
-            })
-            .collect_vec();
-        let from = self.pool()?;
+        let window = (!self.window.is_empty())
+            .then(|| Window::parse(&text))
+            .transpose()
+            .context("cannot read the window")?;
+        let (freezes, loaded) = (self.freezes(at)?, self.pool()?);
+        let from = loaded.as_ref().map(|loaded| &loaded.manifests[0].pool);
         let is_live = self.from.is_none() && self.nodepool.is_some();
-        let release = self.release.resolve(is_live.then_some(&self.cluster))?.of(from.as_ref());
-        let plan = plan::plan(&Request {
-            window: &window,
-            text: &text,
-            allow: &self.allow,
+        let reasons = self.reasons(window.is_some(), from)?;
+        let request = Request {
+            window: window.as_ref().map(|window| (window, &*text)),
             reasons: &reasons,
-            from: from.as_ref(),
-            release,
+            freezes: &freezes,
+            allow: self.allow.as_deref(),
+            replace: self.replace,
+            from,
+            release: self.release.resolve(is_live.then_some(&self.cluster))?.of(from),
             at,
-        })?;
+        };
+        let plan = plan::plan(&request)?;
 
         // Only what was kept from the pool can be at fault here.
-        let findings = lint(&NodePool::read(plan.patch(), Origin::Manifest), release, at);
-        if let Some(refused) = findings.iter().find(|finding| finding.rule == Rule::RejectedByApi) {
+        let findings = lint(&NodePool::read(plan.patch(), Origin::Manifest), request.release, at);
+        if let Some(refused) = findings
+            .iter()
+            .find(|finding| finding.rule == Rule::RejectedByApi && finding.place.is_in_budgets())
+        {
             bail!("the API server would refuse a budget that is kept: {}. {}", refused.title, refused.advice);
         }
-        let name = from
-            .as_ref()
-            .filter(|pool| pool.document["metadata"]["name"].is_string())
-            .map(|pool| pool.name.as_str());
-        match self.output {
-            Output::Yaml => print(&terminal::plan::render(&plan, name))?,
-            Output::Json => print_json(&plan.patch())?,
+        let describe = |shift: &Shift| match shift.reasons[..] {
+            [Reason::Unhealthy] => format!(
+                "For node repair, from Karpenter {}: {}",
+                first_with_budgeted_repair(),
+                shift.describe(request.zone())
+            ),
+            _ => shift.describe(request.zone()),
+        };
+        let loosens = plan.loosened.iter().map(describe).collect_vec();
+        match (loaded.as_ref().filter(|_| self.write), self.output) {
+            (Some(loaded), _) => write_back(loaded, &plan)?,
+            (None, Output::Yaml) => print(&terminal::plan::render(&plan, &loosens))?,
+            (None, Output::Json) => print_json(&plan.patch())?,
         }
-        plan.loss.iter().for_each(|loss| tell("note", loss));
+        loosens.iter().for_each(|sentence| tell("loosens", sentence));
+        plan.losses.iter().for_each(|loss| tell("note", loss));
         plan.warnings.iter().for_each(|warning| tell("warning", warning));
         Ok(Outcome::Fine)
     }
 
-    fn pool(&self) -> anyhow::Result<Option<NodePool>> {
+    fn freezes(&self, at: Time) -> anyhow::Result<Vec<DatedFreeze>> {
+        let all = self.freeze.iter().map(|text| DatedFreeze::parse_all(text)).flatten_ok();
+        let all: Vec<_> = all.try_collect().context("cannot read the freeze")?;
+        match all.iter().find(|freeze| freeze.is_over(at)) {
+            Some(over) => bail!("the freeze {over} is already over"),
+            None => Ok(all),
+        }
+    }
+
+    /// In their usual order. It fails if they leave nothing to plan.
+    fn reasons(&self, has_window: bool, from: Option<&NodePool>) -> anyhow::Result<Vec<Reason>> {
+        let is_declared =
+            |reason: &Reason| !has_window && from.is_some_and(|pool| pool.policy.windows[*reason].is_some());
+        let is_meant = |reason: &Reason| match self.reasons.is_empty() {
+            true => *reason != Reason::Unhealthy || is_declared(reason),
+            false => self.reasons.contains(reason),
+        };
+        let reasons = Reason::ALL.into_iter().filter(is_meant).collect_vec();
+        let has_freeze = !self.freeze.is_empty() || from.is_some_and(|pool| !pool.policy.freezes.is_empty());
+        match () {
+            () if has_window || self.allow.is_some() || reasons.iter().any(is_declared) => Ok(reasons),
+            () if !has_freeze => {
+                bail!("the pool declares no window and no freeze; give --window or --freeze")
+            }
+            () if !self.reasons.is_empty() => {
+                bail!("--reasons is for a window; a dated freeze covers every reason but repair")
+            }
+            () => Ok(reasons),
+        }
+    }
+
+    /// With just the one manifest.
+    fn pool(&self) -> anyhow::Result<Option<Loaded>> {
         if self.from.is_none() && self.nodepool.is_none() {
             return Ok(None);
         }
-        let (loaded, outcome) = input::load_pools(self.from.as_slice(), &self.cluster)?;
-        let pools = loaded.manifests.into_iter().map(|manifest| manifest.pool).collect_vec();
-        let names = list_some(pools.iter().take(10).map(|pool| &pool.name), pools.len());
-        let mut chosen =
-            pools.into_iter().filter(|pool| self.nodepool.as_ref().is_none_or(|name| *name == pool.name));
-        match (chosen.next(), chosen.next(), &self.nodepool) {
-            (Some(_), None, None) if outcome != Outcome::Fine => {
+        let (loaded, outcome) =
+            input::load_pools(self.from.as_slice(), self.nodepool.as_deref(), &self.cluster)?;
+        match (loaded.manifests.len(), &self.nodepool) {
+            (1, None) if outcome != Outcome::Fine || !loaded.unchecked.is_empty() => {
                 bail!("not all of --from could be read; name the pool with --nodepool")
             }
-            (Some(pool), None, _) => Ok(Some(pool)),
-            (None, _, Some(name)) => bail!("there is no NodePool {name:?}, only {names}"),
-            (_, _, Some(name)) => {
-                bail!("there are several NodePools named {name:?}; give --from the one file")
-            }
-            _ => bail!("--from holds the NodePools {names}; choose one with --nodepool"),
+            (1, _) => Ok(Some(loaded)),
+            (_, Some(name)) => bail!("there are several NodePools named {name:?}; give --from the one file"),
+            _ => bail!("--from holds the NodePools {}; choose one with --nodepool", input::names(&loaded)),
         }
     }
+}
+
+fn write_back(loaded: &Loaded, plan: &plan::Plan) -> anyhow::Result<()> {
+    let manifest = &loaded.manifests[0];
+    let file = &manifest.source.name;
+    let written = edit::write(&[Edit { manifest, budgets: &plan.budgets, annotations: &plan.annotations }]);
+    let has_changed = written.map_err(|why| {
+        anyhow!("{file} was not edited, because {why}. Leave out --write, and copy from the patch")
+    })?;
+    tell("note", format!("{file} {}", if has_changed { "has been edited" } else { "already has this plan" }));
+    Ok(())
 }

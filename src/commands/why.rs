@@ -1,10 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
-use http_body_util::{BodyExt, Limited};
-use hyper::{StatusCode, Uri};
+use anyhow::{anyhow, bail};
+use hyper::Uri;
 
 use super::replay::Playback;
 use super::{Format, Outcome, block_on, print, print_json};
@@ -12,10 +10,7 @@ use crate::core::audit::{Listing, Report};
 use crate::core::diagnoses::why::Answer;
 use crate::core::words::url_segment;
 use crate::outputs::terminal;
-use crate::sources::fetch;
-
-const DEADLINE: Duration = Duration::from_secs(15);
-const MAX_ANSWER: usize = 4 << 20;
+use crate::sources::{exporter, fetch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -71,34 +66,7 @@ impl Why {
     }
 
     async fn ask_exporter(&self, name: &str) -> anyhow::Result<Option<Answer>> {
-        let url = format!("{}/api/v1/why/{}", self.url.to_string().trim_end_matches('/'), url_segment(name))
-            .parse()?;
-        let ask = async {
-            let response = fetch::get(&url, "application/json").await?;
-            let (status, ours) = (
-                response.status(),
-                response.headers().get("content-type").is_some_and(|kind| kind == "application/json"),
-            );
-            let body = Limited::new(response.into_body(), MAX_ANSWER)
-                .collect()
-                .await
-                .map_err(|error| anyhow!(error))?
-                .to_bytes();
-            match status {
-                StatusCode::OK => Ok(Some(
-                    serde_json::from_slice(&body).context("it does not answer as karpenter-audit does")?,
-                )),
-                StatusCode::NOT_FOUND if ours => Ok(None),
-                _ => bail!("it answered {status}"),
-            }
-        };
-        let answer =
-            tokio::time::timeout(DEADLINE, ask).await.unwrap_or_else(|_| Err(anyhow!("no answer in time")));
-        answer.map_err(|error| {
-            anyhow!(
-                "cannot ask the exporter at {}: {error:#}. Port-forward to it, or give --url or --trace",
-                self.url
-            )
-        })
+        let answer = exporter::ask(&self.url, &format!("why/{}", url_segment(name))).await;
+        answer.map_err(|error| anyhow!("{error:#}. Port-forward to it, or give --url or --trace"))
     }
 }

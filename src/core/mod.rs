@@ -6,6 +6,8 @@ pub mod audit;
 pub mod budget;
 pub mod cluster;
 pub mod diagnoses;
+pub mod diff;
+pub mod drain;
 pub mod explain;
 pub mod gauge;
 pub mod history;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::budget::{Budgets, PerReason, Reason, Unjudgeable, Window};
+use super::budget::{Budgets, DatedFreeze, PerReason, Reason, Span, Timetable, Unjudgeable, Window};
 
 #[derive(Debug)]
 pub struct Policy {
@@ -12,9 +12,34 @@ pub struct Policy {
     /// Shared with every termination that quotes them.
     pub written_budgets: Arc<Value>,
     pub windows: PerReason<Option<Window>>,
+    pub freezes: Vec<DatedFreeze>,
 }
 
 impl Policy {
+    /// Dated freezes do not cover repair.
+    pub fn freezes_for(&self, reason: Reason) -> &[DatedFreeze] {
+        if reason == Reason::Unhealthy { &[] } else { &self.freezes }
+    }
+
+    /// When its author means a disruption to be able to start: in the window, and in no dated freeze.
+    /// `None` if neither is declared.
+    pub fn declared_open(&self, reason: Reason, period: Span) -> Option<Timetable> {
+        let window = self.windows[reason].as_ref().map(|window| window.timetable(period));
+        match self.freezes_for(reason) {
+            [] => window,
+            freezes => Some(
+                window
+                    .unwrap_or_else(|| Timetable::always(period))
+                    .without(&DatedFreeze::any_of(freezes, period)),
+            ),
+        }
+    }
+
+    /// The first dated freeze that holds at any time of the period.
+    pub fn freeze_within(&self, reason: Reason, period: Span) -> Option<&DatedFreeze> {
+        self.freezes_for(reason).iter().find(|freeze| !freeze.timetable(period).is_never())
+    }
+
     /// Its author has a Karpenter in mind whose repair obeys budgets.
     pub fn names_repair(&self) -> bool {
         self.has_repair_window()
@@ -23,7 +48,7 @@ impl Policy {
 
     /// Its author means repair to wait at times.
     pub fn has_repair_window(&self) -> bool {
-        self.windows[Reason::Unhealthy].as_ref().is_some_and(|window| *window != Window::Always)
+        self.windows[Reason::Unhealthy].as_ref().is_some_and(|window| !window.is_always())
     }
 
     /// The reasons that its budgets can name without being refused where they were accepted.

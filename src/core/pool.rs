@@ -6,16 +6,41 @@ use chrono::TimeDelta;
 use chrono_tz::Tz;
 use serde_json::{Value, json};
 
-use super::budget::{Budgets, Limit, PerReason, Reason, Unjudgeable, Window, duration};
+use super::budget::{Budgets, DatedFreeze, Draft, Limit, PerReason, Reason, Unjudgeable, Window, duration};
 use super::policy::Policy;
 use super::provider::Provider;
 
 pub const ANNOTATION_PREFIX: &str = "karpenter-audit/";
 pub const WINDOW_ANNOTATION: &str = "karpenter-audit/window";
+pub const FREEZE_ANNOTATION: &str = "karpenter-audit/freeze";
+pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 pub const REPAIR_THRESHOLD_ANNOTATION: &str = "karpenter-audit/repair-threshold";
 
 /// The fields of `spec.disruption` in every v1 release that we know.
 pub const DISRUPTION_FIELDS: [&str; 3] = ["budgets", "consolidateAfter", "consolidationPolicy"];
+
+/// How Go, Terraform and shell templates begin what they fill in.
+pub const TEMPLATE_MARKS: [&str; 3] = ["{{", "${", "%{"];
+
+pub fn is_templated(text: &str) -> bool {
+    TEMPLATE_MARKS.iter().any(|mark| text.contains(mark))
+}
+
+/// The place at this path, with a map made of whatever else stands on the way.
+pub fn slot<'a>(document: &'a mut Value, path: &[&str]) -> &'a mut Value {
+    path.iter().fold(document, |value, key| {
+        if !value.is_object() {
+            *value = json!({});
+        }
+        &mut value[key]
+    })
+}
+
+/// Each part that does not parse counts as undeclared, so one slip does not lift the others.
+fn declared_freezes(document: &Value) -> Vec<DatedFreeze> {
+    let text = document["metadata"]["annotations"][FREEZE_ANNOTATION].as_str().unwrap_or_default();
+    text.split(';').take(DatedFreeze::MAX_PARTS).flat_map(DatedFreeze::parse_all).flatten().collect()
+}
 
 /// Reads `50%` or `2`.
 pub fn parse_repair_threshold(text: &str) -> Option<Limit> {
@@ -76,10 +101,22 @@ pub enum Origin {
     Stored,
 }
 
+/// How much of the pool its document is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// What it lacks gets its default.
+    Whole,
+    /// Its fields reach the API server as they are, but what it lacks may be set elsewhere.
+    Part,
+    /// Input for a template, which decides what becomes of it.
+    Values,
+}
+
 #[derive(Clone, Debug)]
 pub struct NodePool {
     pub name: String,
     pub origin: Origin,
+    pub extent: Extent,
     pub policy: Arc<Policy>,
     pub document: Value,
 }
@@ -90,13 +127,37 @@ impl NodePool {
             budgets: read_budgets(&document, origin),
             written_budgets: Arc::new(document["spec"]["disruption"]["budgets"].clone()),
             windows: PerReason::from_fn(|reason| Some(declared_window(&document, reason)?.1)),
+            freezes: declared_freezes(&document),
         };
         let name = match &document["metadata"]["name"] {
             Value::String(name) => name.clone(),
             Value::Null => "(unnamed)".into(),
             other => other.to_string(),
         };
-        Self { name, origin, policy: Arc::new(policy), document }
+        Self { name, origin, extent: Extent::Whole, policy: Arc::new(policy), document }
+    }
+
+    pub fn with_document(&self, document: Value) -> Self {
+        Self { name: self.name.clone(), extent: self.extent, ..Self::read(document, self.origin) }
+    }
+
+    /// With these budgets, and with these annotations set or, for `None`, removed.
+    pub fn edited(&self, budgets: &[Draft], annotations: &[(String, Option<String>)]) -> Self {
+        let mut document = self.document.clone();
+        *slot(&mut document, &["spec", "disruption", "budgets"]) = json!(budgets);
+        for (key, value) in annotations {
+            *slot(&mut document, &["metadata", "annotations", key]) = json!(value);
+        }
+        self.with_document(document)
+    }
+
+    pub fn states_budgets(&self) -> bool {
+        !self.disruption()["budgets"].is_null()
+    }
+
+    /// Whether its template gives every node `karpenter.sh/do-not-disrupt`.
+    pub fn protects_nodes(&self) -> bool {
+        self.document["spec"]["template"]["metadata"]["annotations"][DO_NOT_DISRUPT] == "true"
     }
 
     pub fn disruption(&self) -> &Value {
@@ -107,13 +168,14 @@ impl NodePool {
         self.document["metadata"]["annotations"][key].as_str()
     }
 
-    /// The zone of its declared window, in which its operator thinks; otherwise UTC.
+    /// The zone of its declared window or freeze, in which its operator thinks; otherwise UTC.
     pub fn zone(&self) -> Tz {
         self.policy
             .windows
             .values()
             .flatten()
             .map(Window::zone)
+            .chain(self.policy.freezes.iter().map(|freeze| freeze.zone))
             .find(|zone| *zone != Tz::UTC)
             .unwrap_or(Tz::UTC)
     }

@@ -32,6 +32,9 @@ pub struct Rules {
     pub has_reason_condition: bool,
     /// The CRD's pattern for `consolidateAfter` and `expireAfter` must match the whole value.
     pub has_strict_waits: bool,
+    pub has_replicas: bool,
+    /// A requirement may have the operators `Gte` and `Lte`.
+    pub has_inclusive_operators: bool,
     pub refuses_repeated_reasons: bool,
     pub consolidation_policies: &'static [&'static str],
     pub defaults_consolidate_after: bool,
@@ -47,6 +50,8 @@ const V0_34: Rules = Rules {
     counts_terminating: true,
     has_reason_condition: false,
     has_strict_waits: false,
+    has_replicas: false,
+    has_inclusive_operators: false,
     refuses_repeated_reasons: false,
     consolidation_policies: &["WhenEmpty", "WhenUnderutilized"],
     defaults_consolidate_after: false,
@@ -64,7 +69,9 @@ const V1_1: Rules =
     Rules { since: Version(1, 1, 0), serves_v1beta1: false, gauge: Some(GaugeModel::Gross), ..V1_0_4 };
 const V1_2: Rules = Rules { since: Version(1, 2, 0), has_reason_condition: true, ..V1_1 };
 const V1_4: Rules = Rules { since: Version(1, 4, 0), has_strict_waits: true, ..V1_2 };
-const V1_13: Rules = Rules { since: Version(1, 13, 0), refuses_repeated_reasons: true, ..V1_4 };
+const V1_8: Rules = Rules { since: Version(1, 8, 0), has_replicas: true, ..V1_4 };
+const V1_9: Rules = Rules { since: Version(1, 9, 0), has_inclusive_operators: true, ..V1_8 };
+const V1_13: Rules = Rules { since: Version(1, 13, 0), refuses_repeated_reasons: true, ..V1_9 };
 const V1_14: Rules = Rules {
     since: Version(1, 14, 0),
     consolidation_policies: &["WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"],
@@ -74,7 +81,7 @@ const V1_15: Rules =
     Rules { since: Version(1, 15, 0), defaults_consolidate_after: true, has_budgeted_repair: true, ..V1_14 };
 
 /// The oldest first.
-pub static RELEASES: [Rules; 9] = [V0_34, V1_0, V1_0_4, V1_1, V1_2, V1_4, V1_13, V1_14, V1_15];
+pub static RELEASES: [Rules; 11] = [V0_34, V1_0, V1_0_4, V1_1, V1_2, V1_4, V1_8, V1_9, V1_13, V1_14, V1_15];
 
 impl Rules {
     pub fn of(version: Version) -> &'static Self {

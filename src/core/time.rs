@@ -6,7 +6,7 @@ use chrono_tz::Tz;
 pub type Time = DateTime<Utc>;
 
 /// The cron crate knows 1970 to 2100, and a timetable looks up to nine years either way.
-const YEARS: std::ops::RangeInclusive<i32> = 1980..=2090;
+pub const YEARS: std::ops::RangeInclusive<i32> = 1980..=2090;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TimeError {

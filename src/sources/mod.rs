@@ -1,5 +1,6 @@
 //! Where facts come from: the cluster, Karpenter's metrics, recordings and manifests.
 
+pub mod exporter;
 pub mod fetch;
 mod input;
 pub mod karpenter;

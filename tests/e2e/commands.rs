@@ -31,7 +31,7 @@ fn without_a_path_they_read_the_cluster() {
             .json();
     assert_eq!(
         planned["spec"]["disruption"]["budgets"],
-        json!([{"nodes": "0", "reasons": ["Drifted"]}, {"nodes": "50%"}])
+        json!([{"nodes": "50%"}, {"nodes": "0", "reasons": ["Drifted"]}])
     );
 }
 

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use karpenter_audit::core::pool::slot;
 use serde_json::{Value, json};
 
 use crate::harness::{Cluster, tool};
@@ -23,6 +24,7 @@ fn each_release_takes_what_plan_writes_and_refuses_what_lint_says_it_will() {
         cluster.install_crds_from(&crds);
         assert_takes_plans(&cluster, release);
         assert_refusals_are_foreseen(&cluster, release);
+        assert_refusals_elsewhere_are_foreseen(&cluster, release);
 
         // The API server publishes a schema a moment after it serves the kind.
         let is_found_out = eventually(|| {
@@ -138,4 +140,60 @@ fn assert_refusals_are_foreseen(cluster: &Cluster, release: &str) {
             assert_eq!(foreseen, status != 201, "{release}: {pointer} = {value}: {}", answer["message"]);
         }
     }
+}
+
+/// Outside `spec.disruption`, and as strictly as kubectl asks for.
+fn assert_refusals_elsewhere_are_foreseen(cluster: &Cluster, release: &str) {
+    let requirement = |operator, values| json!([{"key": "a", "operator": operator, "values": values}]);
+    let trials = [
+        ("metadata.name", json!(["a.b-c", "Web", "a_b"])),
+        ("metadata.labels", json!([{"a": "b"}, {"a": true}, {"a": "b c"}])),
+        ("metadata.annotation", json!([{}])),
+        ("spec.weight", json!([1, 100, 0, 101, "10"])),
+        ("spec.replicas", json!([2, -1])),
+        ("spec.limits", json!([{"cpu": 10}, {"memory": "64Gi"}, {"memory": "64GB"}, {"cpu": 0.5}, []])),
+        ("spec.requirements", json!([[]])),
+        ("spec.template.metadata.name", json!(["a"])),
+        ("spec.template.metadata.annotations", json!([{"a": "b c"}, {"karpenter.sh/do-not-disrupt": true}])),
+        (
+            "spec.template.metadata.labels",
+            json!([{"a": ""}, {"a": 1}, {"a": "b/c"}, {"a": "b".repeat(64)}, {"karpenter.sh/capacity-type": "spot"}, {"karpenter.sh/do-not-disrupt": "true"}, {"kubernetes.io/hostname": "a"}]),
+        ),
+        ("spec.template.spec.kubelet", json!([{"maxPods": 1}])),
+        ("spec.template.spec.nodeClassRef.group", json!([null, "karpenter.k8s.aws/v1"])),
+        ("spec.template.spec.nodeClassRef.apiVersion", json!(["karpenter.k8s.aws/v1"])),
+        (
+            "spec.template.spec.taints",
+            json!([[{"key": "a/b", "effect": "NoSchedule"}], [{"key": "a"}], [{"key": "a", "effect": "NO_SCHEDULE"}], [{"key": "a", "value": true, "effect": "NoExecute"}], [{"key": "a", "value": "", "effect": "NoExecute"}], [{"key": "a", "operator": "Exists", "effect": "NoExecute"}], {}]),
+        ),
+        (
+            "spec.template.spec.requirements",
+            json!([
+                null,
+                requirement("In", json!(["1"])), requirement("In", json!([1])), requirement("In", json!([])), requirement("in", json!(["1"])),
+                requirement("Exists", json!(null)), requirement("Gt", json!(["1"])), requirement("Gt", json!(["1", "2"])), requirement("Lt", json!(["x"])),
+                requirement("Gte", json!(["1"])),
+                [{"key": "a", "operator": "In", "values": ["1"], "minValues": 2}],
+                [{"key": "karpenter.sh/nodepool", "operator": "Exists"}],
+            ]),
+        ),
+    ];
+    let mut wrong = Vec::new();
+    for (path, values) in trials {
+        for value in values.as_array().unwrap() {
+            let mut pool = objects::pool("trial", json!([{"nodes": "1"}]));
+            *slot(&mut pool, &Vec::from_iter(path.split('.'))) = value.clone();
+            let (status, answer) = cluster.call(
+                "POST",
+                "/apis/karpenter.sh/v1/nodepools?dryRun=All&fieldValidation=Strict",
+                &pool,
+            );
+            let said = run(&["lint", "-", "--karpenter-version", release], pool.to_string()).out;
+            let is_foreseen = said.contains("[rejected-by-api]") || said.contains("[unknown-field]");
+            wrong.extend(
+                (is_foreseen == (status == 201)).then(|| format!("{path} = {value}: {}", answer["message"])),
+            );
+        }
+    }
+    assert_eq!(wrong, [""; 0], "{release}");
 }

@@ -15,4 +15,5 @@ mod harness;
 mod leader;
 mod ledger;
 mod page;
+mod review;
 mod start_up;

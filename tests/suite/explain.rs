@@ -36,7 +36,7 @@ fn a_week_with_a_clock_change_is_as_reviewed() {
 fn every_case_fits_80_columns_and_needs_no_colour() {
     let ran = run(&["explain", "tests/fixtures/cases"], "");
     assert!(
-        ran.status == 2 && ran.err.contains("unrendered-helm-template.yaml:5: this is a template"),
+        ran.status == 2 && ran.err.contains("unrendered-helm-template.yaml:14: its budgets are filled in"),
         "{}",
         ran.err
     );

@@ -12,14 +12,14 @@ const SRC: &[&[&str]] = &[&["core"], &["sources", "outputs"], &["service"], &["c
 const CORE: &[&[&str]] = &[
     &["time", "words", "source", "version"],
     &["budget", "provider"],
-    &["policy"],
+    &["policy", "drain"],
     &["pool", "observation"],
     &["release", "cluster"],
     &["plan", "history"],
     &["lint", "judge", "gauge"],
     &["explain"],
     &["terminations"],
-    &["diagnoses"],
+    &["diagnoses", "diff"],
     &["audit"],
 ];
 

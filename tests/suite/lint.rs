@@ -39,7 +39,10 @@ fn the_advice_is_as_reviewed() {
         "unrendered-helm-template",
     ];
     let paths = cases.map(|case| format!("tests/fixtures/cases/{case}.yaml"));
-    let ran = run(&[&["lint"], &paths.each_ref().map(String::as_str)[..]].concat(), "");
+    let ran = run(
+        &[&["lint", "--at", "2027-01-04T12:00:00Z"], &paths.each_ref().map(String::as_str)[..]].concat(),
+        "",
+    );
     assert_data_eq!(ran.out, file!["../golden/lint.txt"].raw());
 }
 

@@ -35,9 +35,10 @@ const ODD_ZONES: [Tz; 9] = {
 
 fn plan_for(text: &str, at: Time) -> Result<Plan, PlanError> {
     plan::plan(&Request {
-        window: &Window::parse(text).unwrap(),
-        text,
-        allow: "10%",
+        window: Some((&Window::parse(text).unwrap(), text)),
+        freezes: &[],
+        allow: None,
+        replace: false,
         reasons: &Reason::EXCEPT_REPAIR,
         from: None,
         release: Release::default(),
@@ -68,10 +69,8 @@ fn months_of(span: Span) -> impl Iterator<Item = u32> {
 
 /// Holds the printed patch, read as a manifest, to everything that `plan` promises.
 fn assert_kept_promises(text: &str, plan: &Plan, at: Time) {
-    let pool = NodePool::read(
-        serde_saphyr::from_str(&terminal::plan::render(plan, None)).unwrap(),
-        Origin::Manifest,
-    );
+    let pool =
+        NodePool::read(serde_saphyr::from_str(&terminal::plan::render(plan, &[])).unwrap(), Origin::Manifest);
     let (budgets, window) = (pool.policy.budgets.as_ref().unwrap(), Window::parse(text).unwrap());
     assert_eq!(pool.document, plan.patch());
     assert!(budgets.all().len() <= 50 && plan.horizon.end >= at + chrono::Months::new(60));
@@ -92,7 +91,7 @@ fn assert_kept_promises(text: &str, plan: &Plan, at: Time) {
     assert!(!plan.patch()["spec"].to_string().contains("Unhealthy"), "{text} needs the newest CRD");
 
     let lost = wanted.without(&open);
-    let reported = plan.loss.as_ref().map(|loss| (loss.lost, loss.months.clone())).unwrap_or_default();
+    let reported = plan.losses.first().map(|loss| (loss.lost, loss.months.clone())).unwrap_or_default();
     assert_eq!(
         reported,
         (lost.length(), lost.spans().flat_map(months_of).unique().sorted().collect()),
@@ -125,9 +124,9 @@ fn random_windows_in_random_zones() {
                 .unique();
             let changing = seen.map(|(month, _)| month).duplicates().collect_vec();
             assert!(
-                plan.loss.iter().flat_map(|loss| &loss.months).all(|month| changing.contains(month)),
+                plan.losses.iter().flat_map(|loss| &loss.months).all(|month| changing.contains(month)),
                 "{text}: {:?}",
-                plan.loss
+                plan.losses
             );
         }
     }
@@ -148,7 +147,7 @@ fn what_cron_can_say_exactly_takes_few_budgets_and_loses_nothing() {
     ] {
         let plan = plan_for(text, at).unwrap();
         assert_kept_promises(text, &plan, at);
-        assert_eq!((plan.budgets.len(), plan.loss.is_some()), (budgets, false), "{text}");
+        assert_eq!((plan.budgets.len(), !plan.losses.is_empty()), (budgets, false), "{text}");
     }
 }
 
@@ -166,41 +165,7 @@ fn past_fifty_budgets_open_time_is_given_up() {
     let text = (0..60).map(opening).join("; ");
     let plan = plan_for(&text, at).unwrap();
     assert_kept_promises(&text, &plan, at);
-    assert!(plan.loss.unwrap().to_string().contains("more than 50 budgets"));
-}
-
-#[test]
-fn from_keeps_the_other_reasons_and_only_them() {
-    let pool = "budgets: [{nodes: 20%}, {nodes: '1', reasons: [Drifted]}, {nodes: '0', schedule: '@weekly', duration: 1h, reasons: [Drifted, Empty]}]";
-    let ran = run(
-        &[
-            "plan",
-            "--window",
-            "daily 02:00-06:00 UTC",
-            "--reasons",
-            "drifted",
-            "--allow",
-            "2",
-            "--from",
-            "-",
-            "-o",
-            "json",
-        ],
-        pool,
-    );
-    let budgets = json!([
-        {"nodes": "2", "reasons": ["Drifted"]},
-        {"nodes": "0", "reasons": ["Drifted"], "schedule": "0 6 * * *", "duration": "20h"},
-        {"nodes": "20%", "reasons": ["Empty", "Underutilized"]},
-        {"nodes": "0", "reasons": ["Empty"], "schedule": "@weekly", "duration": "1h"},
-        {"nodes": "100%"},
-    ]);
-    let annotations = json!({"karpenter-audit/window.drifted": "daily 02:00-06:00 UTC"});
-    assert_eq!(
-        ran.json(),
-        json!({"metadata": {"annotations": annotations}, "spec": {"disruption": {"budgets": budgets}}})
-    );
-    assert!(!ran.err.contains("replaces every budget") && ran.err.contains("repair"), "{}", ran.err);
+    assert!(plan.losses[0].to_string().contains("more than 50 budgets"));
 }
 
 #[test]
@@ -221,7 +186,7 @@ fn repair_gets_a_window_only_when_asked_and_only_where_it_has_a_reason() {
 
 #[test]
 fn it_warns_or_refuses_by_name() {
-    let full = json!({"budgets": vec![json!({"nodes": "1"}); 49]}).to_string();
+    let full = json!({"budgets": vec![json!({"nodes": "1"}); 50]}).to_string();
     let daily = ["--window", "daily 02:00-06:00 UTC", "--reasons", "Drifted"];
     let from = [&daily[..], &["--from", "-"]].concat();
     for (arguments, input, status, says) in [

@@ -1,6 +1,7 @@
 //! Runs the real binary to its end.
 
 use std::io::Write;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::exporter::BINARY;
@@ -20,7 +21,12 @@ impl Ran {
 }
 
 pub fn run(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
+    run_in(Path::new("."), arguments, input)
+}
+
+pub fn run_in(folder: &Path, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
     let mut command = Command::new(BINARY);
+    command.current_dir(folder);
     command.args(arguments).env("KUBECONFIG", "no-kubeconfig").env_remove("KUBERNETES_SERVICE_HOST");
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

@@ -3,6 +3,7 @@
 
 pub mod command;
 pub mod exporter;
+pub mod folder;
 pub mod objects;
 pub mod scene;
 pub mod scrape;

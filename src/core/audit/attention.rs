@@ -65,6 +65,9 @@ fn of_pool(pool: &PoolView, now: Time) -> Vec<Concern> {
         let what = match verdict {
             Verdict::DuringFreeze => "during a freeze",
             Verdict::OverBudget => "over budget",
+            _ if pool.spec.as_ref().is_some_and(|spec| !spec.policy.freezes.is_empty()) => {
+                "at a time that the pool's annotations rule out"
+            }
             _ => "outside the declared window",
         };
         let summary = format!("A node was disrupted {what} {} ago.", rough(now - *at));

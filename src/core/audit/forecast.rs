@@ -8,7 +8,7 @@ use chrono::{NaiveDate, TimeDelta};
 
 use super::snapshot::{PoolView, ReasonView, Snapshot};
 use super::state::{PoolState, State};
-use crate::core::budget::{Limit, PerReason, Reason};
+use crate::core::budget::{Limit, PerReason, Reason, Span};
 use crate::core::diagnoses::drift::Backlog;
 use crate::core::diagnoses::expiry::ExpiringInFreeze;
 use crate::core::lint::{Finding, lint};
@@ -96,7 +96,11 @@ fn view(pool: PoolState, forecast: Option<&Forecast>, known_since: Time, now: Ti
                 .zip(nodes)
                 .map(|(allowed, nodes)| allowed.remaining(nodes.size, nodes.consuming_by_reason[reason])),
             next_change: limit.and_then(|(_, change)| change),
-            window_open: forecast.spec.policy.windows[reason].as_ref().map(|window| window.is_open(now)),
+            window_open: forecast
+                .spec
+                .policy
+                .declared_open(reason, Span::covering(now, now))
+                .map(|open| open.is_always()),
             reported: pool.reported[reason],
             mismatch: expected.and(nodes).and(pool.mismatches[reason]),
         })

@@ -32,6 +32,12 @@ impl Draft {
         Limit::parse(&self.nodes).is_some_and(Limit::is_frozen)
     }
 
+    /// Whether they are written alike, but for their comments.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.nodes, &self.reasons, &self.schedule, &self.duration)
+            == (&other.nodes, &other.reasons, &other.schedule, &other.duration)
+    }
+
     pub fn commented(self, comment: impl Into<String>) -> Self {
         Self { comment: Some(comment.into()), ..self }
     }

@@ -135,6 +135,14 @@ pub struct Schedule {
     translated: OnceLock<Vec<cron::Schedule>>,
 }
 
+/// However they are spelt.
+impl PartialEq for Schedule {
+    fn eq(&self, other: &Self) -> bool {
+        let bits = |schedule: &Self| schedule.fields.map(|values| values.bits);
+        bits(self) == bits(other) && self.either_day_field() == other.either_day_field()
+    }
+}
+
 impl Schedule {
     pub fn parse(text: &str) -> Result<Self, ScheduleError> {
         let text = match text.trim() {
@@ -179,6 +187,12 @@ impl Schedule {
 
     pub fn repeats_weekly(&self) -> bool {
         !self.restricts(Field::Day) && !self.restricts(Field::Month)
+    }
+
+    /// It names one date.
+    pub fn is_yearly(&self) -> bool {
+        [Field::Day, Field::Month].iter().all(|field| self.values(*field).count() == 1)
+            && !self.either_day_field()
     }
 
     pub fn fires_on(&self, date: NaiveDate) -> bool {

@@ -90,6 +90,10 @@ impl Window {
         }
     }
 
+    pub fn is_always(&self) -> bool {
+        *self == Self::Always
+    }
+
     pub fn is_open(&self, now: Time) -> bool {
         self.timetable(Span::covering(now, now)).is_always()
     }

@@ -41,7 +41,7 @@ pub struct ExpiringInFreeze {
 pub struct Expiring {
     pub node: Name,
     pub at: Time,
-    /// Drift is frozen then; otherwise only the declared window is shut.
+    /// Drift is frozen then; otherwise only the declared window is shut, or a dated freeze holds.
     pub frozen: bool,
 }
 
@@ -53,7 +53,7 @@ impl ExpiringInFreeze {
         }
         let period = Span::covering(now, now + AHEAD);
         let frozen = budgets.frozen(Reason::Drifted, period);
-        let window = policy.windows[Reason::Drifted].as_ref().map(|window| window.timetable(period));
+        let window = policy.declared_open(Reason::Drifted, period);
         let mut unwanted = due.iter().filter(|(at, _)| {
             frozen.contains(*at) || window.as_ref().is_some_and(|open| !open.contains(*at))
         });

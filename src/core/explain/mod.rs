@@ -1,18 +1,19 @@
 //! What a pool's budgets allow: now, in the coming week, and later in the year.
 
+mod later;
 mod week;
 
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
-use chrono_tz::Tz;
 use itertools::Itertools;
 use serde::Serialize;
 
+pub use self::later::Later;
 pub use self::week::{CELLS_PER_DAY, Cell, Day, State, Week};
-use super::budget::{Allowed, Budget, Budgets, Limit, Reason, Span};
+use super::budget::{Allowed, Budget, Limit, Reason};
 use super::lint::{Finding, Rule, Severity};
-use super::pool::NodePool;
+use super::pool::{Extent, NodePool};
 use super::release::Release;
 use super::time::{Time, hours};
 
@@ -121,7 +122,12 @@ pub fn headlines(
         };
         format!("No limit for {} of 168 hours this week, for {}. {why}", hours(week.unlimited), week.name)
     });
-    let surprises = unlimited.chain(error).chain(unjudged).map(|text| (true, text)).collect_vec();
+    let overruling = [Rule::DoNotDisrupt, Rule::StaticPoolAtLimit];
+    let overruling = findings.iter().filter(|finding| overruling.contains(&finding.rule)).map(sentence);
+    let partial = (pool.extent != Extent::Whole && !pool.states_budgets())
+        .then(|| "This is only a part of the pool, and has no budgets. The default is shown, but they may be set elsewhere.".into());
+    let surprises = unlimited.chain(error).chain(unjudged).chain(overruling).chain(partial);
+    let surprises = surprises.map(|text| (true, text)).collect_vec();
     if !surprises.is_empty() {
         return surprises;
     }
@@ -138,25 +144,4 @@ pub fn headlines(
         })
     };
     weeks.iter().sorted_by_key(|week| -week.frozen).filter_map(calm).map(|text| (false, text)).collect()
-}
-
-/// The freezes that the coming week does not show: each such budget, with its times within a year.
-pub fn later_freezes(budgets: &Budgets, at: Time, zone: Tz) -> Vec<(usize, Vec<Span>)> {
-    let shown_until = at.with_timezone(&zone).date_naive() + TimeDelta::days(7);
-    let rare = budgets.all().iter().filter(|budget| {
-        budget.limit.is_frozen()
-            && Reason::ALL.iter().any(|reason| budget.covers(*reason))
-            && budget.active.scheduled().is_some_and(|(schedule, _)| !schedule.repeats_weekly())
-    });
-    let later = |budget: &Budget| {
-        let table = budget.active.timetable(Span::days(at, 2 * 366));
-        let within_year = table.spans().take_while(|span| span.start < at + TimeDelta::days(366));
-        (
-            budget.index,
-            within_year
-                .filter(|span| span.end.with_timezone(&zone).date_naive() >= shown_until)
-                .collect_vec(),
-        )
-    };
-    rare.map(later).filter(|(_, spans)| !spans.is_empty()).collect()
 }

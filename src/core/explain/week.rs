@@ -96,7 +96,7 @@ impl Week {
             let others = left.extract_if(.., |(_, other)| *other == shared).map(|(reason, _)| reason);
             let reasons = [first].into_iter().chain(others).collect_vec();
             let (levels, window) = &shared;
-            let open = window.as_ref().map(|window| window.timetable(period));
+            let open = window.as_ref().and_then(|_| pool.policy.declared_open(first, period));
             let total = |wanted: fn(Limit) -> bool| {
                 levels
                     .iter()

@@ -82,10 +82,14 @@ fn findings(mark: &Mark, facts: &Facts, violation: Option<Violation>) -> String 
         _ if allowed.admits(others) => format!("{budget}, and {consumers}."),
         _ => format!("{budget}, but the budgets had room within the grace, {span}."),
     };
-    if let (Some(Violation::OutOfWindow), Some(window)) = (violation, &facts.policy.windows[facts.reason]) {
-        text += &format!(
-            " Karpenter obeyed the budgets, but they do not enforce the declared window \"{window}\", which was shut."
-        );
+    if violation == Some(Violation::OutOfWindow) {
+        let freeze = facts.policy.freeze_within(facts.reason, facts.span.minutes);
+        let window = facts.policy.windows[facts.reason].as_ref();
+        let declared = freeze.map(|freeze| format!("freeze \"{freeze}\""));
+        let declared = declared.or(window.map(|window| format!("window \"{window}\", which was shut")));
+        text.extend(declared.map(|what| {
+            format!(" Karpenter obeyed the budgets, but they do not enforce the declared {what}.")
+        }));
     }
     text
 }

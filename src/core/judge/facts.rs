@@ -29,7 +29,7 @@ pub struct Facts {
     pub size: u32,
     /// Every allowance of the span.
     allowances: Vec<Allowed>,
-    /// A window was declared, and shut, throughout the span.
+    /// Throughout the span, a declared window was shut or a dated freeze held.
     window_shut: bool,
     pub has_invalid_schedule: bool,
     pub consumers: Consumers,
@@ -50,8 +50,7 @@ impl Facts {
             let budgets = policy.budgets.as_ref().map_err(|error| Doubt::Budgets(error.clone()))?;
             let limits = budgets.levels(reason, Some(largest), span.minutes).into_keys();
             allowances.extend(limits.map(|limit| limit.of(largest)));
-            window_shut &=
-                policy.windows[reason].as_ref().is_some_and(|open| open.timetable(span.minutes).is_never());
+            window_shut &= policy.declared_open(reason, span.minutes).is_some_and(|open| open.is_never());
             has_invalid_schedule |= budgets.has_invalid_schedule();
         }
         let policy = policies.at(span.at).filter(|_| !allowances.is_empty()).ok_or(Doubt::NoPool)?.clone();
@@ -108,6 +107,7 @@ impl Facts {
         Grounds {
             budgets: self.policy.written_budgets.clone(),
             window: self.policy.windows[self.reason].as_ref().map(ToString::to_string),
+            freeze: self.policy.freeze_within(self.reason, self.span.minutes).map(ToString::to_string),
             pool_size: Some(self.size),
             consumer_count: self.consumers.certain,
             consumers: self.consumers.named.as_slice().into(),

@@ -67,6 +67,8 @@ pub struct Grounds {
     pub budgets: Arc<serde_json::Value>,
     /// The window declared for this reason.
     pub window: Option<String>,
+    /// The dated freeze that held at or near the mark.
+    pub freeze: Option<String>,
     pub pool_size: Option<u32>,
     /// How many other nodes certainly consumed the budget, and some of them.
     #[serde(rename = "using_count")]

@@ -4,6 +4,7 @@ use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use crate::core::budget::Draft;
+use crate::core::plan::Annotation;
 
 #[derive(
     Clone,
@@ -44,6 +45,11 @@ pub enum Rule {
     OldApiVersion,
     FreezeStopsRepair,
     NeedsNewerKarpenter,
+    FreezeOver,
+    DoNotDisrupt,
+    DrainOutlastsWindow,
+    StaticPoolAtLimit,
+    NeverActive,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, IntoStaticStr)]
@@ -56,7 +62,7 @@ pub enum Severity {
 }
 
 /// Where in the NodePool's document the caret goes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Place {
     /// Keys and indices from the root. If the end is missing, the caret goes as deep as there is.
     pub path: Vec<String>,
@@ -65,16 +71,24 @@ pub struct Place {
 }
 
 impl Place {
-    pub(super) fn at(path: &[&str]) -> Self {
+    pub fn at(path: &[&str]) -> Self {
         Self { path: path.iter().map(ToString::to_string).collect(), on_key: false }
     }
 
-    pub(super) fn disruption(field: &str) -> Self {
+    pub fn disruption(field: &str) -> Self {
         Self::at(&["spec", "disruption", field])
     }
 
     pub(super) fn budget(index: usize, field: &str) -> Self {
         Self::at(&["spec", "disruption", "budgets", &index.to_string(), field])
+    }
+
+    pub(super) fn annotation(key: &str) -> Self {
+        Self::at(&["metadata", "annotations", key])
+    }
+
+    pub fn is_in_budgets(&self) -> bool {
+        self.path.starts_with(&Self::disruption("budgets").path)
     }
 
     pub(super) fn key(self) -> Self {
@@ -94,6 +108,10 @@ pub struct Finding {
     pub advice: String,
     /// The pool's whole list of budgets, corrected.
     pub fix: Option<Vec<Draft>>,
+    /// The annotations that change with the fix.
+    pub annotations: Vec<Annotation>,
+    /// A sentence for each way in which the fix allows more.
+    pub loosens: Vec<String>,
 }
 
 impl Rule {
@@ -106,6 +124,8 @@ impl Rule {
             effect: String::new(),
             advice: String::new(),
             fix: None,
+            annotations: Vec::new(),
+            loosens: Vec::new(),
         }
     }
 }
@@ -124,6 +144,14 @@ impl Finding {
     }
 
     pub fn message(&self) -> String {
-        format!("{}. {} {}", self.title, self.effect, self.advice)
+        format!("{}. {} {}", self.title, self.effect, self.whole_advice())
+    }
+
+    /// With what the fix loosens.
+    pub fn whole_advice(&self) -> String {
+        match self.loosens.join(" ") {
+            loosens if loosens.is_empty() => self.advice.clone(),
+            loosens => format!("{} This loosens the pool: {loosens}", self.advice),
+        }
     }
 }

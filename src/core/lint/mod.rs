@@ -1,18 +1,27 @@
 //! Finds budgets that do not do what they seem to. Each rule has a file in `rules`, and a section
 //! in `docs/lint.md` under its id.
 
+mod crd;
 mod finding;
 mod fix;
+mod partial;
 pub mod rules;
 mod subject;
 
+use serde_json::Value;
+
 pub use self::finding::{Finding, Place, Rule, Severity};
+pub use self::fix::loosened;
 use self::subject::{Subject, Timetables};
-use super::pool::{NodePool, Origin};
+use super::budget::Budget;
+use super::pool::{DISRUPTION_FIELDS, Extent, NodePool, Origin};
 use super::release::Release;
 use super::time::Time;
 
 pub const IGNORE_ANNOTATION: &str = "karpenter-audit/ignore";
+
+/// Far more than any pool needs, in case two fixes ever undo each other.
+const MOST_FIXES: usize = 20;
 
 type Check = fn(&Subject) -> Vec<Finding>;
 type TimetableCheck = fn(&Timetables) -> Vec<Finding>;
@@ -25,7 +34,7 @@ const BEFORE_STORAGE: [Check; 4] = [
     rules::needs_newer_karpenter::check,
 ];
 
-const AS_WRITTEN: [Check; 7] = [
+const AS_WRITTEN: [Check; 10] = [
     rules::invalid_schedule::check,
     rules::schedule_never_fires::check,
     rules::invalid_annotation::check,
@@ -33,10 +42,12 @@ const AS_WRITTEN: [Check; 7] = [
     rules::day_fields_or::check,
     rules::instant_consolidation::check,
     rules::old_api_version::check,
+    rules::never_active::check,
+    rules::do_not_disrupt::check,
+    rules::static_pool_at_limit::check,
 ];
 
-/// One mistake gives one finding, so an error in the budgets silences all of these that come after it.
-const OVER_TIME: [TimetableCheck; 10] = [
+const OVER_TIME: [TimetableCheck; 12] = [
     rules::window_not_enforced::check,
     rules::open_outside_window::check,
     rules::reason_unbounded::check,
@@ -47,31 +58,94 @@ const OVER_TIME: [TimetableCheck; 10] = [
     rules::expiry_ignores_budgets::check,
     rules::always_closed::check,
     rules::freeze_stops_repair::check,
+    rules::freeze_over::check,
+    rules::drain_outlasts_window::check,
 ];
 
 /// The most severe first.
 pub fn lint(pool: &NodePool, release: Release, now: Time) -> Vec<Finding> {
     let subject = Subject { pool, release, now };
+    let mut findings = as_found(&subject);
+    fix::finish_all(&subject, &mut findings);
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    findings
+}
+
+/// The pool with the fix of every finding of at least this severity, and those findings. One fix can
+/// bring another finding to light.
+pub fn mend(pool: &NodePool, release: Release, now: Time, least: Severity) -> (NodePool, Vec<Finding>) {
+    let (mut pool, mut applied) = (pool.clone(), Vec::<Finding>::new());
+    while applied.len() < MOST_FIXES {
+        let mut findings = lint(&pool, release, now).into_iter();
+        let Some(finding) = findings.find(|finding| finding.severity >= least && finding.fix.is_some())
+        else {
+            break;
+        };
+        pool = pool.edited(finding.fix.as_deref().unwrap_or_default(), &finding.annotations);
+        applied.push(finding);
+    }
+    (pool, applied)
+}
+
+/// With each rule's own fix, which may not be whole.
+fn as_found(subject: &Subject) -> Vec<Finding> {
+    let pool = subject.pool;
     let waived: Vec<Rule> = waivers(pool.annotation(IGNORE_ANNOTATION).unwrap_or_default())
         .filter_map(|id| id.parse().ok())
         .collect();
     let wanted = |finding: &Finding| !waived.contains(&finding.rule);
     let checks = BEFORE_STORAGE.iter().filter(|_| pool.origin == Origin::Manifest).chain(&AS_WRITTEN);
-    let mut findings: Vec<Finding> = checks.flat_map(|check| check(&subject)).filter(wanted).collect();
-    // Karpenter never reads our annotations, so a mistake in one changes nothing about the budgets.
-    let has_error = |findings: &[Finding]| {
-        findings.iter().any(|one| one.severity == Severity::Error && one.rule != Rule::InvalidAnnotation)
-    };
-    if let Some(timetables) = (!has_error(&findings)).then(|| Timetables::of(subject)).flatten() {
-        for check in OVER_TIME {
-            if !has_error(&findings) {
-                findings.extend(check(&timetables).into_iter().filter(wanted));
-            }
+    let mut findings: Vec<Finding> = checks.flat_map(|check| check(subject)).filter(wanted).collect();
+    if !findings.iter().any(|finding| obscures_timetables(finding, pool))
+        && (pool.extent == Extent::Whole || pool.states_budgets())
+    {
+        let mut later = over_time(*subject);
+        if let Some(calmest) =
+            (!later.is_empty()).then(|| partial::at_its_calmest(pool, subject.release.crd())).flatten()
+        {
+            let certain = over_time(Subject { pool: &calmest, ..*subject });
+            later.retain(|one| {
+                certain.iter().any(|other| {
+                    (other.rule, other.severity, &other.place) == (one.rule, one.severity, &one.place)
+                })
+            });
         }
+        findings.extend(later.into_iter().filter(wanted));
     }
-    findings.iter_mut().for_each(|finding| fix::finish(&subject, finding));
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     findings
+}
+
+fn over_time(subject: Subject) -> Vec<Finding> {
+    Timetables::of(subject)
+        .iter()
+        .flat_map(|timetables| OVER_TIME.map(|check| check(timetables)))
+        .flatten()
+        .collect()
+}
+
+/// One mistake gives one finding, so the timetables are left alone if they are not what their author meant.
+fn obscures_timetables(finding: &Finding, pool: &NodePool) -> bool {
+    let key = finding.place.path.last().map_or("", String::as_str);
+    match finding.rule {
+        _ if finding.severity < Severity::Error => false,
+        // A number without its quotes means what it says.
+        Rule::RejectedByApi => {
+            let pointer = format!("/{}", finding.place.path.join("/"));
+            finding.place.is_in_budgets()
+                && !(key == "nodes" && pool.document.pointer(&pointer).is_some_and(Value::is_u64))
+        }
+        Rule::UnknownField => {
+            let meant = rules::closest(
+                key,
+                DISRUPTION_FIELDS.into_iter().chain(["disruption"]).chain(Budget::FIELDS),
+            );
+            let in_node = finding.place.path.len() > 4
+                || finding.place.path.iter().any(|key| key == "metadata" || key == "limits");
+            finding.place.is_in_budgets() || meant.is_some() && !in_node
+        }
+        Rule::InvalidSchedule | Rule::ScheduleNeverFires => true,
+        _ => false,
+    }
 }
 
 fn waivers(annotation: &str) -> impl Iterator<Item = &str> {

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::core::budget::{
     Active, Budget, Budgets, Draft, PerReason, Reason, Schedule, Span, Timetable, describe,
 };
-use crate::core::pool::NodePool;
+use crate::core::pool::{Extent, NodePool};
 use crate::core::release::Release;
 use crate::core::time::Time;
 
@@ -57,7 +57,9 @@ impl<'a> Subject<'a> {
 
     /// A whole NodePool, not a fragment or a patch, so what it lacks is really missing.
     pub fn is_whole(&self) -> bool {
-        self.pool.document["kind"].is_string() && self.pool.document["spec"]["template"].is_object()
+        self.pool.extent == Extent::Whole
+            && self.pool.document["kind"].is_string()
+            && self.pool.document["spec"]["template"].is_object()
     }
 }
 
@@ -86,7 +88,9 @@ impl<'a> Timetables<'a> {
     pub fn of(subject: Subject<'a>) -> Option<Self> {
         let budgets =
             subject.pool.policy.budgets.as_ref().ok().filter(|budgets| !budgets.has_invalid_schedule())?;
-        let weekly = budgets.repeat_weekly() && subject.pool.policy.windows.values().all(Option::is_none);
+        let weekly = budgets.repeat_weekly()
+            && subject.pool.policy.windows.values().all(Option::is_none)
+            && subject.pool.policy.freezes.is_empty();
         let period = Span::days(subject.now, if weekly { 21 } else { 366 });
         let active = budgets.all().iter().map(|budget| budget.active.timetable(period)).collect_vec();
         let when = |reason, wanted: fn(&Budget) -> bool| {
@@ -107,6 +111,13 @@ impl<'a> Timetables<'a> {
 
     pub fn reasons_where(&self, holds: impl Fn(Reason) -> bool) -> Vec<Reason> {
         self.reasons.iter().copied().filter(|reason| holds(*reason)).collect()
+    }
+
+    /// Whether the budgets are open for this reason outside its declared window. `window-not-enforced`
+    /// then speaks for all that is wrong with its open hours.
+    pub fn escapes_window(&self, reason: Reason) -> bool {
+        let window = self.pool.policy.windows[reason].as_ref();
+        window.is_some_and(|window| !window.timetable(self.period).union(&self.frozen[reason]).is_always())
     }
 
     pub fn reasons_of(&self, budget: &Budget) -> Vec<Reason> {

@@ -36,8 +36,30 @@ impl Dates {
     }
 }
 
+/// At most `room` freezes, and whether open time was given up for that: first the hours that differ by
+/// season, and then the shortest openings.
+pub fn fitting(openings: &[Opening], horizon: Span, room: usize) -> Option<(Vec<Freeze>, bool)> {
+    attempts(openings, horizon)
+        .enumerate()
+        .find_map(|(attempt, freezes)| (freezes.len() <= room).then_some((freezes, attempt > 0)))
+}
+
+/// The most exact first.
+pub fn attempts(openings: &[Opening], horizon: Span) -> impl Iterator<Item = Vec<Freeze>> {
+    let weight = |opening: &Opening| {
+        let weeks = if opening.weeks.is_empty() { 5 } else { opening.weeks.len() as i64 };
+        (opening.minutes.end - opening.minutes.start) * i64::from(opening.days.len()) * weeks
+    };
+    let longest_first = openings.iter().cloned().sorted_by_key(|opening| -weight(opening)).collect_vec();
+    let counts =
+        std::iter::successors(Some(openings.len()), |count| Some(count * 9 / 10).filter(|count| *count > 0));
+    counts
+        .cartesian_product([true, false])
+        .map(move |(count, seasonal)| freezes(&longest_first[..count], horizon, seasonal))
+}
+
 /// Unless `seasonal`, every month gets the hours that are safe all year, which takes fewer freezes.
-pub fn freezes(openings: &[Opening], horizon: Span, seasonal: bool) -> Vec<Freeze> {
+fn freezes(openings: &[Opening], horizon: Span, seasonal: bool) -> Vec<Freeze> {
     let mut clocks = clocks_by_month(openings, horizon);
     if !seasonal {
         clocks = vec![clocks.into_iter().flatten().collect(); 12];

@@ -86,6 +86,7 @@ fn pool(view: &PoolView, now: Time) -> Value {
         "name": view.name,
         "budgets": spec.map(|spec| &spec.disruption()["budgets"]),
         "error": spec.and_then(|spec| spec.policy.budgets.as_ref().err()).map(ToString::to_string),
+        "freezes": spec.map(|spec| spec.policy.freezes.iter().map(ToString::to_string).collect_vec()),
         "karpenter_manages": view.is_scraped,
         "nodes": view.size,
         "using_count": view.consuming,

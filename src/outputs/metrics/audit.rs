@@ -78,7 +78,7 @@ impl AuditMetrics {
         )?;
         families.gauge(
             "window_open",
-            "Whether the declared window is open.",
+            "Whether the declared window is open, and no dated freeze holds.",
             self.by_reason(|view| view.window_open.map(u32::from)),
         )?;
         families.gauge(

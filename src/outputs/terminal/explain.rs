@@ -6,9 +6,10 @@ use anstyle::{AnsiColor, Style};
 use chrono_tz::Tz;
 use itertools::Itertools;
 
-use super::{BOLD, paragraph, styled_paragraph};
+use super::{BOLD, heading, paragraph, styled_paragraph, week};
 use crate::core::budget::{Limit, Reason, Span, describe, duration};
-use crate::core::explain::{self, Allowance, State, Week};
+use crate::core::drain;
+use crate::core::explain::{self, Allowance, Later, Week};
 use crate::core::history::Consumer;
 use crate::core::lint::{self, Severity};
 use crate::core::pool::NodePool;
@@ -69,26 +70,23 @@ pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
             paragraph(&mut out, "  ", "None.");
         }
 
-        weeks.iter().for_each(|week| grid(&mut out, week, zone));
+        for one in &weeks {
+            heading(&mut out, &format!("{}, in {zone}", capitalized(&one.name)));
+            week::grid(&mut out, one, &one.states());
+        }
 
-        let later = explain::later_freezes(budgets, at, zone);
-        if !later.is_empty() {
-            heading(&mut out, "Freezes later in the year");
-        }
-        for (index, spans) in later {
-            let dates = |span: &Span| {
-                format!("{} to {}", near(span.start, at, zone), near(span.end, span.start, zone))
-            };
-            paragraph(
-                &mut out,
-                &format!("  [{index}] "),
-                &list_some(spans.iter().take(LATER_SHOWN).map(dates), spans.len()),
-            );
-        }
+        later(&mut out, pool, at, zone);
     }
 
     out.push('\n');
     paragraph(&mut out, "", &unbudgeted(subject, at));
+    if let Some(grace_period) = pool.grace_period() {
+        let frozen =
+            pool.policy.budgets.as_ref().map(|budgets| budgets.frozen(Reason::Drifted, Span::days(at, 366)));
+        let drain = frozen.ok().and_then(|frozen| drain::outlasting(grace_period, &frozen, zone));
+        let drain = drain.unwrap_or(format!("A drain lasts {} at most.", duration::format(grace_period)));
+        paragraph(&mut out, "", &format!("{drain} {}", drain::PASSES_PROTECTION));
+    }
     pool.life_limit().iter().for_each(|limit| paragraph(&mut out, "", limit));
     if let problems @ 1.. = findings.iter().filter(|finding| finding.severity > Severity::Note).count() {
         paragraph(
@@ -100,9 +98,31 @@ pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
     out
 }
 
-fn heading(out: &mut String, text: &str) {
-    out.push('\n');
-    styled_paragraph(out, BOLD, "", text);
+fn later(out: &mut String, pool: &NodePool, at: Time, zone: Tz) {
+    let Later { declared, own, for_window } = Later::of(pool, at, zone);
+    if !(declared.is_empty() && own.is_empty() && for_window.is_empty()) {
+        heading(out, "Freezes later in the year");
+    }
+    for (freeze, is_over) in declared {
+        paragraph(out, "  ", &format!("Declared: {freeze}{}", if is_over { ", which is over" } else { "" }));
+    }
+    for (index, spans) in own {
+        let dates =
+            |span: &Span| format!("{} to {}", near(span.start, at, zone), near(span.end, span.start, zone));
+        paragraph(
+            out,
+            &format!("  [{index}] "),
+            &list_some(spans.iter().take(LATER_SHOWN).map(dates), spans.len()),
+        );
+    }
+    if !for_window.is_empty() {
+        let indices = list(for_window.iter().map(|index| format!("[{index}]")));
+        paragraph(
+            out,
+            "  ",
+            &format!("Only to keep to the window as the clocks and the dates change: {indices}"),
+        );
+    }
 }
 
 fn now(out: &mut String, subject: &Subject, at: Time, zone: Tz) {
@@ -137,53 +157,6 @@ fn now(out: &mut String, subject: &Subject, at: Time, zone: Tz) {
             paragraph(out, "  ", "Percentages round up; give --nodes to see them as nodes.");
         }
         None => {}
-    }
-}
-
-fn grid(out: &mut String, week: &Week, zone: Tz) {
-    heading(out, &format!("{}, in {zone}", capitalized(&week.name)));
-    let states = week.states();
-    let limited = states.iter().filter(|state| matches!(state, State::Limited(_))).collect_vec();
-    let glyph = |state: State| match state {
-        State::Frozen => ('█', AnsiColor::Blue),
-        State::PartlyFrozen => ('▌', AnsiColor::Blue),
-        State::Unlimited => ('·', AnsiColor::Yellow),
-        State::Skipped => (' ', AnsiColor::White),
-        State::Limited(_) => match limited.iter().position(|known| **known == state) {
-            Some(index) if limited.len() > 2 => (char::from(b'a' + index.min(25) as u8), AnsiColor::Green),
-            Some(0) => ('▒', AnsiColor::Green),
-            _ => ('░', AnsiColor::Green),
-        },
-    };
-    let paint = |state, width| {
-        let (glyph, colour) = glyph(state);
-        format!("{0}{1}{0:#}", colour.on_default(), glyph.to_string().repeat(width))
-    };
-
-    _ = writeln!(out, "{:14}{}", "", (0..=24).step_by(3).map(|hour| format!("{hour:02}")).join("    "));
-    for day in &week.days {
-        let runs = day.runs(|cell| cell.state).map(|(_, width, state)| paint(state, width)).join("");
-        _ = writeln!(out, "  {}  {runs}", day.date.format("%a %e %b"));
-        if day.cells.iter().any(|cell| cell.in_window) {
-            let marks: String = day.cells.iter().map(|cell| if cell.in_window { '^' } else { ' ' }).collect();
-            _ = writeln!(out, "{:14}{}", "", marks.trim_end());
-        }
-    }
-
-    let mut used = usize::MAX;
-    for state in states.iter().copied() {
-        let Some(meaning) = state.meaning() else { continue };
-        let width = meaning.len() + 5;
-        if used.saturating_add(width) > super::WIDTH {
-            _ = write!(out, "{}{:11}", if used == usize::MAX { "" } else { "\n" }, "");
-            used = 11;
-        }
-        _ = write!(out, "   {} {meaning}", paint(state, 1));
-        used += width;
-    }
-    out.push('\n');
-    if let Some(window) = &week.window {
-        paragraph(out, &format!("{:14}^ ", ""), &format!("declared window: {window}"));
     }
 }
 

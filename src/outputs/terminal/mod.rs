@@ -1,9 +1,10 @@
 //! Text for people, made to be read without colour and at 80 columns.
 
 pub mod explain;
-pub mod lint;
 pub mod plan;
 pub mod replay;
+pub mod report;
+mod week;
 pub mod why;
 
 use std::fmt::Write;
@@ -41,6 +42,11 @@ fn styled_paragraph(out: &mut String, style: Style, lead: &str, text: &str) {
         .join("`");
     let filled = textwrap::fill(&text, options).replace(GLUE, " ");
     _ = writeln!(out, "{style}{filled}{style:#}");
+}
+
+fn heading(out: &mut String, text: &str) {
+    out.push('\n');
+    styled_paragraph(out, BOLD, "", text);
 }
 
 /// Lines whose cells are padded into columns.

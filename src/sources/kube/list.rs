@@ -1,6 +1,7 @@
 //! Lists a kind, one small page at a time.
 
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::api::{Api, JSON};
@@ -103,6 +104,20 @@ impl<'a> Pages<'a> {
     }
 
     pub async fn next(&mut self) -> Result<Option<Vec<KubeObject>>, ApiError> {
+        let mut page = self.next_as(decode).await?;
+        page.iter_mut().flatten().for_each(|item| item.set_kind(self.kind));
+        Ok(page)
+    }
+
+    /// With every field.
+    pub async fn next_whole(&mut self) -> Result<Option<Vec<Value>>, ApiError> {
+        self.next_as(|bytes| serde_json::from_slice(bytes)).await
+    }
+
+    async fn next_as<T>(
+        &mut self,
+        decode: fn(&[u8]) -> serde_json::Result<Page<T>>,
+    ) -> Result<Option<Vec<T>>, ApiError> {
         let Some(token) = self.token.take() else { return Ok(None) };
         let mut query = vec![self.selector, ("limit", self.size), ("continue", &token)];
         // Later pages have the version in their token.
@@ -116,9 +131,7 @@ impl<'a> Pages<'a> {
             decode(&bytes).map_err(|error| ApiError::Garbled(error.to_string()))?;
         self.token = Some(metadata.r#continue).filter(|token| !token.is_empty());
         self.version = metadata.resource_version;
-        let mut items = items.unwrap_or_default();
-        items.iter_mut().for_each(|item| item.set_kind(self.kind));
-        Ok(Some(items))
+        Ok(Some(items.unwrap_or_default()))
     }
 }
 

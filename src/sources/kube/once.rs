@@ -1,42 +1,43 @@
 //! Reads the cluster once, for the commands that do not keep watching.
 
 use chrono::Utc;
+use serde_json::{Value, json};
 
 use super::{Api, ApiError, Pages};
 use crate::core::audit::{Audit, Forecaster, Settings, Snapshot};
 use crate::core::observation::{Fact, Kind, Object, Observation};
-use crate::core::pool::Origin;
+use crate::core::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
 use crate::core::source::Source;
-use crate::sources::manifests::{Loaded, Problem};
+use crate::sources::manifests::Loaded;
 
 /// Each NodePool as the manifest that it is stored as.
 pub async fn pools(api: &Api) -> anyhow::Result<Loaded> {
-    let objects = match objects(Pages::all(api, Kind::NodePool)).await {
-        Err(error @ ApiError::NoCrd(_)) => objects(Pages::old_pools(api)).await.map_err(|_| error)?,
+    let pools = match whole(Pages::all(api, Kind::NodePool)).await {
+        Err(error @ ApiError::NoCrd(_)) => whole(Pages::old_pools(api)).await.map_err(|_| error)?,
         other => other?,
     };
     let mut loaded = Loaded::default();
-    for object in objects {
-        match object {
-            Object::Pool(pool) => {
-                let source = Source::new(
-                    format!("nodepool/{}", pool.meta.name),
-                    serde_saphyr::to_string(&pool.document)?,
-                );
-                loaded.add_text(&source, Origin::Stored);
-            }
-            Object::Unreadable(pool) => {
-                let message = format!("it does not decode: {}", pool.error);
-                loaded.problems.push(Problem {
-                    file: format!("nodepool/{}", pool.meta.name),
-                    line: None,
-                    message,
-                });
-            }
-            _ => {}
+    for pool in pools {
+        let mut metadata = json!({"name": pool["metadata"]["name"]});
+        let annotations = pool["metadata"]["annotations"].as_object().into_iter().flatten();
+        for (key, value) in
+            annotations.filter(|(key, _)| key.starts_with(ANNOTATION_PREFIX) || *key == DO_NOT_DISRUPT)
+        {
+            metadata["annotations"][key] = value.clone();
         }
+        let name = format!("nodepool/{}", metadata["name"].as_str().unwrap_or_default());
+        let document = json!({"apiVersion": pool["apiVersion"], "kind": "NodePool", "metadata": metadata, "spec": pool["spec"]});
+        loaded.add_stored(&Source::new(name, serde_saphyr::to_string(&document)?));
     }
     Ok(loaded)
+}
+
+async fn whole(mut pages: Pages<'_>) -> Result<Vec<Value>, ApiError> {
+    let mut objects = Vec::new();
+    while let Some(page) = pages.next_whole().await? {
+        objects.extend(page);
+    }
+    Ok(objects)
 }
 
 /// The pools' sizes and who uses their budgets, counted as the exporter counts them.

@@ -1,36 +1,46 @@
-//! NodePools from files, folders and standard input.
+//! NodePools from files, folders, Git revisions and standard input.
+//!
+//! `files` and `git` say which files there are, `formats` parses each, and `search` finds the pools in
+//! what was parsed. `edit` writes changed budgets back.
 
-mod documents;
-mod mistakes;
-mod pools;
+pub mod edit;
+mod files;
+mod formats;
+mod git;
+mod kustomize;
+mod mentions;
+mod render;
+mod search;
 mod tree;
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::File;
-use std::io::{self, Read};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use walkdir::{DirEntry, WalkDir};
+use serde::Serialize;
 
-use self::documents::{Failure, MAX_ALIASED, MAX_DEPTH, MAX_VALUES};
-use self::mistakes::{hint, template_in};
+pub use self::files::Named;
+use self::files::{File, Files};
+use self::formats::{Failure, Mode, Reading};
+pub use self::git::Revision;
+use self::kustomize::Kustomizations;
 use self::tree::Tree;
-use crate::core::lint::Place;
-use crate::core::pool::{NodePool, Origin};
+use crate::core::lint::{IGNORE_ANNOTATION, Place};
+use crate::core::pool::{Extent, NodePool, Origin, slot};
 use crate::core::source::Source;
-
-const MAX_FILE_MIB: u64 = 32;
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 #[derive(Debug)]
 pub struct Manifest {
     pub pool: NodePool,
     pub source: Rc<Source>,
-    /// Where its document starts in the source; the tree's spans count from there.
-    offset: usize,
+    /// False if a template decides what its budgets are.
+    pub is_checked: bool,
+    /// `None` for a pool from the cluster.
+    file: Option<Rc<File>>,
+    /// Its place among the pools of its file.
+    index: usize,
     tree: Tree,
 }
 
@@ -38,13 +48,28 @@ impl Manifest {
     /// The bytes of the source that stand for this place in the pool.
     pub fn locate(&self, place: &Place) -> Range<usize> {
         let span = self.tree.locate(&place.path, place.on_key);
-        let within = |offset| self.source.text.floor_char_boundary(self.offset + offset);
-        within(span.start)..within(span.end)
+        let within = |offset| self.source.text.floor_char_boundary(offset);
+        within(span.start)..within(span.end.max(span.start))
+    }
+
+    pub fn line(&self) -> usize {
+        self.source.line_at(self.locate(&Place::default()).start).0
+    }
+
+    /// Whether its file was named, and parses as it is, whatever is still to be filled in.
+    pub fn is_named_plain_yaml(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.is_named)
+            && formats::first_template_mark(&self.source.text).is_none()
+    }
+
+    /// Its file's path below the folder that was given.
+    pub fn relative_path(&self) -> &str {
+        self.file.as_ref().map_or("", |file| &file.relative)
     }
 }
 
 /// Something that could not be read.
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug, Serialize)]
 pub struct Problem {
     pub file: String,
     pub line: Option<usize>,
@@ -60,124 +85,121 @@ impl fmt::Display for Problem {
     }
 }
 
+/// A file that holds or changes budgets which cannot be checked as they stand.
+#[derive(Debug)]
+pub struct Unchecked {
+    pub problem: Problem,
+    /// What would check them. The message ends with it too.
+    pub command: String,
+    pub relative_path: String,
+}
+
 #[derive(Debug, Default)]
 pub struct Loaded {
     pub manifests: Vec<Manifest>,
-    /// For each file that a template keeps from parsing, the first mark of it.
+    /// For each file that was named and whose budgets a template decides, the first mark of it.
     pub templates: Vec<(Rc<Source>, Range<usize>)>,
+    pub unchecked: Vec<Unchecked>,
     pub problems: Vec<Problem>,
+    /// Every file that concerns Karpenter, by its relative path.
+    pub sources: BTreeMap<String, Rc<Source>>,
 }
 
 impl Loaded {
-    pub fn from_paths(paths: &[PathBuf]) -> Self {
-        let mut loaded = Self::default();
-        for path in paths {
-            if path == Path::new("-") {
-                loaded.add_file("(stdin)".into(), Ok(io::stdin()));
-            } else if path.is_dir() {
-                loaded.add_folder(path);
-            } else {
-                loaded.add_file(path.display().to_string(), File::open(path));
-            }
+    pub fn from_paths(paths: &[PathBuf], named: Named) -> Self {
+        Self::from_files(Files::from_paths(paths, named))
+    }
+
+    pub fn from_revision(revision: &Revision) -> anyhow::Result<Self> {
+        Ok(Self::from_files(revision.files()?))
+    }
+
+    fn from_files(Files { files, roots, problems, too_large }: Files) -> Self {
+        let mut loaded = Self { problems, ..Self::default() };
+        let kustomizations = Kustomizations::among(&files, roots.is_some());
+        for mut file in files {
+            file.mode.is_patch = kustomizations.has_patch(&file.path);
+            loaded.sources.insert(file.relative.clone(), file.source.clone());
+            loaded.add_file(Rc::new(file));
+        }
+        for (file, why) in kustomizations.unchecked(&loaded.manifests, roots.as_deref()) {
+            loaded.leave_unchecked(&file, None, why);
+        }
+        for file in too_large {
+            loaded.leave_unchecked(&file, None, &files::too_large());
         }
         loaded
     }
 
-    fn add_folder(&mut self, folder: &Path) {
-        let visible =
-            |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-        let is_manifest = |path: &Path| {
-            path.is_file()
-                && path
-                    .extension()
-                    .is_some_and(|found| EXTENSIONS.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
-        };
-        for entry in
-            WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible)
-        {
-            match entry {
-                Ok(entry) if is_manifest(entry.path()) => {
-                    self.add_file(entry.path().display().to_string(), File::open(entry.path()))
-                }
-                Err(error) if error.loop_ancestor().is_none() => {
-                    self.fail(&folder.display().to_string(), None, error.to_string())
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn add_file(&mut self, name: String, file: io::Result<impl Read>) {
-        let mut bytes = Vec::new();
-        let limit = MAX_FILE_MIB << 20;
-        match file.and_then(|file| {
-            DecodeReaderBytesBuilder::new()
-                .strip_bom(true)
-                .build(file)
-                .take(limit + 1)
-                .read_to_end(&mut bytes)
-        }) {
-            Err(error) => self.fail(&name, None, error.to_string()),
-            Ok(size) if size as u64 > limit => {
-                self.fail(&name, None, format!("it is larger than the limit of {MAX_FILE_MIB} MiB"))
-            }
-            Ok(_) if bytes.contains(&0) => self.fail(&name, None, "it is not text; save it as UTF-8".into()),
-            // Every field that we read is ASCII, so a stray byte in a comment changes nothing.
-            Ok(_) => self
-                .add_text(&Source::new(name, String::from_utf8_lossy(&bytes).into_owned()), Origin::Manifest),
-        }
-    }
-
-    pub fn add_text(&mut self, source: &Rc<Source>, origin: Origin) {
-        let mut values = 0;
-        for range in documents::split(&source.text) {
-            let (offset, text) = (range.start, &source.text[range]);
-            let parsed = documents::parse(text).and_then(|trees| {
-                values += trees.iter().map(Tree::size).sum::<usize>();
-                if values > MAX_VALUES { Err(Failure::OverLimit { offset: 0 }) } else { Ok(trees) }
+    /// A pool as the API server has it.
+    pub fn add_stored(&mut self, source: &Rc<Source>) {
+        let Reading { pools, failures, .. } = formats::yaml(&source.text, Mode::NAMED);
+        let problems = failures.into_iter().map(|failure| Problem {
+            file: source.name.clone(),
+            line: None,
+            message: failure.message,
+        });
+        self.problems.extend(problems);
+        for found in pools {
+            let pool = NodePool::read(found.tree.to_json(), Origin::Stored);
+            self.manifests.push(Manifest {
+                pool,
+                source: source.clone(),
+                is_checked: true,
+                file: None,
+                index: 0,
+                tree: found.tree,
             });
-            let line = |within: usize| Some(source.line_at(offset + within).0);
-            match (parsed, template_in(text)) {
-                (Ok(trees), _) => {
-                    self.manifests.extend(trees.into_iter().flat_map(pools::find).map(|tree| Manifest {
-                        pool: NodePool::read(tree.to_json(), origin),
-                        source: source.clone(),
-                        offset,
-                        tree,
-                    }))
-                }
-                (Err(Failure::OverLimit { offset }), _) => {
-                    let message = format!(
-                        "it is over a limit: {MAX_DEPTH} levels of nesting, {MAX_VALUES} values, or {MAX_ALIASED} values through aliases"
-                    );
-                    return self.fail(&source.name, line(offset), message);
-                }
-                // Charts often repeat a label in kinds that are no concern of ours.
-                (Err(Failure::DuplicateKey { .. }), _)
-                    if !["NodePool", "budgets", "nodes:"].iter().any(|word| text.contains(word)) => {}
-                (Err(_), Some(mark)) => {
-                    if !self.templates.last().is_some_and(|(known, _)| Rc::ptr_eq(known, source)) {
-                        self.templates.push((source.clone(), offset + mark..offset + mark + 2));
-                    }
-                }
-                (
-                    Err(
-                        Failure::Syntax { offset: within, message }
-                        | Failure::DuplicateKey { offset: within, message },
-                    ),
-                    None,
-                ) => {
-                    // The parser may stumble some lines after the cause.
-                    let lines =
-                        [&source.text[source.line_at(offset + within).1]].into_iter().chain(text.lines());
-                    let hint = lines.map(hint).find(|hint| !hint.is_empty()).unwrap_or_default();
-                    self.fail(&source.name, line(within), format!("not valid YAML: {message}{hint}"));
-                }
-            }
         }
     }
 
-    fn fail(&mut self, file: &str, line: Option<usize>, message: String) {
-        self.problems.push(Problem { file: file.into(), line, message });
+    fn add_file(&mut self, file: Rc<File>) {
+        let source = &file.source;
+        let Reading { pools, mut gaps, failures } = formats::read(&file.path, &source.text, file.mode);
+        let waived = mentions::waivers(&source.text);
+        for (index, found) in pools.into_iter().enumerate() {
+            let gap = found.gap();
+            let mut document = found.tree.to_json();
+            if found.extent != Extent::Whole && !waived.is_empty() {
+                let annotation = slot(&mut document, &["metadata", "annotations", IGNORE_ANNOTATION]);
+                *annotation = format!("{} {waived}", annotation.as_str().unwrap_or_default()).into();
+            }
+            self.manifests.push(Manifest {
+                pool: NodePool { extent: found.extent, ..NodePool::read(document, Origin::Manifest) },
+                source: source.clone(),
+                is_checked: gap.is_none(),
+                file: Some(file.clone()),
+                index,
+                tree: found.tree,
+            });
+            gaps.extend(gap);
+        }
+        let line = |at| Some(source.line_at(source.text.floor_char_boundary(at)).0);
+        if let Some(gap) = gaps.iter().min_by_key(|gap| gap.at) {
+            self.leave_unchecked(&file, line(gap.at), gap.why);
+        }
+        if let Some(gap) = gaps.iter().find(|gap| gap.why == search::TEMPLATED).filter(|_| file.is_named) {
+            let at =
+                formats::first_template_mark(&source.text).unwrap_or(source.text.floor_char_boundary(gap.at));
+            self.templates.push((source.clone(), at..source.text.ceil_char_boundary(at + 2)));
+        }
+        for Failure { at, message } in failures {
+            self.problems.push(Problem { file: source.name.clone(), line: line(at), message });
+        }
+    }
+
+    fn leave_unchecked(&mut self, file: &File, line: Option<usize>, why: &str) {
+        if self.unchecked.iter().all(|known| known.problem.file != file.source.name) {
+            let command = render::command(&file.path, &file.source.text);
+            self.unchecked.push(Unchecked {
+                problem: Problem {
+                    file: file.source.name.clone(),
+                    line,
+                    message: format!("{why}. To check them: `{command}`"),
+                },
+                command,
+                relative_path: file.relative.clone(),
+            });
+        }
     }
 }

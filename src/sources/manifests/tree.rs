@@ -1,4 +1,4 @@
-//! A YAML or JSON document that remembers where each value stands in its file.
+//! A YAML, JSON or HCL document that remembers where each value stands in its file.
 
 use std::fmt;
 use std::ops::Range;
@@ -8,21 +8,25 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-#[derive(Debug)]
+use crate::core::pool::is_templated;
+
+#[derive(Clone, Debug)]
 pub struct Tree {
-    /// Bytes of the document's own text. Through an alias, those of the anchor.
+    /// Bytes of the text. Through an alias, those of the anchor.
     pub span: Range<usize>,
     pub shape: Shape,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Shape {
     Scalar(Box<Value>),
     List(Vec<Tree>),
     Map(Vec<Entry>),
+    /// Computed, from these parts among others.
+    Unknown(Vec<Tree>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Entry {
     pub key: String,
     pub key_span: Range<usize>,
@@ -30,30 +34,113 @@ pub struct Entry {
 }
 
 impl Tree {
+    pub fn entries(&self) -> &[Entry] {
+        if let Shape::Map(entries) = &self.shape { entries } else { &[] }
+    }
+
+    pub fn items(&self) -> &[Self] {
+        if let Shape::List(items) = &self.shape { items } else { &[] }
+    }
+
     pub fn entry(&self, key: &str) -> Option<&Entry> {
-        match &self.shape {
-            Shape::Map(entries) => entries.iter().find(|entry| entry.key == key),
-            _ => None,
-        }
+        self.entries().iter().find(|entry| entry.key == key)
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.entry(key).map(|entry| &entry.value)
     }
 
-    pub fn text(&self, key: &str) -> Option<&str> {
-        match &self.get(key)?.shape {
-            Shape::Scalar(value) => value.as_str(),
+    pub fn at(&self, path: &[&str]) -> Option<&Self> {
+        path.iter().try_fold(self, |tree, key| tree.get(key))
+    }
+
+    pub fn at_mut(&mut self, path: &[&str]) -> Option<&mut Self> {
+        path.iter().try_fold(self, |tree, key| match &mut tree.shape {
+            Shape::Map(entries) => {
+                entries.iter_mut().find(|entry| entry.key == *key).map(|entry| &mut entry.value)
+            }
             _ => None,
+        })
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        if let Shape::Scalar(value) = &self.shape { value.as_str() } else { None }
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_text()
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(&self.shape, Shape::Scalar(value) if value.is_null())
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        matches!(self.shape, Shape::Unknown(_)) || self.as_text().is_some_and(is_templated)
+    }
+
+    pub fn has_unknown(&self) -> bool {
+        self.is_unknown()
+            || self
+                .items()
+                .iter()
+                .chain(self.entries().iter().map(|entry| &entry.value))
+                .any(Self::has_unknown)
+    }
+
+    /// Where it starts, and then each item and key below it.
+    pub fn starts(&self) -> Vec<usize> {
+        let keys = self.entries().iter().flat_map(|entry| {
+            [entry.key_span.start].into_iter().chain(entry.value.starts().into_iter().skip(1))
+        });
+        [self.span.start].into_iter().chain(self.items().iter().flat_map(Self::starts)).chain(keys).collect()
+    }
+
+    /// This tree at `path` in a new one.
+    pub fn under(self, path: &[&str]) -> Self {
+        path.iter().rev().fold(self, |value, key| Self {
+            span: value.span.clone(),
+            shape: Shape::Map(vec![Entry { key: key.to_string(), key_span: value.span.clone(), value }]),
+        })
+    }
+
+    /// Puts `value` at `path`, in the place of whatever is in the way.
+    pub fn insert(&mut self, path: &[&str], value: Self) {
+        let Some((key, rest)) = path.split_first() else { return *self = value };
+        match (self.get(key).is_some(), &mut self.shape) {
+            (true, _) => self
+                .at_mut(&[key])
+                .into_iter()
+                .zip([value])
+                .for_each(|(inner, value)| inner.insert(rest, value)),
+            (false, Shape::Map(entries)) => entries.push(Entry {
+                key: key.to_string(),
+                key_span: value.span.clone(),
+                value: value.under(rest),
+            }),
+            (false, _) => *self = value.under(path),
         }
     }
 
-    /// This tree as the value of `key` in a new one.
-    pub fn under(self, key: &str) -> Self {
-        let span = self.span.clone();
-        Self {
-            span: span.clone(),
-            shape: Shape::Map(vec![Entry { key: key.into(), key_span: span, value: self }]),
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        if let Shape::Map(entries) = &mut self.shape {
+            entries.retain(|entry| keep(&entry.key));
+        }
+    }
+
+    /// For a tree whose text stands inside another.
+    pub fn move_spans(&mut self, to: &impl Fn(usize) -> usize) {
+        let moved = |span: &Range<usize>| to(span.start)..to(span.end);
+        self.span = moved(&self.span);
+        match &mut self.shape {
+            Shape::Scalar(_) => {}
+            Shape::List(items) | Shape::Unknown(items) => {
+                items.iter_mut().for_each(|item| item.move_spans(to))
+            }
+            Shape::Map(entries) => entries.iter_mut().for_each(|entry| {
+                entry.key_span = moved(&entry.key_span);
+                entry.value.move_spans(to);
+            }),
         }
     }
 
@@ -76,7 +163,7 @@ impl Tree {
     pub fn size(&self) -> usize {
         1 + match &self.shape {
             Shape::Scalar(_) => 0,
-            Shape::List(items) => items.iter().map(Self::size).sum(),
+            Shape::List(items) | Shape::Unknown(items) => items.iter().map(Self::size).sum(),
             Shape::Map(entries) => entries.iter().map(|entry| entry.value.size()).sum(),
         }
     }
@@ -84,6 +171,7 @@ impl Tree {
     pub fn to_json(&self) -> Value {
         match &self.shape {
             Shape::Scalar(value) => Value::clone(value),
+            Shape::Unknown(_) => "${…}".into(),
             Shape::List(items) => items.iter().map(Self::to_json).collect(),
             Shape::Map(entries) => {
                 entries.iter().map(|entry| (entry.key.clone(), entry.value.to_json())).collect()

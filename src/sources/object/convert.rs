@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use super::fields::{
-    self, CAPACITY_TYPE, DO_NOT_DISRUPT, DO_NOT_REPAIR, DRAIN_DEADLINE, INITIALIZED, INSTANCE_TYPE, Stamp,
-    ZONE, is_unhealthy,
+    self, CAPACITY_TYPE, DO_NOT_REPAIR, DRAIN_DEADLINE, INITIALIZED, INSTANCE_TYPE, Stamp, ZONE, is_unhealthy,
 };
 use super::{KubeObject, without_nulls};
 use crate::core::budget::duration;
@@ -12,6 +11,7 @@ use crate::core::observation::{
     ClaimObject, Condition, EventObject, Kind, Meta, Name, NodeObject, Object, PoolObject, Reboot,
     UnhealthyCondition, Unreadable,
 };
+use crate::core::pool::DO_NOT_DISRUPT;
 use crate::core::provider::Provider;
 use crate::core::words::shortened;
 

@@ -11,12 +11,11 @@ use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::core::observation::Name;
-use crate::core::pool::ANNOTATION_PREFIX;
+use crate::core::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
 use crate::core::provider::Provider;
 use crate::core::time::Time;
 
 pub const DRAIN_DEADLINE: &str = "karpenter.sh/nodeclaim-termination-timestamp";
-pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 pub const DO_NOT_REPAIR: &str = "karpenter.sh/do-not-repair";
 
 pub const POOL_LABEL: &str = "karpenter.sh/nodepool";

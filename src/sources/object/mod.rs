@@ -64,6 +64,7 @@ struct Spec {
     // A NodePool's. `disruption` stays whole, since a field that we do not know matters there.
     disruption: Option<Value>,
     replicas: Option<u64>,
+    limits: Option<Box<Limits>>,
     template: Option<Box<Template>>,
     // A NodeClaim's.
     expire_after: Option<Name>,
@@ -75,7 +76,18 @@ struct Spec {
 }
 
 #[derive(Debug, Deserialize, Serialize)]
+struct Limits {
+    nodes: Option<Value>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+struct TemplateMetadata {
+    annotations: Option<Annotations>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
 struct Template {
+    metadata: Option<TemplateMetadata>,
     spec: Option<TemplateSpec>,
 }
 

@@ -58,12 +58,12 @@ mod tests {
     #[test]
     fn auto_mode_has_its_own_default_and_no_way_to_switch_expiry_off() {
         let monthly = pool("{nodes: '1'}, {nodes: '0', schedule: 0 0 1 * *, duration: 400h}");
-        let node = serde_json::json!({"nodeClassRef": {"group": "eks.amazonaws.com"}});
+        let node = serde_json::json!({"nodeClassRef": {"group": "eks.amazonaws.com"}, "terminationGracePeriod": "1h"});
         let managed = with(monthly, &["spec", "template", "spec"], node);
         assert_only(
             &managed,
             "warning expiry-ignores-budgets",
-            &["336h, the default", "21 days", "up to 480h"],
+            &["336h, the default", "21 days", "up to 503h"],
         );
         assert!(!findings(&managed)[0].message().contains("Never"));
     }

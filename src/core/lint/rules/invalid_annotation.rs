@@ -4,11 +4,11 @@ use serde_json::Value;
 use strum::VariantNames;
 
 use super::{Finding, Place, Rule, Severity, Subject, closest};
-use crate::core::budget::{Reason, Window};
+use crate::core::budget::{DatedFreeze, Reason, Window};
 use crate::core::lint::{IGNORE_ANNOTATION, waivers};
 use crate::core::pool::{
-    ANNOTATION_PREFIX, REPAIR_THRESHOLD_ANNOTATION, WINDOW_ANNOTATION, parse_repair_threshold,
-    window_annotation,
+    ANNOTATION_PREFIX, FREEZE_ANNOTATION, Origin, REPAIR_THRESHOLD_ANNOTATION, WINDOW_ANNOTATION,
+    is_templated, parse_repair_threshold, window_annotation,
 };
 use crate::core::words::list;
 
@@ -21,7 +21,7 @@ fn ours(metadata: &Value) -> impl Iterator<Item = (&String, &Value)> {
 pub fn check(subject: &Subject) -> Vec<Finding> {
     let document = &subject.pool.document;
     let own = ours(&document["metadata"]).filter_map(|(key, value)| {
-        let (on_key, title, advice) = problem(key, value)?;
+        let (on_key, title, advice) = problem(key, value, subject.pool.origin)?;
         let place = Place { on_key, ..Place::at(&["metadata", "annotations", key]) };
         Some(
             Rule::InvalidAnnotation
@@ -40,10 +40,10 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
 }
 
 /// Whether the key is at fault, what is wrong, and the advice.
-fn problem(key: &str, value: &Value) -> Option<(bool, String, String)> {
+fn problem(key: &str, value: &Value, origin: Origin) -> Option<(bool, String, String)> {
     let windows = Reason::ALL.map(window_annotation);
     let known = || {
-        [WINDOW_ANNOTATION, REPAIR_THRESHOLD_ANNOTATION, IGNORE_ANNOTATION]
+        [WINDOW_ANNOTATION, FREEZE_ANNOTATION, REPAIR_THRESHOLD_ANNOTATION, IGNORE_ANNOTATION]
             .into_iter()
             .chain(windows.iter().map(String::as_str))
     };
@@ -58,6 +58,11 @@ fn problem(key: &str, value: &Value) -> Option<(bool, String, String)> {
         (_, None) => (
             "an annotation must be a string".into(),
             format!("Quote it: \"{value}\". The API server refuses it as it is."),
+        ),
+        (_, Some(text)) if is_templated(text) && origin == Origin::Manifest => return None,
+        (FREEZE_ANNOTATION, Some(text)) => (
+            DatedFreeze::parse_all(text).err()?.to_string(),
+            "A freeze is FROM..TO ZONE, such as `2026-12-20..2027-01-04 Europe/Berlin`, several joined by `;`.".into(),
         ),
         (REPAIR_THRESHOLD_ANNOTATION, Some(text)) if parse_repair_threshold(text).is_some() => return None,
         (REPAIR_THRESHOLD_ANNOTATION, Some(text)) => (
@@ -95,6 +100,7 @@ mod tests {
         };
         for (key, value, says) in [
             ("window", json!("mon-fri 08:00-16:00"), "has no time zone"),
+            ("freeze", json!("2026-12-20..2027-01-04"), "has no time zone"),
             ("window.drift", json!("never"), "`karpenter-audit/window.drifted`?"),
             ("repair-threshold", json!("half"), "not a number of nodes"),
             ("repair-threshold", json!(2), "Quote it"),

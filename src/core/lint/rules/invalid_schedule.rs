@@ -2,11 +2,10 @@
 
 use itertools::Itertools;
 
-use super::unrendered_template::is_templated;
 use super::{Finding, Place, Rule, Severity, Subject, rejected_by_api};
 use crate::core::budget::duration::{self, DurationError};
 use crate::core::budget::schedule::{Field, Schedule, ScheduleError};
-use crate::core::pool::Origin;
+use crate::core::pool::{Origin, is_templated};
 
 const EFFECT: &str = "The API server accepts it and the NodePool stays Ready, but Karpenter then allows 0 in the whole pool, at all times and for every reason.";
 
@@ -116,6 +115,26 @@ fn unwrap(field: Field, term: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::super::testing::*;
+
+    #[test]
+    fn each_fix_mends_every_error_in_the_budgets_or_there_is_none() {
+        let fixes = |second: &str| {
+            let budgets = pool(&format!(
+                "{{nodes: '3'}}, {{nodes: '1', schedule: 0 6 * * 1-7, duration: 1h}}, {second}"
+            ));
+            Vec::from_iter(findings(&budgets).into_iter().map(|finding| serde_json::json!(finding.fix)))
+        };
+        let whole = serde_json::json!([
+            {"nodes": "3"},
+            {"nodes": "1", "schedule": "0 6 * * 0-6", "duration": "1h"},
+            {"nodes": "2", "schedule": "0 0 * * 0", "duration": "24h"},
+        ]);
+        assert_eq!(fixes("{nodes: 2, schedule: 0 0 * * 7, duration: 1d}"), vec![whole; 4]);
+        assert_eq!(
+            fixes("{nodes: '2', schedule: 0 0 * * 2#1, duration: 1h}"),
+            [serde_json::Value::Null, serde_json::Value::Null]
+        );
+    }
 
     #[test]
     fn it_corrects_what_is_beyond_doubt() {

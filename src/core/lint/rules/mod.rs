@@ -2,13 +2,17 @@
 
 pub(super) mod always_closed;
 pub(super) mod day_fields_or;
+pub(super) mod do_not_disrupt;
+pub(super) mod drain_outlasts_window;
 pub(super) mod empty_reasons;
 pub(super) mod expiry_ignores_budgets;
+pub(super) mod freeze_over;
 pub(super) mod freeze_stops_repair;
 pub(super) mod instant_consolidation;
 pub(super) mod invalid_annotation;
 pub(super) mod invalid_schedule;
 pub(super) mod needs_newer_karpenter;
+pub(super) mod never_active;
 pub(super) mod never_opens;
 pub(super) mod not_a_rate_limit;
 pub(super) mod old_api_version;
@@ -17,6 +21,7 @@ pub(super) mod reason_unbounded;
 pub(super) mod rejected_by_api;
 pub(super) mod schedule_never_fires;
 pub(super) mod shadowed_budget;
+pub(super) mod static_pool_at_limit;
 pub(super) mod unknown_field;
 pub mod unrendered_template;
 pub(super) mod window_not_enforced;
@@ -25,7 +30,7 @@ pub(super) mod window_stretched;
 use super::{Finding, Place, Rule, Severity, Subject, Timetables};
 
 /// The known word that `written` is most likely a slip for.
-fn closest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(super) fn closest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let written = written.chars().take(100).collect::<String>().to_lowercase();
     let distances =
         known.into_iter().map(|word| (strsim::osa_distance(&written, &word.to_lowercase()), word));
@@ -91,7 +96,8 @@ mod testing {
         );
         says.iter().for_each(|words| assert!(text.contains(words), "{words:?} is not in: {text}"));
         if let Some(fix) = finding.fix {
-            let fixed = with(pool.clone(), &["spec", "disruption", "budgets"], serde_json::json!(fix));
+            let fixed =
+                NodePool::read(pool.clone(), Origin::Manifest).edited(&fix, &finding.annotations).document;
             assert!(
                 findings_under(&fixed, Release::default()).iter().all(|left| {
                     left.severity == Severity::Note

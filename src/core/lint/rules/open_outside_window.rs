@@ -6,8 +6,11 @@ use super::{Finding, Place, Rule, Severity, Timetables};
 use crate::core::plan;
 
 pub fn check(pool: &Timetables) -> Vec<Finding> {
-    let mut open = pool
-        .reasons_where(|reason| !pool.unlimited[reason].is_never() && !pool.unlimited[reason].is_always());
+    let mut open = pool.reasons_where(|reason| {
+        !pool.unlimited[reason].is_never()
+            && !pool.unlimited[reason].is_always()
+            && !pool.escapes_window(reason)
+    });
     let mut findings = Vec::new();
     while let Some(&first) = open.first() {
         let reasons =

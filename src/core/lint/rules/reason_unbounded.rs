@@ -1,17 +1,23 @@
 //! No budget ever covers a reason.
 
 use super::{Finding, Place, Rule, Severity, Timetables};
-use crate::core::budget::Reason;
+use crate::core::budget::{Budget, Reason};
 use crate::core::release::first_with_budgeted_repair;
 
 pub fn check(pool: &Timetables) -> Vec<Finding> {
-    let reasons = pool.reasons_where(|reason| pool.unlimited[reason].is_always());
-    // `empty-reasons` has already said why.
-    if pool.budgets.all().iter().any(|budget| budget.reasons.as_ref().is_some_and(Vec::is_empty)) {
+    let reasons =
+        pool.reasons_where(|reason| pool.unlimited[reason].is_always() && !pool.escapes_window(reason));
+    // `empty-reasons` or `never-active` has already said why.
+    let is_void = |budget: &Budget| {
+        budget.reasons.as_ref().is_some_and(Vec::is_empty)
+            || budget.active.scheduled().is_some_and(|(_, length)| length.is_zero())
+    };
+    if pool.budgets.all().iter().any(is_void) {
         return Vec::new();
     }
     if reasons.is_empty() {
-        return Vec::from_iter(repair_alone(pool));
+        let is_alone = pool.reasons.iter().all(|reason| !pool.unlimited[*reason].is_always());
+        return Vec::from_iter(repair_alone(pool).filter(|_| is_alone));
     }
     let severity = if reasons == [Reason::Empty] { Severity::Note } else { Severity::Warning };
     let named = pool.named(&reasons);

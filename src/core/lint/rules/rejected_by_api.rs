@@ -8,10 +8,11 @@ use itertools::Itertools;
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::unrendered_template::is_templated;
 use super::{Finding, Place, Rule, Severity, Subject, closest};
 use crate::core::budget::{Budgets, Draft, Reason, duration};
+use crate::core::lint::crd::{self, Breach};
 use crate::core::plan::MAX_BUDGETS;
+use crate::core::pool::is_templated;
 use crate::core::release::{Rules, first, first_with_budgeted_repair};
 use crate::core::words::list;
 
@@ -47,7 +48,31 @@ fn breaks(value: &Value, accepts: impl Fn(&str) -> bool) -> bool {
 }
 
 pub fn check(subject: &Subject) -> Vec<Finding> {
-    under(subject, subject.release.crd()).into_iter().chain(too_long_a_life(subject)).collect()
+    let elsewhere = crd::breaches(subject).into_iter().filter_map(|(path, breach)| match breach {
+        Breach::Refused { title, advice } => Some(refused(Place { path, on_key: false }, title, advice)),
+        Breach::UnknownField(_) => None,
+    });
+    let findings = under(subject, subject.release.crd()).into_iter().chain(too_long_a_life(subject));
+    findings.chain(elsewhere).chain(too_new(subject)).collect()
+}
+
+/// What the pool uses outside `spec.disruption` that the stated release lacks.
+fn too_new(subject: &Subject) -> Option<Finding> {
+    let (crd, spec) = (subject.release.crd(), &subject.pool.document["spec"]);
+    let requirements = spec["template"]["spec"]["requirements"].as_array();
+    let inclusive = requirements
+        .and_then(|all| all.iter().position(|one| one["operator"] == "Gte" || one["operator"] == "Lte"));
+    let (place, since) = match inclusive {
+        _ if !crd.has_replicas && !spec["replicas"].is_null() => {
+            (Place::at(&["spec", "replicas"]), first(|rules| rules.has_replicas))
+        }
+        Some(index) if !crd.has_inclusive_operators => (
+            Place::at(&["spec", "template", "spec", "requirements", &index.to_string(), "operator"]),
+            first(|rules| rules.has_inclusive_operators),
+        ),
+        _ => return None,
+    };
+    Some(refused(place, format!("this needs Karpenter {since} or later"), "Upgrade Karpenter first."))
 }
 
 /// A managed Karpenter has a limit of its own.

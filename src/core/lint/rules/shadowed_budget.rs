@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::{Finding, Place, Rule, Severity, Timetables, never_opens};
 use crate::core::budget::{Budget, Draft, Reason, Timetable};
+use crate::core::plan;
 
 pub fn check(pool: &Timetables) -> Vec<Finding> {
     if pool.reasons.iter().any(|reason| never_opens::holds(pool, *reason)) {
@@ -41,18 +42,46 @@ fn shadowed(pool: &Timetables, budget: &Budget) -> Option<Finding> {
         .effect(format!(
             "Budgets do not override one another: the lowest active one wins, and {winner} is lower."
         ));
-    let narrowed = Draft::from(*winner)
-        .without(&reasons, pool.pool.policy.nameable_reasons())
-        .filter(|_| winners.len() == 1 && budget.schedule.is_none() && budget.reasons.is_some());
-    Some(match narrowed {
-        Some(narrowed) => {
+    let others = Draft::from(*winner).without(&reasons, pool.pool.policy.nameable_reasons());
+    // A freeze is never given up for the sake of a higher budget.
+    let may_yield = winners.len() == 1 && !winner.limit.is_frozen();
+    let is_weekly = budget.active.scheduled().is_some_and(|(schedule, _)| schedule.repeats_weekly());
+    Some(match others {
+        Some(narrowed) if may_yield && budget.schedule.is_none() && budget.reasons.is_some() => {
             let others = narrowed.reasons.iter().flatten().join(", ");
             finding
                 .advice(format!("To let it count, put `reasons: [{others}]` on the {}.", winner.nodes))
                 .fix(pool.edited(winner.index, |draft| *draft = narrowed))
         }
-        None => finding.advice("Remove it, or keep the lower budget away from its hours and reasons."),
+        _ if may_yield && is_weekly && winner.schedule.is_none() && !active.is_always() => finding
+            .advice(format!("To let it count, give the {} a schedule for the other hours.", winner.nodes))
+            .fix(outside_its_hours(pool, winner, budget)),
+        _ => {
+            let kept = pool.budgets.all().iter().filter(|other| other.index != budget.index);
+            finding
+                .advice("Remove it, which changes nothing, or keep the lower budget away from its hours and reasons.")
+                .fix(kept.map(Draft::from).collect_vec())
+        }
     })
+}
+
+/// The list with the standing `lower` held back while `higher` is active, for the reasons that they share.
+fn outside_its_hours(pool: &Timetables, lower: &Budget, higher: &Budget) -> Vec<Draft> {
+    let nameable = pool.pool.policy.nameable_reasons();
+    let (shared, apart): (Vec<_>, Vec<_>) =
+        nameable.iter().copied().partition(|reason| higher.covers(*reason));
+    let scheduled = Draft::from(lower);
+    let scheduled = if apart.is_empty() { Some(scheduled) } else { scheduled.without(&apart, nameable) };
+    let hours = plan::shut_outside(higher.active.timetable(plan::any_week()), &Reason::EXCEPT_REPAIR);
+    let scheduled = scheduled.into_iter().cartesian_product(hours);
+    let scheduled =
+        scheduled.map(|(draft, hours)| Draft { schedule: hours.schedule, duration: hours.duration, ..draft });
+    let mut drafts = pool.plus([]);
+    drafts.splice(
+        lower.index..=lower.index,
+        Draft::from(lower).without(&shared, nameable).into_iter().chain(scheduled),
+    );
+    drafts
 }
 
 #[cfg(test)]
@@ -71,8 +100,28 @@ mod tests {
         assert_only(
             &pool("{nodes: '1'}, {nodes: '5', schedule: '@weekly', duration: 24h}"),
             ID,
-            &["budgets[0]"],
+            &["budgets[0]", "- nodes: \"1\"\n  schedule: \"0 0 * * mon\"\n  duration: 144h"],
         );
+    }
+
+    #[test]
+    fn its_fix_says_what_it_loosens_and_never_gives_up_a_freeze() {
+        let nightly =
+            pool("{nodes: 15%}, {nodes: 60%, reasons: [Empty], schedule: 0 23 * * *, duration: 6h}");
+        assert_only(&nightly, ID, &["reasons: [Drifted, Underutilized]", "duration: 18h"]);
+        let [loosens] = &findings(&nightly)[0].loosens[..] else { panic!() };
+        assert!(
+            loosens.starts_with(
+                "Empty rises from 15% of nodes at a time to 60% of nodes at a time, for 42h a week"
+            ),
+            "{loosens}"
+        );
+
+        let frozen = pool(
+            "{nodes: '2'}, {nodes: '0', schedule: '@daily', duration: 9h}, {nodes: '1', schedule: '@daily', duration: 1h}",
+        );
+        assert_only(&frozen, ID, &["Remove it", "duration: 9h"]);
+        assert_eq!(findings(&frozen)[0].loosens, [""; 0]);
     }
 
     #[test]

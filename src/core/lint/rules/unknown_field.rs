@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::{Finding, Place, Rule, Severity, Subject, closest};
 use crate::core::budget::{Budget, Draft, duration};
-use crate::core::pool::{DISRUPTION_FIELDS, NodePool, unknown_disruption_fields};
+use crate::core::lint::crd::{self, Breach};
+use crate::core::pool::{DISRUPTION_FIELDS, Extent, NodePool, unknown_disruption_fields};
 use crate::core::words::list;
 
 const WRONG_PLACES: [&[&str]; 4] = [&[], &["spec"], &["spec", "template"], &["spec", "template", "spec"]];
@@ -43,6 +44,19 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         }));
     }
 
+    for (path, breach) in crd::breaches(subject) {
+        let (Breach::UnknownField(known), [holder @ .., key]) = (breach, &path[..]) else { continue };
+        if findings.iter().all(|finding| finding.place.path != path) {
+            let title = format!(
+                "`{}` has no field `{key}`",
+                if holder.is_empty() { "NodePool".into() } else { holder.join(".") }
+            );
+            let advice = about_pool(key, holder, &known, old);
+            let finding = Rule::UnknownField.finding(Severity::Error, Place { path, on_key: true }, title);
+            findings.push(finding.effect("kubectl refuses the whole NodePool, so its budgets never arrive; a lenient client has the field dropped.").advice(advice));
+        }
+    }
+
     for key in unknown_disruption_fields(&pool.document) {
         let (without, advice) = about_disruption(key, pool);
         findings.push(
@@ -69,7 +83,32 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     findings
 }
 
+fn about_pool(key: &str, holder: &[String], known: &[&str], is_v1beta1: bool) -> String {
+    match (key, crd::home_of(key)) {
+        ("kubelet" | "kubeletConfiguration", _) if !is_v1beta1 => "In v1 it belongs to the NodeClass.".into(),
+        ("apiVersion", _) if holder.last().is_some_and(|holder| holder == "nodeClassRef") => {
+            "In v1 it is `group`, without the version.".into()
+        }
+        ("expireAfter", _) if is_v1beta1 => "In v1beta1 it is `spec.disruption.expireAfter`.".into(),
+        ("terminationGracePeriod" | "group", _) if is_v1beta1 => "It needs karpenter.sh/v1.".into(),
+        (_, Some(home)) => format!("It belongs at `{home}`."),
+        _ => suggestion(key, known),
+    }
+}
+
 fn about_disruption(key: &str, pool: &NodePool) -> (String, String) {
+    let in_template = &pool.document["spec"]["template"]["spec"][key];
+    if let Some(value) =
+        in_template.as_str().filter(|_| ["expireAfter", "terminationGracePeriod"].contains(&key))
+    {
+        return (
+            format!("the template's {value} applies"),
+            "It is left over from v1beta1, or in the wrong place; delete it.".into(),
+        );
+    }
+    if pool.extent != Extent::Whole && ["expireAfter", "terminationGracePeriod"].contains(&key) {
+        return ("it has no effect".into(), format!("In v1 it is `spec.template.spec.{key}`."));
+    }
     let expiry =
         format!("nodes expire after the default {}", duration::format(pool.provider().default_expire_after));
     let drain = pool.provider().default_grace_period.map_or("draining has no time limit".into(), |default| {
@@ -139,12 +178,29 @@ mod tests {
             ID,
             &["karpenter-audit/repair-threshold"],
         );
-        assert_only(&setting("expireAfter", json!("1h")), ID, &["spec.template.spec.expireAfter"]);
+        let leftover = setting("expireAfter", json!("1h"));
+        assert_only(&leftover, ID, &["the template's Never applies", "delete it"]);
+        let moved = with(leftover, &["spec", "template", "spec"], json!({}));
+        assert_only(&moved, ID, &["default 720h", "spec.template.spec.expireAfter"]);
         assert_only(
             &pool("{nodes: '0', schedule: 0 9 * * *, duration: 8h, timeZone: Asia/Tokyo}"),
             ID,
             &["is read in UTC", "plan"],
         );
+    }
+
+    #[test]
+    fn a_field_anywhere_in_the_pool_counts_and_hides_no_timetable_finding() {
+        for (path, says) in [
+            (&["spec", "template", "spec", "kubelet"][..], "belongs to the NodeClass"),
+            (&["spec", "template", "spec", "taint"], "Did you mean `taints`?"),
+            (&["spec", "template", "spec", "limits"], "`spec.limits`"),
+            (&["spec", "requirements"], "`spec.template.spec.requirements`"),
+            (&["metadata", "annotation"], "Did you mean `annotations`?"),
+        ] {
+            assert_only(&with(pool("{nodes: '1'}"), path, json!({})), ID, &[says]);
+            assert_eq!(ids(&with(pool(""), path, json!({}))), [ID, "warning reason-unbounded"], "{path:?}");
+        }
     }
 
     #[test]

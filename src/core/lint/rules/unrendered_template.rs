@@ -3,12 +3,7 @@
 use serde_json::Value;
 
 use super::{Finding, Place, Rule, Severity, Subject};
-
-pub const MARKS: [&str; 3] = ["{{", "${", "%{"];
-
-pub fn is_templated(text: &str) -> bool {
-    MARKS.iter().any(|mark| text.contains(mark))
-}
+use crate::core::pool::is_templated;
 
 /// For a file that a template keeps from parsing at all.
 pub fn finding(place: Place) -> Finding {

@@ -1,11 +1,11 @@
-//! The budgets allow disruption outside the pool's declared window.
+//! The budgets allow disruption outside the pool's declared window, or in its dated freeze.
 
 use itertools::Itertools;
 
 use super::{Finding, Place, Rule, Severity, Timetables};
-use crate::core::budget::{Reason, Window};
+use crate::core::budget::{DatedFreeze, Reason, Timetable, Window};
 use crate::core::plan::{self, Request};
-use crate::core::pool::declared_window;
+use crate::core::pool::{FREEZE_ANNOTATION, declared_window};
 use crate::core::time::{hours, long, stamp};
 
 pub fn check(pool: &Timetables) -> Vec<Finding> {
@@ -16,50 +16,61 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
     while let Some(&(_, window)) = declared.first() {
         let reasons =
             declared.extract_if(.., |(_, other)| *other == window).map(|(reason, _)| reason).collect_vec();
-        findings.extend(unenforced(pool, window, &reasons));
+        findings.extend(of_window(pool, window, &reasons));
     }
+    findings.extend(of_freezes(pool));
     findings
 }
 
-fn unenforced(pool: &Timetables, window: &Window, sharing: &[Reason]) -> Option<Finding> {
-    let shut = window.timetable(pool.period).complement();
-    let outside = |reason: Reason| shut.clone().without(&pool.frozen[reason]);
-    let reasons = pool.reasons_where(|reason| sharing.contains(&reason) && !outside(reason).is_never());
-    let all = reasons.iter().map(|reason| outside(*reason)).reduce(|all, one| all.union(&one))?;
+fn of_window(pool: &Timetables, window: &Window, sharing: &[Reason]) -> Option<Finding> {
+    let (annotation, _) = declared_window(&pool.pool.document, sharing[0])?;
+    let finding =
+        unenforced(pool, window.timetable(pool.period).complement(), sharing, ("window", "outside"))?;
+    Some(Finding { place: Place::annotation(&annotation), ..finding })
+}
+
+fn of_freezes(pool: &Timetables) -> Option<Finding> {
+    let freezes = Some(&pool.pool.policy.freezes).filter(|freezes| !freezes.is_empty())?;
+    let shut = DatedFreeze::any_of(freezes, pool.period);
+    let finding = unenforced(pool, shut, &Reason::EXCEPT_REPAIR, ("freeze", "in"))?;
+    Some(Finding { place: Place::annotation(FREEZE_ANNOTATION), ..finding })
+}
+
+fn unenforced(
+    pool: &Timetables,
+    shut: Timetable,
+    sharing: &[Reason],
+    (what, side): (&str, &str),
+) -> Option<Finding> {
+    let escaping = |reason: Reason| shut.clone().without(&pool.frozen[reason]);
+    let reasons = pool.reasons_where(|reason| sharing.contains(&reason) && !escaping(reason).is_never());
+    let all = reasons.iter().map(|reason| escaping(*reason)).reduce(|all, one| all.union(&one))?;
     let first = all.spans().next()?;
 
-    let (annotation, _) = declared_window(&pool.pool.document, reasons[0])?;
-    let place = Place::at(&["metadata", "annotations", &annotation]);
-    let open = pool.budgets.covering(reasons[0]).filter(|budget| !budget.limit.is_frozen());
-    let allow = open.min_by_key(|budget| budget.schedule.is_some()).map_or("10%", |budget| &budget.nodes);
-    let text = window.to_string();
-    let request = Request {
-        window,
-        text: &text,
-        allow,
-        reasons: sharing,
-        from: Some(pool.pool),
-        release: pool.release,
-        at: pool.now,
-    };
-    let only = if sharing == Reason::EXCEPT_REPAIR {
-        String::new()
+    // The plan is for all that the pool declares, so that one fix mends every such finding.
+    let planned = Reason::ALL
+        .into_iter()
+        .filter(|reason| *reason != Reason::Unhealthy || pool.pool.policy.has_repair_window());
+    let planned = planned.collect_vec();
+    let only = if planned.contains(&Reason::Unhealthy) {
+        format!(" --reasons {}", planned.iter().join(","))
     } else {
-        format!(" --reasons {} --from FILE", sharing.iter().join(","))
+        String::new()
     };
-    Some(
-        Rule::WindowNotEnforced
-            .finding(Severity::Error, place, "the budgets do not enforce the declared window")
-            .effect(format!(
-                "Karpenter reads only the budgets, and they allow disruption for {} outside it: {} hours in the coming year, first on {} ({}).",
-                pool.named(&reasons),
-                hours(all.length()),
-                long(first.start, window.zone()),
-                stamp(first.start),
-            ))
-            .advice(format!("Let `karpenter-audit plan` write the budgets, with `--window '{text}'` and `--allow {allow}{only}`."))
-            .fix(plan::budgets(&request).ok().map(|(budgets, _)| budgets)),
-    )
+    let (fix, annotations) =
+        plan::unchecked(&Request::as_declared(pool.pool, &planned, pool.release, pool.now)).ok().unzip();
+    let finding = Rule::WindowNotEnforced
+        .finding(Severity::Error, Place::default(), format!("the budgets do not enforce the declared {what}"))
+        .effect(format!(
+            "Karpenter reads only the budgets, and they allow disruption for {} {side} it: {} hours in the coming year, first on {} ({}).",
+            pool.named(&reasons),
+            hours(all.length()),
+            long(first.start, pool.pool.zone()),
+            stamp(first.start),
+        ))
+        .advice(format!("Let `karpenter-audit plan --from FILE{only}` write the budgets."))
+        .fix(fix);
+    Some(Finding { annotations: annotations.unwrap_or_default(), ..finding })
 }
 
 #[cfg(test)]
@@ -77,7 +88,7 @@ mod tests {
         assert_only(
             &slipping,
             "error window-not-enforced",
-            &["Sun 29 Mar 2026 06:00 CEST", "`--window 'daily 02:00-06:00 Europe/Berlin'` and `--allow 2`"],
+            &["Sun 29 Mar 2026 06:00 CEST", "plan --from FILE", "- nodes: \"2\""],
         );
         assert_clean(&declared(winter, "karpenter-audit/window", "daily 01:00-05:00 UTC"));
     }
@@ -104,6 +115,28 @@ mod tests {
             "karpenter-audit/window.drifted",
             "daily 00:00-04:00 UTC",
         );
-        assert_only(&misread, "error window-not-enforced", &["--reasons Drifted"]);
+        assert_only(&misread, "error window-not-enforced", &["for Drifted outside it"]);
+    }
+
+    #[test]
+    fn its_fix_keeps_the_pools_own_freeze_and_limit() {
+        let december = "{nodes: '1'}, {nodes: '0', reasons: [Drifted], schedule: 0 0 1 12 *, duration: 744h}";
+        let open = declared(december, "karpenter-audit/window.drifted", "daily 02:00-06:00 UTC");
+        assert_only(
+            &open,
+            "error window-not-enforced",
+            &["- nodes: \"1\"", "duration: 744h", "duration: 20h"],
+        );
+        assert_eq!(findings(&open)[0].loosens, [""; 0]);
+    }
+
+    #[test]
+    fn a_dated_freeze_needs_its_budget_too() {
+        let open = declared("{nodes: '1'}", "karpenter-audit/freeze", "2026-12-20..2027-01-04 Europe/Berlin");
+        assert_only(
+            &open,
+            "error window-not-enforced",
+            &["declared freeze", "384 hours", "\"0 23 19 dec *\""],
+        );
     }
 }

@@ -69,6 +69,7 @@ pub fn went(frame: &Frame, one: &Termination) -> Markup {
                     None => p.unknown { "unknown" },
                 }
                 @if let Some(window) = &grounds.window { .diagnosis { p { b { "Declared window" } (window) } } }
+                @if let Some(freeze) = &grounds.freeze { .diagnosis { p { b { "Declared freeze" } (freeze) } } }
                 @if let Some(size) = grounds.pool_size {
                     .diagnosis { p { b { "Pool size" } (size) } }
                     .diagnosis { p { b { "Using the budget" } @if grounds.consumer_count == 0 { "No other node, as far as is certain." } (list_some(grounds.consumers.iter(), grounds.consumer_count)) } }

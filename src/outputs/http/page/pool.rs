@@ -158,7 +158,7 @@ fn finding_title(finding: &Finding) -> Markup {
 
 fn finding_body(finding: &Finding) -> Markup {
     html! {
-        p { (prose(&finding.effect)) " " (prose(&finding.advice)) }
+        p { (prose(&finding.effect)) " " (prose(&finding.whole_advice())) }
         @if let Some(fix) = &finding.fix { pre { "budgets:\n  " (Draft::yaml(fix).join("\n  ")) } }
     }
 }

@@ -1,10 +1,11 @@
 //! The likely cause of a document's not parsing.
 
-use crate::core::lint::rules::unrendered_template::MARKS;
+use crate::core::pool::TEMPLATE_MARKS;
+use crate::sources::manifests::edit::lines::line_at;
 
 /// The first template mark that is neither in a comment nor inside quotes.
 pub fn template_in(text: &str) -> Option<usize> {
-    let marks = MARKS.iter().flat_map(|mark| text.match_indices(mark)).map(|(at, _)| at);
+    let marks = TEMPLATE_MARKS.iter().flat_map(|mark| text.match_indices(mark)).map(|(at, _)| at);
     marks
         .filter(|at| {
             let before = text[text.floor_char_boundary(at.saturating_sub(200))..*at]
@@ -16,8 +17,14 @@ pub fn template_in(text: &str) -> Option<usize> {
         .min()
 }
 
-/// Advice for the mistakes that people make when they type or paste budgets.
-pub fn hint(line: &str) -> &'static str {
+/// Advice for the mistakes that people make when they type or paste budgets. The parser may stumble
+/// some lines after the cause.
+pub fn hint(text: &str, stumbled_at: usize) -> &'static str {
+    let lines = [&text[line_at(text, stumbled_at)]].into_iter().chain(text.lines());
+    lines.map(hint_for).find(|hint| !hint.is_empty()).unwrap_or_default()
+}
+
+fn hint_for(line: &str) -> &'static str {
     if line.split_once("schedule:").is_some_and(|(_, value)| value.trim_start().starts_with(['*', '@'])) {
         ". Put quotes around a schedule that starts with * or @"
     } else if line.starts_with("```") {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::de::IgnoredAny;
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
-use super::tree::Tree;
+use crate::sources::manifests::tree::Tree;
 
 pub const MAX_DEPTH: usize = 64;
 /// In one file, with aliases expanded. A pool as `kubectl` prints it has about 200.

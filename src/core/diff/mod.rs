@@ -1,0 +1,156 @@
+//! What a change to a pool does: to each reason's allowance, to its other settings, and to its findings.
+
+mod refused;
+mod settings;
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+pub use self::refused::Refused;
+pub use self::settings::{Drift, Setting};
+use super::budget::{Levels, Limit, Reason, Shift, Span, Timetable};
+use super::explain;
+use super::lint::{Finding, lint};
+use super::pool::{Extent, NodePool};
+use super::release::Release;
+use super::time::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Change {
+    Added,
+    Removed,
+    Changed,
+    Unchanged,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Minutes {
+    pub looser_minutes: i64,
+    pub tighter_minutes: i64,
+}
+
+/// One pool before and after. At least one of them is there.
+#[derive(Clone, Copy)]
+pub struct Pair<'a> {
+    pub old: Option<&'a NodePool>,
+    pub new: Option<&'a NodePool>,
+    pub release: Release,
+    /// Without one, a limit is higher if it is at any size.
+    pub size: Option<u32>,
+    pub at: Time,
+}
+
+#[derive(Debug)]
+pub struct Diff {
+    pub change: Change,
+    /// Those that the pool's budgets are known to govern.
+    pub reasons: &'static [Reason],
+    /// Over the 365 days. `None` if the budgets of one side are unknown, and they are not written alike.
+    pub shifts: Option<Vec<Shift>>,
+    /// Those of repair, where it is not known whether that obeys budgets.
+    pub repair_shifts: Vec<Shift>,
+    pub settings: Vec<Setting>,
+    pub drift: Option<Drift>,
+    pub new_findings: Vec<Finding>,
+}
+
+impl Diff {
+    pub fn of(pair: Pair) -> Self {
+        let Pair { old, new, release, at, .. } = pair;
+        let sides = || old.into_iter().chain(new);
+        let reasons =
+            sides().map(|pool| explain::drawn_reasons(pool, release)).max_by_key(|reasons| reasons.len());
+        let reasons = reasons.unwrap_or(&Reason::EXCEPT_REPAIR);
+        let mut diff = Self {
+            change: Change::Unchanged,
+            reasons,
+            shifts: Some(Vec::new()),
+            repair_shifts: Vec::new(),
+            settings: Vec::new(),
+            drift: None,
+            new_findings: Vec::new(),
+        };
+        if old.zip(new).is_some_and(|(old, new)| old.document == new.document) {
+            return diff;
+        }
+        diff.shifts = shifts(pair, reasons);
+        if !reasons.contains(&Reason::Unhealthy)
+            && new.is_some_and(|pool| explain::may_budget_repair(pool, release))
+        {
+            diff.repair_shifts = shifts(pair, &[Reason::Unhealthy]).unwrap_or_default();
+        }
+        if let Some((old, new)) = old.zip(new) {
+            (diff.settings, diff.drift) = (settings::changed(old, new), Drift::of(old, new));
+        }
+        let known = old.map(|pool| lint(pool, release, at)).unwrap_or_default();
+        let is_new =
+            |one: &Finding| !known.iter().any(|other| (other.rule, &other.title) == (one.rule, &one.title));
+        diff.new_findings = new.into_iter().flat_map(|pool| lint(pool, release, at)).filter(is_new).collect();
+        let is_same = diff.shifts.as_ref().is_some_and(Vec::is_empty)
+            && diff.settings.is_empty()
+            && diff.drift.is_none();
+        diff.change = match (old, new) {
+            (None, _) => Change::Added,
+            (_, None) => Change::Removed,
+            _ if is_same && diff.repair_shifts.is_empty() && diff.new_findings.is_empty() => {
+                Change::Unchanged
+            }
+            _ => Change::Changed,
+        };
+        diff
+    }
+
+    /// Also if that cannot be told.
+    pub fn may_loosen(&self) -> bool {
+        self.change == Change::Removed
+            || self.shifts.as_ref().is_none_or(|shifts| shifts.iter().any(|shift| shift.is_looser))
+    }
+
+    pub fn minutes(&self) -> Option<BTreeMap<Reason, Minutes>> {
+        let shifts = self.shifts.as_ref()?;
+        let of = |reason: Reason| {
+            let total = |counts: fn(&Shift) -> bool| {
+                let own = shifts.iter().filter(|shift| shift.reasons.contains(&reason) && counts(shift));
+                own.map(|shift| shift.when.length().num_minutes()).sum()
+            };
+            Minutes {
+                looser_minutes: total(|shift| shift.is_looser),
+                tighter_minutes: total(|shift| shift.is_tighter),
+            }
+        };
+        Some(self.reasons.iter().map(|reason| (*reason, of(*reason))).collect())
+    }
+}
+
+fn shifts(Pair { old, new, size, at, .. }: Pair, reasons: &[Reason]) -> Option<Vec<Shift>> {
+    // A new pool has no nodes that could go.
+    let Some(old) = old else { return Some(Vec::new()) };
+    let period = Span::days(at, 365);
+    let throughout = |limit| Levels::from([(limit, Timetable::always(period))]);
+    let levels = |pool: Option<&NodePool>, reason| match pool {
+        // Deleting a NodePool deletes all of its nodes at once.
+        None if old.rules_out(reason).is_none() => Some(throughout(Limit::NONE)),
+        None => Some(throughout(Limit::FROZEN)),
+        Some(pool) if pool.extent != Extent::Whole && !pool.states_budgets() => None,
+        Some(pool) if pool.rules_out(reason).is_some() => Some(throughout(Limit::FROZEN)),
+        Some(pool) => Some(pool.policy.budgets.as_ref().ok()?.levels(reason, size, period)),
+    };
+    let all =
+        reasons.iter().map(|reason| Some((*reason, levels(Some(old), *reason).zip(levels(new, *reason))?)));
+    match all.collect::<Option<BTreeMap<_, _>>>() {
+        Some(mut all) => Some(Shift::all(reasons, size, |reason| all.remove(&reason).unwrap_or_default())),
+        None => {
+            let facts = |pool: &NodePool| {
+                (
+                    pool.policy.written_budgets.clone(),
+                    reasons.iter().map(|reason| pool.rules_out(*reason).is_some()).collect_vec(),
+                )
+            };
+            new.filter(|new| facts(new) == facts(old)).map(|_| Vec::new())
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The part of a window that its budgets give up.
+
+use std::fmt;
+
+use chrono::{Datelike, TimeDelta};
+use chrono_tz::Tz;
+use itertools::Itertools;
+
+use super::MAX_BUDGETS;
+use crate::core::budget::timetable::days_of;
+use crate::core::budget::window::offsets;
+use crate::core::budget::{Span, Timetable, Window, describe, duration};
+
+/// The time that is inside the window and frozen all the same.
+#[derive(Debug)]
+pub struct Loss {
+    /// Over the whole horizon.
+    pub lost: TimeDelta,
+    pub of: TimeDelta,
+    /// The UTC months, from 1, that lose anything.
+    pub months: Vec<u32>,
+    pub longest: TimeDelta,
+    pub first: Span,
+    zone: Tz,
+    causes: Vec<String>,
+}
+
+impl Loss {
+    pub(super) fn of(window: &Window, wanted: Timetable, open: &Timetable, simplified: bool) -> Option<Self> {
+        let Window::During(openings) = window else { return None };
+        let (of, lost) = (wanted.length(), wanted.without(open));
+        let months_of = |minutes| days_of(minutes).map(|(date, _)| date.month()).dedup();
+        let months = lost.spans().flat_map(|span| months_of(span.minutes())).unique().sorted().collect_vec();
+        let pieces = openings.iter().map(|opening| opening.zone).unique().flat_map(|zone| {
+            offsets(zone, lost.period())
+                .into_iter()
+                .flat_map(move |(minutes, offset)| months_of(minutes).map(move |month| (zone, month, offset)))
+        });
+        let changing = pieces
+            .unique()
+            .duplicates_by(|(zone, month, _)| (*zone, *month))
+            .map(|(_, month, _)| month)
+            .collect_vec();
+        let causes = [
+            months.iter().any(|month| changing.contains(month)).then(|| {
+                "cron is UTC only, so a month in which the clocks change keeps just the hours that are right both before and after".into()
+            }),
+            (!simplified && months.iter().any(|month| !changing.contains(month)))
+                .then(|| "cron cannot name a weekday and a date together, or the last day of February".into()),
+            simplified.then(|| format!("all of it would take more than {MAX_BUDGETS} budgets")),
+        ];
+        Some(Self {
+            first: lost.spans().next()?,
+            longest: lost.spans().map(Span::length).max()?,
+            months,
+            lost: lost.length(),
+            of,
+            zone: window.zone(),
+            causes: causes.into_iter().flatten().collect(),
+        })
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [start, end] = [self.first.start, self.first.end].map(|time| time.with_timezone(&self.zone));
+        write!(
+            f,
+            "Lost: up to {} of the window at a time stays frozen in {} (UTC), first on {} to {}; {} of its {} over five years. That is because {}.",
+            duration::format(self.longest),
+            describe::months(self.months.iter().copied()),
+            start.format("%a %-d %b %Y from %H:%M"),
+            end.format("%H:%M %Z"),
+            duration::format(self.lost),
+            duration::format(self.of),
+            self.causes.join(", and "),
+        )
+    }
+}
