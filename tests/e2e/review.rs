@@ -6,12 +6,90 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::harness::{Cluster, tool};
+use crate::support::exporter::BINARY;
 use crate::support::folder::{Folder, pool};
+
+fn commit(folder: &Folder) {
+    let identity =
+        ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
+    for step in [&["init", "--quiet"][..], &["add", "--all"], &["commit", "--quiet", "--message", "test"]] {
+        tool(Command::new("git").args(identity).args(step).current_dir(&folder.0));
+    }
+}
+
+#[test]
+fn a_revision_is_read_like_a_folder_and_a_changed_template_is_no_all_clear() {
+    let template = pool("a", "{{- toYaml .Values.budgets | nindent 6 }}");
+    let folder = Folder::with(&[
+        ("prod/pool.yaml", &pool("web", "- nodes: 10%")),
+        ("test/pool.yaml", &pool("web", "- nodes: 50%")),
+        ("chart/templates/a.yaml", &template),
+        ("broken.json", "{"),
+    ]);
+    commit(&folder);
+    assert_eq!(
+        folder.run(&["diff", "git:HEAD", "."]).out,
+        "Nothing about disruption changes in 2 NodePools.\n"
+    );
+    folder.write("prod/pool.yaml", pool("web", "- nodes: 20%"));
+    for (old, new) in
+        [("git:HEAD", "."), ("git:HEAD:prod", "prod/"), ("git:HEAD:./prod/pool.yaml", "prod/pool.yaml")]
+    {
+        let ran = folder.run(&["diff", old, new]);
+        assert!(
+            ran.status == 1
+                && ran.out.matches("loosens").count() == 1
+                && ran.out.replace("\n    ", " ").contains("10% of nodes at a time to 20%"),
+            "{ran:?}"
+        );
+    }
+    folder.write("chart/templates/a.yaml", template.replace("budgets |", "other |"));
+    let ran = folder.run(&["diff", "git:HEAD:chart", "chart"]);
+    assert!(ran.status == 1 && ran.out.contains("helm template chart"), "{ran:?}");
+    for revision in ["git:nope", "git:--output=x"] {
+        assert!(folder.run(&["diff", revision, "."]).err.contains("cannot find the revision"), "{revision}");
+    }
+}
+
+#[test]
+fn the_action_annotates_summarises_and_fails_a_pull_request_that_loosens() {
+    let folder = Folder::with(&[("pools/web.yaml", &pool("web", "- nodes: 10%"))]);
+    commit(&folder);
+    folder.write("pools/web.yaml", pool("web", "- nodes: 100%"));
+    let path = format!(
+        "{}:{}",
+        std::path::Path::new(BINARY).parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
+    for (fail_on, status) in [("loosened", 1), ("never", 0)] {
+        let mut action = Command::new("bash");
+        action
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/action"))
+            .current_dir(&folder.0)
+            .env("PATH", &path);
+        let inputs = [
+            ("INPUT_BASE", "HEAD"),
+            ("INPUT_FAIL_ON_DIFF", fail_on),
+            ("INPUT_SARIF_FILE", "out.sarif"),
+            ("GITHUB_STEP_SUMMARY", "summary"),
+        ];
+        let output = action.envs(inputs).output().unwrap();
+        assert!(
+            output.stdout.starts_with(b"::warning file=pools/web.yaml,line=9,")
+                && output.status.code() == Some(status),
+            "{output:?}"
+        );
+    }
+    assert!(
+        folder.read("summary").contains("### NodePool web loosens")
+            && folder.read("out.sarif").contains("2.1.0")
+    );
+}
 
 #[test]
 fn git_against_the_cluster_shows_a_pool_that_was_edited_by_hand() {
     let (cluster, folder) = (Cluster::start(), Folder::with(&[("web.yaml", &pool("web", "- nodes: 10%"))]));
-    folder.commit();
+    commit(&folder);
     tool(cluster.kubectl().arg("apply").arg("--filename").arg(folder.path("web.yaml")));
     let diff = || folder.run(&["diff", "git:HEAD", "cluster", "--kubeconfig", &cluster.path("admin")]);
     assert_eq!(diff().out, "Nothing about disruption changes in 1 NodePool.\n");

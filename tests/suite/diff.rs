@@ -1,7 +1,5 @@
 //! `diff`, and the forms in which it and `lint` speak to a pull request.
 
-use std::process::Command;
-
 use chrono::TimeDelta;
 use karpenter_audit::core::budget::{Budgets, Reason};
 use karpenter_audit::core::diff::{Diff, Minutes, Pair};
@@ -12,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::keeping::random_budgets;
 use crate::support::command::Ran;
-use crate::support::exporter::{BINARY, Exporter};
+use crate::support::exporter::Exporter;
 use crate::support::folder::{AT, Folder, pool};
 use crate::support::objects;
 
@@ -149,40 +147,6 @@ fn the_status_follows_what_changes() {
 }
 
 #[test]
-fn a_revision_is_read_like_a_folder_and_a_changed_template_is_no_all_clear() {
-    let template = pool("a", "{{- toYaml .Values.budgets | nindent 6 }}");
-    let folder = Folder::with(&[
-        ("prod/pool.yaml", &pool("web", "- nodes: 10%")),
-        ("test/pool.yaml", &pool("web", "- nodes: 50%")),
-        ("chart/templates/a.yaml", &template),
-        ("broken.json", "{"),
-    ]);
-    folder.commit();
-    assert_eq!(
-        folder.run(&["diff", "git:HEAD", "."]).out,
-        "Nothing about disruption changes in 2 NodePools.\n"
-    );
-    folder.write("prod/pool.yaml", pool("web", "- nodes: 20%"));
-    for (old, new) in
-        [("git:HEAD", "."), ("git:HEAD:prod", "prod/"), ("git:HEAD:./prod/pool.yaml", "prod/pool.yaml")]
-    {
-        let ran = folder.run(&["diff", old, new]);
-        assert!(
-            ran.status == 1
-                && ran.out.matches("loosens").count() == 1
-                && words(&ran).contains("10% of nodes at a time to 20%"),
-            "{ran:?}"
-        );
-    }
-    folder.write("chart/templates/a.yaml", template.replace("budgets |", "other |"));
-    let ran = folder.run(&["diff", "git:HEAD:chart", "chart"]);
-    assert!(ran.status == 1 && ran.out.contains("helm template chart"), "{ran:?}");
-    for revision in ["git:nope", "git:--output=x"] {
-        assert!(folder.run(&["diff", revision, "."]).err.contains("cannot find the revision"), "{revision}");
-    }
-}
-
-#[test]
 fn an_exporter_shows_how_many_disruptions_the_new_budgets_would_have_refused() {
     let demo = Exporter::start(&["demo"]);
     let past = demo.api("terminations?nodepool=payments")["terminations"].as_array().unwrap().len();
@@ -226,40 +190,4 @@ fn text_from_a_file_stays_text_in_every_form() {
             (&json!("a%2Cb%20c.yaml"), &json!(9))
         );
     }
-}
-
-#[cfg(unix)]
-#[test]
-fn the_action_annotates_summarises_and_fails_a_pull_request_that_loosens() {
-    let folder = Folder::with(&[("pools/web.yaml", &pool("web", "- nodes: 10%"))]);
-    folder.commit();
-    folder.write("pools/web.yaml", pool("web", "- nodes: 100%"));
-    let path = format!(
-        "{}:{}",
-        std::path::Path::new(BINARY).parent().unwrap().display(),
-        std::env::var("PATH").unwrap()
-    );
-    for (fail_on, status) in [("loosened", 1), ("never", 0)] {
-        let mut action = Command::new("bash");
-        action
-            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/action"))
-            .current_dir(&folder.0)
-            .env("PATH", &path);
-        let inputs = [
-            ("INPUT_BASE", "HEAD"),
-            ("INPUT_FAIL_ON_DIFF", fail_on),
-            ("INPUT_SARIF_FILE", "out.sarif"),
-            ("GITHUB_STEP_SUMMARY", "summary"),
-        ];
-        let output = action.envs(inputs).output().unwrap();
-        assert!(
-            output.stdout.starts_with(b"::warning file=pools/web.yaml,line=9,")
-                && output.status.code() == Some(status),
-            "{output:?}"
-        );
-    }
-    assert!(
-        folder.read("summary").contains("### NodePool web loosens")
-            && folder.read("out.sarif").contains("2.1.0")
-    );
 }

@@ -1,8 +1,7 @@
-//! A folder of files for the binary to work in, which can also be a Git repository.
+//! A folder of files for the binary to work in.
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 
 use tempfile::TempDir;
 
@@ -46,15 +45,5 @@ impl Folder {
     pub fn run(&self, arguments: &[&str]) -> Ran {
         let at = if arguments.contains(&"--at") { &[][..] } else { &["--at", AT] };
         run_in(self.0.path(), &[arguments, at].concat(), "")
-    }
-
-    pub fn commit(&self) {
-        let identity =
-            ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
-        for step in [&["init", "--quiet"][..], &["add", "--all"], &["commit", "--quiet", "--message", "test"]]
-        {
-            let status = Command::new("git").args(identity).args(step).current_dir(&self.0).status();
-            assert!(status.expect("these tests need git").success());
-        }
     }
 }

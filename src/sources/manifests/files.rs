@@ -61,8 +61,8 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// Where a file is, and how it was come upon.
-pub struct Origin<'a> {
+/// Where a file is, and how it was found.
+pub struct Location<'a> {
     pub path: &'a Path,
     /// As it is shown.
     pub name: &'a dyn std::fmt::Display,
@@ -78,7 +78,7 @@ impl Files {
         for path in paths {
             if path == Path::new("-") {
                 files.add(
-                    Origin { path, name: &"(stdin)", folder: None, must_parse },
+                    Location { path, name: &"(stdin)", folder: None, must_parse },
                     Ok(io::stdin()),
                     &mut buffer,
                 );
@@ -87,7 +87,7 @@ impl Files {
             } else {
                 files.roots.iter_mut().for_each(|roots| roots.extend(path.canonicalize()));
                 files.add(
-                    Origin { path, name: &path.display(), folder: None, must_parse },
+                    Location { path, name: &path.display(), folder: None, must_parse },
                     fs::File::open(path),
                     &mut buffer,
                 );
@@ -120,9 +120,9 @@ impl Files {
                             && (entry.file_type().is_some_and(|kind| kind.is_file()) || real.is_file()) =>
                     {
                         let path = entry.path();
-                        let origin =
-                            Origin { path, name: &path.display(), folder: Some(folder), must_parse: false };
-                        self.add(origin, fs::File::open(path), buffer)
+                        let location =
+                            Location { path, name: &path.display(), folder: Some(folder), must_parse: false };
+                        self.add(location, fs::File::open(path), buffer)
                     }
                     Err(error) if error.is_io() => self.fail(&folder.display(), error.to_string()),
                     _ => {}
@@ -134,63 +134,64 @@ impl Files {
         self.files[first..].sort_by(|one, other| one.path.cmp(&other.path));
     }
 
-    pub fn add(&mut self, origin: Origin, reader: io::Result<impl Read>, buffer: &mut Vec<u8>) {
-        if let Err(error) = reader.and_then(|reader| self.read(&origin, reader, buffer)) {
-            self.fail(origin.name, error.to_string());
+    pub fn add(&mut self, location: Location, reader: io::Result<impl Read>, buffer: &mut Vec<u8>) {
+        if let Err(error) = reader.and_then(|reader| self.read(&location, reader, buffer)) {
+            self.fail(location.name, error.to_string());
         }
     }
 
-    fn read(&mut self, origin: &Origin, mut reader: impl Read, buffer: &mut Vec<u8>) -> io::Result<()> {
+    fn read(&mut self, location: &Location, mut reader: impl Read, buffer: &mut Vec<u8>) -> io::Result<()> {
         let limit = MAX_FILE_MIB << 20;
         let mut next = |buffer: &mut Vec<u8>| {
             buffer.clear();
             reader.by_ref().take(limit + 1).read_to_end(buffer).map(|size| size as u64 > limit)
         };
         if next(buffer)? {
-            if origin.must_parse {
+            if location.must_parse {
                 return Err(io::Error::other(too_large()));
             }
             while !buffer.is_empty() && !mentions::concerns_karpenter(&decode(buffer)) {
                 next(buffer)?;
             }
-            self.too_large.extend((!buffer.is_empty()).then(|| self.file(origin, String::new())));
+            self.too_large.extend((!buffer.is_empty()).then(|| self.file(location, String::new())));
             return Ok(());
         }
         let text = decode(buffer);
-        if origin.must_parse
+        if location.must_parse
             || mentions::may_concern_karpenter(&text)
-            || kustomize::is_kustomization(origin.path)
+            || kustomize::is_kustomization(location.path)
         {
             match text.contains('\0') {
-                true if origin.must_parse => {
+                true if location.must_parse => {
                     return Err(io::Error::other("it is not text; save it as UTF-8"));
                 }
                 true => {}
-                false => self.files.push(self.file(origin, text.into_owned())),
+                false => self.files.push(self.file(location, text.into_owned())),
             }
         }
         Ok(())
     }
 
-    fn file(&self, origin: &Origin, text: String) -> File {
-        let relative = origin.folder.and_then(|folder| origin.path.strip_prefix(folder).ok());
-        let is_values = origin.path.file_name().is_some_and(|name| name.to_string_lossy().contains("values"));
-        let is_manifest = origin
+    fn file(&self, location: &Location, text: String) -> File {
+        let relative = location.folder.and_then(|folder| location.path.strip_prefix(folder).ok());
+        let is_values =
+            location.path.file_name().is_some_and(|name| name.to_string_lossy().contains("values"));
+        let is_manifest = location
             .path
             .extension()
             .is_none_or(|own| ["yaml", "yml", "json"].iter().any(|known| own.eq_ignore_ascii_case(known)));
         File {
-            path: origin.path.into(),
+            path: location.path.into(),
             relative: relative.map(|path| path.display().to_string()).unwrap_or_default(),
-            source: Source::new(origin.name.to_string(), text),
-            is_named: origin.folder.is_none(),
+            source: Source::new(location.name.to_string(), text),
+            is_named: location.folder.is_none(),
             mode: Mode {
-                is_pasted: origin.folder.is_none() && !is_values,
-                must_parse: origin.must_parse,
+                is_pasted: location.folder.is_none() && !is_values,
+                must_parse: location.must_parse,
                 is_manifest,
                 ..Mode::FOUND
             },
-            is_on_disk: self.roots.is_some() && origin.path != Path::new("-"),
+            is_on_disk: self.roots.is_some() && location.path != Path::new("-"),
         }
     }
 

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, bail};
 use itertools::Itertools;
 
-use super::files::{Files, Origin, is_skipped, is_wanted};
+use super::files::{Files, Location, is_skipped, is_wanted};
 
 /// `git:REV[:PATH]`. Like any other, the path counts from the working directory.
 #[derive(Clone, Debug)]
@@ -72,7 +72,7 @@ impl Revision {
                 (format!("git:{}:{}", self.name, path.display()), (path != given).then_some(&*given));
             let mut blob = output.by_ref().take(size);
             files.add(
-                Origin { path, name: &name, folder, must_parse: folder.is_none() },
+                Location { path, name: &name, folder, must_parse: folder.is_none() },
                 Ok(&mut blob),
                 &mut buffer,
             );
