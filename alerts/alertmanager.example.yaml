@@ -9,6 +9,10 @@ route:
       receiver: pager
     - matchers: [alertname =~ "KarpenterAudit.+", severity = info]
       receiver: nobody
+    # A workload that blocks nodes goes to the team that owns its namespace.
+    - matchers: [alertname = KarpenterAuditWorkloadBlocksNodes, workload_namespace =~ "shop|shop-.+"]
+      group_by: [cluster, workload_namespace]
+      receiver: shop-team
 
 # Nothing inhibits a critical alert: each rests on proof.
 inhibit_rules:
@@ -17,7 +21,7 @@ inhibit_rules:
     target_matchers: [alertname =~ "KarpenterAudit(WindowNotEnforced|DisruptedWithoutLimit)"]
     equal: [cluster, nodepool]
   # Each of these is why drift has stalled.
-  - source_matchers: [alertname =~ "KarpenterAudit(RepairBlocked|BudgetHeldByStuckNodes)"]
+  - source_matchers: [alertname =~ "KarpenterAudit(RepairBlocked|BudgetHeldByStuckNodes|KarpenterStalled)"]
     target_matchers: [alertname = KarpenterAuditDriftStalled]
     equal: [cluster, nodepool]
   - source_matchers: [alertname = KarpenterAuditRepairBlocked]
@@ -29,4 +33,6 @@ receivers:
     webhook_configs: [{url: "http://pager.example/alerts"}]
   - name: tickets
     webhook_configs: [{url: "http://tickets.example/alerts"}]
+  - name: shop-team
+    webhook_configs: [{url: "http://shop.example/alerts"}]
   - name: nobody

@@ -231,6 +231,65 @@ groups:
           runbook_url: http://localhost:9810/runbooks#karpenterauditdriftstalled
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
+      - alert: KarpenterAuditDrainStuck
+        expr: |
+          time() - min by (cluster, nodepool) (karpenter_audit_oldest_drain_timestamp_seconds) > 3600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node has been draining for over an hour.
+          description: >-
+            The deletion of a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            {{ . }}{{ end }} began {{ $value | humanizeDuration }} ago, and it is still there.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditdrainstuck
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      # An unsynced controller stalls all of its pools, and is one alert.
+      - alert: KarpenterAuditKarpenterStalled
+        expr: |
+          max by (cluster, nodepool, kind) (karpenter_audit_stalled{kind!="controller_unsynced"})
+          or max by (cluster, kind) (karpenter_audit_stalled{kind="controller_unsynced"})
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Karpenter itself is stuck.
+          description: >-
+            Karpenter{{ with $labels.cluster }} in {{ . }}{{ end }} cannot launch or replace
+            nodes{{ with $labels.nodepool }} of NodePool {{ . }}{{ end }}: {{ $labels.kind }}.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditkarpenterstalled
+          status_url: http://localhost:9810/
+
+      - alert: KarpenterAuditReplacementLoop
+        expr: |
+          max by (cluster, nodepool) (karpenter_audit_replacement_loop) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Replacements are being replaced in a loop.
+          description: >-
+            In NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}, three or more
+            nodes in a row drifted just after their launch, or were consolidated into their like.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditreplacementloop
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      # max_over_time carries the six hours across a restart of the exporter.
+      - alert: KarpenterAuditWorkloadBlocksNodes
+        expr: |
+          max by (cluster, workload_namespace, kind) (max_over_time(karpenter_audit_blocking_nodes[15m])) > 0
+        for: 6h
+        labels:
+          severity: warning
+        annotations:
+          summary: A workload has kept nodes from being replaced for six hours.
+          description: >-
+            Pods in the namespace {{ $labels.workload_namespace }}{{ with $labels.cluster }} in
+            {{ . }}{{ end }} hold {{ $value }} drifted or draining node(s) by {{ $labels.kind }}.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditworkloadblocksnodes
+          status_url: http://localhost:9810/rollout
+
       - alert: KarpenterAuditExpiryDuringFreeze
         expr: |
           min by (cluster, nodepool) (karpenter_audit_next_expiry_in_freeze_timestamp_seconds) - time() < 24 * 3600

@@ -190,6 +190,40 @@ tests:
           - {labels: '{alertname="KarpenterAuditExpiryDuringFreeze", severity="warning", cluster="a", nodepool="today"}', value: 1}
           - {labels: '{alertname="KarpenterAuditChurn", severity="info", cluster="a", nodepool="ci"}', value: 1}
 
+  - name: a drain of over an hour, a lasting stall and a loop, but no passing ones
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x70}
+      - {series: 'karpenter_audit_oldest_drain_timestamp_seconds{cluster="a", nodepool="stuck"}', values: 60x70}
+      - {series: 'karpenter_audit_oldest_drain_timestamp_seconds{cluster="a", nodepool="rolling"}', values: 0+60x70}
+      - {series: 'karpenter_audit_stalled{cluster="a", nodepool="web", kind="controller_unsynced"}', values: 1x70}
+      - {series: 'karpenter_audit_stalled{cluster="a", nodepool="ml", kind="controller_unsynced"}', values: 1x70}
+      - {series: 'karpenter_audit_stalled{cluster="a", nodepool="ml", kind="replacement_failing"}', values: 1x70}
+      - {series: 'karpenter_audit_stalled{cluster="b", nodepool="web", kind="node_class_not_ready"}', values: _x60 1x10}
+      - {series: 'karpenter_audit_replacement_loop{nodepool="looping"}', values: 0x60 1x10}
+      - {series: 'karpenter_audit_replacement_loop{nodepool="calm"}', values: 0x70}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditDrainStuck", severity="warning", cluster="a", nodepool="stuck"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditKarpenterStalled", severity="warning", cluster="a", kind="controller_unsynced"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditKarpenterStalled", severity="warning", cluster="a", nodepool="ml", kind="replacement_failing"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditReplacementLoop", severity="warning", nodepool="looping"}', value: 1}
+
+  - name: a namespace that blocks for six hours, also across a restart, is named for its team
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x370}
+      - {series: 'karpenter_audit_blocking_nodes{cluster="a", instance="1", workload_namespace="shop", kind="pod_disruption_budget"}', values: 2x200 stale}
+      - {series: 'karpenter_audit_blocking_nodes{cluster="a", instance="2", workload_namespace="shop", kind="pod_disruption_budget"}', values: _x210 2x160}
+      - {series: 'karpenter_audit_blocking_nodes{cluster="a", instance="2", workload_namespace="batch", kind="do_not_disrupt"}', values: 1x120 stale _x60 1x188}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 370m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditWorkloadBlocksNodes", severity="warning", cluster="a", workload_namespace="shop", kind="pod_disruption_budget"}', value: 1}
+
   - name: one cluster of many is blind, absent or without its ledger
     interval: 1m
     input_series:

@@ -30,6 +30,12 @@ ledger:
   storageClass: ""
   existingClaim: ""
 
+workloads:
+  # Also watches all Pods and PodDisruptionBudgets, to say which hold a node and whom a termination
+  # hit. That right shows every pod's spec: read docs/security.md first. From 30,000 pods on, raise
+  # `resources` by 10Mi for each further 30,000.
+  enabled: false
+
 rbac:
   create: true
   # Without Events, an interruption cannot always be told from a person.

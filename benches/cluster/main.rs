@@ -6,6 +6,7 @@ mod common;
 #[path = "../../tests/e2e/harness/mod.rs"]
 mod harness;
 mod marks;
+mod pods;
 mod probes;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -72,13 +73,24 @@ struct Peer {
     cpu_until_ready: f64,
 }
 
-fn start_peer(cluster: &Cluster, binary: &str, lab: &str) -> Peer {
+fn start_peer(cluster: &Cluster, binary: &str, lab: &str, with_pods: bool) -> Peer {
+    let (kinds, resources, series) = match with_pods {
+        true => (
+            5.0,
+            ",pods,poddisruptionbudgets",
+            ",kube_pod_info,kube_pod_owner,kube_pod_annotations,kube_poddisruptionbudget_status_pod_disruptions_allowed",
+        ),
+        false => (3.0, "", ""),
+    };
     let (port, telemetry_port) = (free_port(), free_port());
     let arguments = [
-        "--resources=nodes".into(),
+        format!("--resources=nodes{resources}"),
+        "--metric-annotations-allowlist=pods=[karpenter.sh/do-not-disrupt]".into(),
         "--host=127.0.0.1".into(),
         "--telemetry-host=127.0.0.1".into(),
-        "--metric-allowlist=kube_node_info,kube_node_spec_taint,kube_node_status_condition,kube_node_deletion_timestamp,kube_customresource_.*".into(),
+        format!(
+            "--metric-allowlist=kube_node_info,kube_node_spec_taint,kube_node_status_condition,kube_node_deletion_timestamp,kube_customresource_.*{series}"
+        ),
         format!("--custom-resource-state-config-file={lab}/kube-state-metrics.yaml"),
         format!("--kubeconfig={}", cluster.path("admin")),
         format!("--port={port}"),
@@ -86,7 +98,7 @@ fn start_peer(cluster: &Cluster, binary: &str, lab: &str) -> Peer {
     ];
     let process = Process::start(binary, &arguments, cluster.folder.path());
     let (url, telemetry) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{telemetry_port}"));
-    eventually(|| (peer_lists(&telemetry) >= 3.0).then_some(())).expect("the peer lists all three kinds");
+    eventually(|| (peer_lists(&telemetry) >= kinds).then_some(())).expect("the peer lists every kind");
     let cpu_until_ready = settle(process.0.id());
     let complete = |body: &str| {
         ["kube_node_info{", "kube_customresource_nodeclaim_condition{"]
@@ -109,7 +121,7 @@ fn cpu_until_ready(cluster: &Cluster, karpenter: &FakeKarpenter, binary: &str, l
     let (ours, theirs) = (0..5)
         .map(|round| {
             let ours = settle(start_exporter(cluster, karpenter, &format!("data-{round}")).process.id());
-            (ours, start_peer(cluster, binary, lab).cpu_until_ready)
+            (ours, start_peer(cluster, binary, lab, false).cpu_until_ready)
         })
         .unzip();
     let (ours_cpu, peer_cpu) = (median(ours), median(theirs));
@@ -180,32 +192,33 @@ fn huge_scrape(exporter: &Exporter, karpenter: &FakeKarpenter) {
     );
 }
 
+fn populated(lab: &str, pods: usize) -> Cluster {
+    let cluster = Cluster::bare();
+    cluster.install_crds_from(&format!("{lab}/../upstream/v1.14.1/crds"));
+    cluster.grant_rights();
+    let sizes = [format!("--nodes={NODES}"), "--pools=50".into(), format!("--pods={pods}")];
+    tool(Command::new("python3").arg(format!("{lab}/populate")).arg(cluster.path("admin")).args(sizes));
+    cluster
+}
+
 fn main() {
     let (Ok(peer), Ok(lab)) = (std::env::var("PEER"), std::env::var("LAB")) else {
         return println!("this one is run by scripts/bench");
     };
-    let (mut cluster, karpenter) = (Cluster::bare(), FakeKarpenter::start());
-    cluster.install_crds_from(&format!("{lab}/../upstream/v1.14.1/crds"));
-    cluster.grant_rights();
-    tool(Command::new("python3").args([
-        &format!("{lab}/populate"),
-        &cluster.path("admin"),
-        "--nodes",
-        &NODES.to_string(),
-        "--pools",
-        "50",
-    ]));
+    let (mut cluster, karpenter) = (populated(&lab, 0), FakeKarpenter::start());
     marks::prepare(&cluster);
     karpenter.lead("pool-000", 0);
 
     cpu_until_ready(&cluster, &karpenter, &peer, &lab);
     let mut exporter = start_exporter(&cluster, &karpenter, "data");
-    let peer = start_peer(&cluster, &peer, &lab);
-    against_the_peer(&mut cluster, &exporter, peer);
+    let running = start_peer(&cluster, &peer, &lab, false);
+    against_the_peer(&mut cluster, &exporter, running);
     let relisted = Instant::now();
     huge_scrape(&exporter, &karpenter);
     thread::sleep(Duration::from_secs(60).saturating_sub(relisted.elapsed()));
     marks::measure(&cluster, &exporter);
     assert!(exporter.stop().success());
     probes::measure(&cluster, &cluster.path("data"));
+    drop(cluster);
+    pods::measure(&peer, &lab);
 }

@@ -2,15 +2,16 @@
 
 #[path = "../common/mod.rs"]
 mod common;
-mod workloads;
+mod generated;
+mod pods;
 
 use std::io::{self, BufWriter, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use common::{median, memory, report};
+use generated::{Objects, Rollout};
 use tempfile::NamedTempFile;
-use workloads::{Objects, Rollout};
 
 const ROUNDS: usize = 7;
 
@@ -84,6 +85,7 @@ fn main() {
     let [seconds] = medians(|| [replay_file(&file).0]);
     let megabytes = file.as_file().metadata().unwrap().len() / 1_000_000;
     println!("{:52} {megabytes} MB in {seconds:.2} s", "replay of 5,000 nodes and 15,000 terminations");
+    pods::measure();
     scaling();
 
     for (measure, (terminations, events)) in

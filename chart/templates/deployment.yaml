@@ -49,6 +49,9 @@ spec:
             {{- end }}
             - --drift-grace={{ .Values.driftGrace }}
             - --log-format={{ .Values.logFormat }}
+            {{- if (.Values.workloads).enabled }}
+            - --workloads
+            {{- end }}
             {{- if .Values.ledger.enabled }}
             - --data-dir=/data
             - --retention={{ .Values.ledger.retention }}

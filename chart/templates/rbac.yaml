@@ -32,6 +32,10 @@ metadata:
 rules:
   - {apiGroups: [karpenter.sh], resources: [nodepools, nodeclaims], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  {{- if (.Values.workloads).enabled }}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  {{- end }}
 
 {{- if .Values.rbac.events }}
 {{- include "karpenter-audit.binding" (dict "root" . "kind" "Role" "name" "events" "namespace" "default") }}

@@ -1,5 +1,6 @@
 //! The command line. Each command has its own file.
 
+mod asked;
 mod completions;
 mod demo;
 mod diff;
@@ -10,6 +11,7 @@ mod lint;
 mod plan;
 mod release;
 mod replay;
+mod rollout;
 mod serve;
 mod why;
 
@@ -47,6 +49,7 @@ Examples:
   karpenter-audit plan --window 'mon-fri 08:00-16:00 Europe/Berlin'
   karpenter-audit diff git:main .       what a change loosens or tightens
   karpenter-audit why NODE              why it went, or why it has not
+  karpenter-audit rollout               when the drifted nodes will be gone
   karpenter-audit demo                  the exporter, on a recording
   karpenter-audit serve                 the exporter, on your cluster
 
@@ -59,6 +62,7 @@ enum Command {
     Plan(plan::Plan),
     Diff(diff::Diff),
     Why(why::Why),
+    Rollout(rollout::Rollout),
     Serve(serve::Serve),
     Demo(demo::Demo),
     Replay(replay::Replay),
@@ -83,6 +87,7 @@ enum Outcome {
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Why(command) => command.run(),
+        Command::Rollout(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Replay(command) => command.run(),

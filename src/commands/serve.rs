@@ -48,6 +48,9 @@ pub struct Serve {
     /// How long after a freeze begins a decision on drift or repair may still show, besides 2s a candidate
     #[arg(long, env = "KARPENTER_AUDIT_DRIFT_GRACE", value_name = "DURATION", default_value = "2m", value_parser = parse_grace)]
     drift_grace: TimeDelta,
+    /// Also watch Pods and PodDisruptionBudgets, to say which hold a node and whom a termination hit
+    #[arg(long, env = "KARPENTER_AUDIT_WORKLOADS")]
+    workloads: bool,
     /// Keep the history of terminations in this folder, so that it outlives a restart
     #[arg(long, env = "KARPENTER_AUDIT_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
@@ -102,10 +105,13 @@ impl Serve {
 
         let (inputs, arriving) = mpsc::channel(64);
         let mut sources = JoinSet::new();
-        let watches = Watches::start(&api, &inputs, &requests, &mut sources);
+        let watches = Watches::start(&api, self.workloads, &inputs, &requests, &mut sources);
         let target = Target::new(self.karpenter_url, &api, self.karpenter_namespace);
-        let settings =
-            Settings { grace: Grace { drift: self.drift_grace }, expects_scrapes: target.is_some() };
+        let settings = Settings {
+            grace: Grace { drift: self.drift_grace },
+            expects_scrapes: target.is_some(),
+            workloads: self.workloads,
+        };
         if let Some(target) = target {
             sources.spawn(karpenter::run(
                 target,

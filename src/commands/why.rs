@@ -1,51 +1,67 @@
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{anyhow, bail};
-use hyper::Uri;
+use anyhow::{Context, bail};
+use itertools::Itertools;
 
-use super::replay::Playback;
-use super::{Format, Outcome, block_on, print, print_json};
-use crate::core::audit::{Listing, Report};
-use crate::core::diagnoses::why::Answer;
+use super::asked::{Answerer, Asked, ask_exporter};
+use super::{Format, Outcome, print, print_json};
+use crate::core::audit::{Audit, Listing, Report};
+use crate::core::diagnoses::workload::{Subject, TERMINATIONS_SHOWN, WorkloadAnswer};
+use crate::core::terminations::Termination;
 use crate::core::words::url_segment;
 use crate::outputs::terminal;
-use crate::sources::{exporter, fetch};
 
 const EXAMPLES: &str = "\
 Examples:
-  kubectl -n kube-system port-forward deploy/karpenter-audit 9810 &
   karpenter-audit why ip-10-0-3-17.eu-west-1.compute.internal
-  karpenter-audit why general-x7k2p --trace night.jsonl.gz";
+  karpenter-audit why deployment/cart -n shop
+  karpenter-audit why general-x7k2p --trace night.jsonl.gz
 
-/// Say why a node went, or why it has not gone yet
+Only an exporter or a recording knows the past:
+  kubectl -n kube-system port-forward deploy/karpenter-audit 9810 &";
+
+/// Say why a node went or has not gone yet, or what hit a pod and what can next
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Why {
-    /// The name of a Node or of a NodeClaim
-    node: String,
-    /// A running exporter
-    #[arg(long, env = "KARPENTER_AUDIT_URL", default_value = "http://127.0.0.1:9810", value_parser = fetch::parse_url)]
-    url: Uri,
-    /// Ask a recording instead
-    #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
-    #[command(flatten)]
-    playback: Playback,
+    /// A Node's or a NodeClaim's name, or pod/NAME, deployment/NAME, statefulset/NAME or job/NAME
+    #[arg(value_name = "NAME")]
+    name: String,
+    /// The namespace of the pod or workload [default: any]
+    #[arg(short, long, value_name = "NS")]
+    namespace: Option<String>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+    #[command(flatten)]
+    asked: Asked,
 }
 
 impl Why {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
         // kubectl prints names as `node/NAME`.
-        let name = self.node.trim().rsplit('/').next().unwrap_or_default();
-        let answer = match &self.trace {
-            Some(trace) => self.ask_trace(trace, name)?,
-            None if self.playback.until.is_some() => bail!("--until needs --trace"),
-            None => block_on(self.ask_exporter(name))?,
+        let (kind, name) = self.name.trim().rsplit_once('/').unwrap_or(("", self.name.trim()));
+        match Subject::new(kind, name, self.namespace.as_deref()) {
+            Some(subject) => self.workload(subject),
+            None if self.namespace.is_some() && !kind.to_lowercase().starts_with("node") => {
+                bail!("with a namespace, give pod/NAME, deployment/NAME, statefulset/NAME or job/NAME")
+            }
+            None => self.node(name),
+        }
+    }
+
+    fn node(&self, name: &str) -> anyhow::Result<Outcome> {
+        let on_its_node = |audit: &Audit| {
+            let claim = audit.history().claims().find(|claim| claim.object.meta.name == name);
+            format!("spec.nodeName={}", field_value(claim.map_or(name, |claim| claim.label())))
         };
-        let answer = answer.ok_or_else(|| anyhow!("no Node or NodeClaim named {name:?} is known: Karpenter does not manage it, or it went before the history begins"))?;
+        let is_named = |one: &Termination| {
+            [Some(&one.uid), Some(&one.nodeclaim), one.node.as_ref()].contains(&Some(&name.into()))
+        };
+        let answer = match self.reach(on_its_node, is_named)? {
+            (Answerer::Exporter(url), _) => ask_exporter(&url, &format!("why/{}", url_segment(name)), &[])?,
+            (Answerer::Own(audit), latest) => audit.why(name, latest.into_iter().next()),
+        };
+        let answer = answer.with_context(|| format!("no Node or NodeClaim named {name:?} is known: Karpenter does not manage it, or it went before the history begins"))?;
         match self.output {
             Format::Text => print(&terminal::why::render(&answer))?,
             Format::Json => print_json(&answer)?,
@@ -53,20 +69,50 @@ impl Why {
         Ok(Outcome::Fine)
     }
 
-    fn ask_trace(&self, trace: &Path, name: &str) -> anyhow::Result<Option<Answer>> {
-        let mut listed = Listing::default();
-        let audit = self.playback.play(trace, |report| match &report {
-            Report::Listed { termination: one, .. }
-                if ![Some(&one.uid), Some(&one.nodeclaim), one.node.as_ref()]
-                    .contains(&Some(&name.into())) => {}
-            _ => listed.follow(&report),
-        })?;
-        let latest = listed.0.into_values().max_by_key(|one| one.time()).map(Arc::unwrap_or_clone);
-        Ok(Answer::of(audit.now(), audit.staying(name), latest))
+    fn workload(&self, subject: Subject) -> anyhow::Result<Outcome> {
+        let namespace = self
+            .namespace
+            .as_deref()
+            .map(|namespace| format!(",metadata.namespace={}", field_value(namespace)));
+        let in_its_namespace = |_: &Audit| format!("spec.nodeName!={}", namespace.unwrap_or_default());
+        let answer = match self.reach(in_its_namespace, |one| subject.hit_by(one).next().is_some())? {
+            (Answerer::Exporter(url), _) => {
+                let route = format!("why/{}/{}", subject.kind, url_segment(&subject.name));
+                ask_exporter(&url, &route, &[("namespace", self.namespace.clone())])?
+            }
+            (Answerer::Own(audit), hits) => WorkloadAnswer::of(audit.history(), subject.clone(), hits),
+        };
+        let answer = answer.with_context(|| format!("no {subject} is known: it has no pod on a node, and no termination is on record as having hit it"))?;
+        match self.output {
+            Format::Text => print(&terminal::workload::render(&answer))?,
+            Format::Json => print_json(&answer)?,
+        }
+        Ok(if answer.pods.is_none() && answer.terminations.is_empty() {
+            Outcome::Incomplete
+        } else {
+            Outcome::Fine
+        })
     }
 
-    async fn ask_exporter(&self, name: &str) -> anyhow::Result<Option<Answer>> {
-        let answer = exporter::ask(&self.url, &format!("why/{}", url_segment(name))).await;
-        answer.map_err(|error| anyhow!("{error:#}. Port-forward to it, or give --url or --trace"))
+    /// With the latest wanted terminations that our own audit has listed, the latest first.
+    fn reach(
+        &self,
+        pods: impl FnOnce(&Audit) -> String,
+        is_wanted: impl Fn(&Termination) -> bool,
+    ) -> anyhow::Result<(Answerer, Vec<Termination>)> {
+        let mut listed = Listing::default();
+        let answerer = self.asked.reach(pods, |report| match &report {
+            Report::Listed { termination, .. } if !is_wanted(termination) => {
+                _ = listed.0.remove(&termination.uid)
+            }
+            _ => listed.follow(&report),
+        })?;
+        let latest = listed.0.into_values().k_largest_by_key(TERMINATIONS_SHOWN, |one| one.time());
+        Ok((answerer, latest.map(Arc::unwrap_or_clone).collect()))
     }
+}
+
+/// Escapes what has a meaning in a field selector.
+fn field_value(text: &str) -> String {
+    text.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=")
 }

@@ -32,9 +32,13 @@ pub struct Rules {
     pub has_reason_condition: bool,
     /// The CRD's pattern for `consolidateAfter` and `expireAfter` must match the whole value.
     pub has_strict_waits: bool,
+    /// A pod with several PodDisruptionBudgets keeps its node from being marked, not just from draining.
+    pub sees_multiple_pdbs: bool,
     pub has_replicas: bool,
     /// A requirement may have the operators `Gte` and `Lte`.
     pub has_inclusive_operators: bool,
+    /// A pod's `do-not-disrupt` may be a duration.
+    pub has_timed_do_not_disrupt: bool,
     pub refuses_repeated_reasons: bool,
     pub consolidation_policies: &'static [&'static str],
     pub defaults_consolidate_after: bool,
@@ -50,8 +54,10 @@ const V0_34: Rules = Rules {
     counts_terminating: true,
     has_reason_condition: false,
     has_strict_waits: false,
+    sees_multiple_pdbs: false,
     has_replicas: false,
     has_inclusive_operators: false,
+    has_timed_do_not_disrupt: false,
     refuses_repeated_reasons: false,
     consolidation_policies: &["WhenEmpty", "WhenUnderutilized"],
     defaults_consolidate_after: false,
@@ -69,9 +75,11 @@ const V1_1: Rules =
     Rules { since: Version(1, 1, 0), serves_v1beta1: false, gauge: Some(GaugeModel::Gross), ..V1_0_4 };
 const V1_2: Rules = Rules { since: Version(1, 2, 0), has_reason_condition: true, ..V1_1 };
 const V1_4: Rules = Rules { since: Version(1, 4, 0), has_strict_waits: true, ..V1_2 };
-const V1_8: Rules = Rules { since: Version(1, 8, 0), has_replicas: true, ..V1_4 };
+const V1_7: Rules = Rules { since: Version(1, 7, 0), sees_multiple_pdbs: true, ..V1_4 };
+const V1_8: Rules = Rules { since: Version(1, 8, 0), has_replicas: true, ..V1_7 };
 const V1_9: Rules = Rules { since: Version(1, 9, 0), has_inclusive_operators: true, ..V1_8 };
-const V1_13: Rules = Rules { since: Version(1, 13, 0), refuses_repeated_reasons: true, ..V1_9 };
+const V1_12: Rules = Rules { since: Version(1, 12, 0), has_timed_do_not_disrupt: true, ..V1_9 };
+const V1_13: Rules = Rules { since: Version(1, 13, 0), refuses_repeated_reasons: true, ..V1_12 };
 const V1_14: Rules = Rules {
     since: Version(1, 14, 0),
     consolidation_policies: &["WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"],
@@ -81,7 +89,8 @@ const V1_15: Rules =
     Rules { since: Version(1, 15, 0), defaults_consolidate_after: true, has_budgeted_repair: true, ..V1_14 };
 
 /// The oldest first.
-pub static RELEASES: [Rules; 11] = [V0_34, V1_0, V1_0_4, V1_1, V1_2, V1_4, V1_8, V1_9, V1_13, V1_14, V1_15];
+pub static RELEASES: [Rules; 13] =
+    [V0_34, V1_0, V1_0_4, V1_1, V1_2, V1_4, V1_7, V1_8, V1_9, V1_12, V1_13, V1_14, V1_15];
 
 impl Rules {
     pub fn of(version: Version) -> &'static Self {
@@ -201,8 +210,8 @@ impl Release {
         self.version.max(self.at_least).map_or(&V1_0, Rules::of)
     }
 
-    /// Those of the newest release that it can be, whose CRD a manifest is held to.
-    pub fn crd(self) -> &'static Rules {
+    /// Those of the newest release that it can be. Manifests and pods are held to these.
+    pub fn newest(self) -> &'static Rules {
         Rules::of(self.version.max(self.version.and(self.at_least)).unwrap_or(NEWEST))
     }
 
@@ -221,7 +230,7 @@ impl Release {
 
     /// False only if it is known not to.
     pub fn may_budget_repair(self) -> bool {
-        self.repair.map_or(self.crd().has_budgeted_repair, |mode| mode == RepairMode::ObeysBudgets)
+        self.repair.map_or(self.newest().has_budgeted_repair, |mode| mode == RepairMode::ObeysBudgets)
     }
 
     /// The reasons that this policy governs. Repair is among them if it is known to obey budgets, or

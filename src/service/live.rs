@@ -130,7 +130,7 @@ impl Live {
     fn read_clock(&mut self) {
         let now = (self.clock)();
         if (now - self.now).abs() > LONGEST_STALL {
-            for kind in Kind::ALL {
+            for kind in Kind::ALWAYS_WATCHED {
                 if self.audit.history().watches().is_synced(kind) {
                     self.take(Input::Gap(kind, Some(PAUSED.into())));
                 }

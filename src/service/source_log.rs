@@ -16,14 +16,17 @@ impl SourceLog {
         let (source, trouble) = match input {
             Input::Synced(kind) => (kind.plural(), None),
             Input::Gap(kind, error) => (kind.plural(), error.clone()),
+            Input::Interrupted(kind, error) => (kind.plural(), Some(error.clone())),
             Input::Scrape(..) => ("karpenter", None),
             Input::ScrapeFailed(error) => ("karpenter", Some(error.clone())),
             Input::Changed(_, object) => {
                 if let (Some(kind), Some(error)) = (object.kind(), &object.undecodable) {
                     let name = object.metadata.name.as_deref().unwrap_or_default();
                     let problem = printable(&format!("{kind} {name} does not decode: {error}"));
+                    let effect =
+                        if kind.is_workload() { "Pods are not used" } else { "Its pool is not judged" };
                     tracing::warn!(
-                        "{problem}. Its pool is not judged until the object is corrected or karpenter-audit is upgraded"
+                        "{problem}. {effect} until the object is corrected or karpenter-audit is upgraded"
                     );
                 }
                 return;

@@ -19,6 +19,12 @@ const MAX_ANSWER: usize = 16 << 20;
 /// With 500 to a page, twice what a ledger holds.
 const MAX_PAGES: usize = 800;
 
+/// Whether anything at all listens there.
+pub async fn is_there(exporter: &Uri) -> bool {
+    let Some(address) = exporter.authority() else { return false };
+    tokio::net::TcpStream::connect(address.as_str()).await.is_ok()
+}
+
 /// `None` if the exporter knows no such thing. `route` is below `/api/v1/`.
 pub async fn ask<T: DeserializeOwned>(exporter: &Uri, route: &str) -> anyhow::Result<Option<T>> {
     let url = format!("{}/api/v1/{route}", exporter.to_string().trim_end_matches('/')).parse()?;

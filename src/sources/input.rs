@@ -28,6 +28,7 @@ pub enum Input {
     Changed(Change, Box<KubeObject>),
     Synced(Kind),
     Gap(Kind, Option<String>),
+    Interrupted(Kind, String),
     CheckPassed {
         pool: Name,
         as_of: Time,
@@ -61,6 +62,7 @@ impl Input {
             ),
             Self::Synced(kind) => Fact::Synced(kind),
             Self::Gap(kind, error) => Fact::Gap(kind, error),
+            Self::Interrupted(kind, error) => Fact::Interrupted(kind, error),
             Self::CheckPassed { pool, as_of } => Fact::CheckPassed { pool, as_of },
             Self::Scrape(_, scrape) => Fact::Scraped(scrape),
             Self::ScrapeFailed(error) => Fact::ScrapeFailed(error),

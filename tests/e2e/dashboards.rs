@@ -35,13 +35,19 @@ fn expressions(dashboard: &Value) -> Vec<String> {
 fn every_query_returns_data_with_and_without_a_cluster_label() {
     // The demo has the standing troubles; a live exporter adds what must happen just now.
     let cluster = Cluster::start();
-    let (live, demo) = (cluster.serve(&["--karpenter-url", "none"]), Exporter::start(&["demo"]));
+    cluster.grant_workload_rights();
+    let (live, demo) =
+        (cluster.serve(&["--karpenter-url", "none", "--workloads"]), Exporter::start(&["demo"]));
     let both = [&live, &demo];
     let fleets = [(json!({"cluster": "prod"}), "prod"), (json!({}), ".*")]
         .map(|(labels, value)| (Prometheus::start(&[("audit", labels, &both)], None), value));
     let mut pool = objects::pool("live", json!([]));
     pool["metadata"]["annotations"] = json!({"karpenter-audit/window.drifted": "never"});
-    cluster.create_pool(pool, &["a", "b"]);
+    pool["status"] = json!({"conditions": [{"type": "NodeClassReady", "status": "False"}]});
+    cluster.create_pool(pool, &["a", "b", "stuck"]);
+    cluster.add_workload(objects::pdb("cart", 0));
+    cluster.add_pod("cart-1", "cart", "stuck");
+    cluster.drain("stuck");
     fleets.iter().for_each(|(prometheus, _)| {
         prometheus.wait_for(r#"karpenter_audit_terminations_total{nodepool="live"}"#)
     });

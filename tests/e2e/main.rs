@@ -17,3 +17,4 @@ mod ledger;
 mod page;
 mod review;
 mod start_up;
+mod workloads;

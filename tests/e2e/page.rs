@@ -8,7 +8,7 @@ use crate::support::exporter::Exporter;
 const MARKUP: &str = r#"<img src=x onerror="document.title='run'"><script>document.title='run'</script>"#;
 
 #[track_caller]
-fn assert_sound(browser: &Browser) {
+pub fn assert_sound(browser: &Browser) {
     assert_eq!(browser.evaluate("document.querySelectorAll('img, script, iframe').length"), 0);
     assert_eq!(browser.evaluate("performance.getEntriesByType('resource').length"), 0);
     assert_eq!(

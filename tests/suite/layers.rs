@@ -14,13 +14,14 @@ const CORE: &[&[&str]] = &[
     &["budget", "provider"],
     &["policy", "drain"],
     &["pool", "observation"],
-    &["release", "cluster"],
-    &["plan", "history"],
+    &["release", "cluster", "template"],
+    &["plan", "history", "protection"],
     &["lint", "judge", "gauge"],
     &["explain"],
     &["terminations"],
     &["diagnoses", "diff"],
     &["audit"],
+    &["rollout"],
 ];
 
 /// Without its comments and tests.

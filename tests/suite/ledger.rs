@@ -118,7 +118,9 @@ fn a_restart_keeps_verdicts_repeats_nothing_and_lists_what_went_meanwhile() {
     scene.gap(&KINDS).delete("d").wait(600).lines.clear();
     scene.relist(&KINDS).wait(60).terminate("a").delete("b").delete("c");
     let after = Played::after(earlier, json_lines(&scene.lines), None);
-    assert_eq!(after.gists(), ["b drifted within_budget", "c drifted over_budget", "d unknown unverifiable"]);
+    assert_eq!(after.gists()[..3], before.gists());
+    assert_eq!(after.gists()[3..], ["d unknown unverifiable"]);
+    assert!(before.terminations["a"].leaving && !after.terminations["a"].leaving);
     assert_eq!(after.announced.iter().map(|one| &*one.nodeclaim).collect::<Vec<_>>(), ["d", "b"]);
     assert_eq!(raised(&after.metrics(), "terminations").len(), 3);
 }

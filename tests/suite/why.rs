@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::diagnoses::after_action;
 use crate::recordings::{gunzip, path};
-use crate::support::command::run;
+use crate::support::command::{Ran, run};
 use crate::support::exporter::Exporter;
 use crate::support::scene::{Scene, json_lines};
 
@@ -20,8 +20,20 @@ fn claims_of(trace: &str, pool: &str) -> Vec<String> {
 
 /// The answer at the scene's present.
 pub fn why(scene: &Scene, name: &str) -> Value {
+    ask(scene, &["why", name, "-o", "json"]).json()
+}
+
+/// Runs a command on the scene's trace.
+pub fn ask(scene: &Scene, arguments: &[&str]) -> Ran {
     let trace = json_lines(&[&scene.lines[..], &[json!({"at": scene.now, "type": "TICK"})]].concat());
-    run(&["why", name, "--trace", "-", "-o", "json"], trace).json()
+    run(&[arguments, &["--trace", "-"]].concat(), trace)
+}
+
+/// Holds text, whatever its line breaks, to the words that it must have.
+#[track_caller]
+pub fn assert_says(text: impl ToString, words: &[&str]) {
+    let text = text.to_string().split_whitespace().join(" ");
+    words.iter().for_each(|words| assert!(text.contains(words), "{words:?} is not in: {text}"));
 }
 
 pub fn kinds(answer: &Value) -> Vec<&str> {
@@ -103,7 +115,7 @@ fn what_no_recording_holds() {
                 scene.edit("NodeClaim", "a", |claim| claim["spec"]["terminationGracePeriod"] = json!("1h"));
                 scene.drift("a").event("a", "DisruptionBlocked", "Pdb prevents pod evictions")
             },
-            &["unknown"],
+            &["pod_disruption_budget", "unknown"],
         ),
     ];
     for (step, wanted) in cases {

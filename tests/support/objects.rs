@@ -66,3 +66,30 @@ pub fn set_initialized(node: &mut Value, initialized: bool) {
     labels.remove("karpenter.sh/initialized");
     labels.extend(initialized.then(|| ("karpenter.sh/initialized".into(), json!("true"))));
 }
+
+/// A Ready pod of the Deployment `app` in the namespace `shop`, on the Node of this NodeClaim.
+pub fn pod(name: &str, app: &str, claim: &str, since: &str) -> Value {
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{app}-5d8f"), "uid": "owner", "controller": true});
+    let container =
+        json!({"name": "main", "image": "app", "env": [{"name": "PASSWORD", "value": "hunter2"}]});
+    json!({
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": {"name": name, "namespace": "shop", "labels": {"app": app, "pod-template-hash": "5d8f"}, "ownerReferences": [owner]},
+        "spec": {"nodeName": format!("node-{claim}"), "containers": [container]},
+        "status": {"phase": "Running", "startTime": since, "conditions": [condition("Ready", "True", "", since)]},
+    })
+}
+
+pub fn do_not_disrupt(mut pod: Value, value: &str) -> Value {
+    pod["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": value});
+    pod
+}
+
+/// It has the name of the Deployment whose two Ready pods it selects.
+pub fn pdb(app: &str, max_unavailable: u32) -> Value {
+    json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app, "namespace": "shop"},
+        "spec": {"maxUnavailable": max_unavailable, "selector": {"matchLabels": {"app": app}}},
+        "status": {"disruptionsAllowed": max_unavailable, "expectedPods": 2, "currentHealthy": 2, "desiredHealthy": 2 - max_unavailable},
+    })
+}

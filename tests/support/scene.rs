@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use super::objects::{self, condition, set_condition, set_initialized, set_taint};
 
 pub const KINDS: [&str; 4] = ["NodePool", "NodeClaim", "Node", "Event"];
+pub const WORKLOADS: [&str; 2] = ["Pod", "PodDisruptionBudget"];
 /// A Monday.
 pub const START: &str = "2026-03-02T12:00:00Z";
 
@@ -278,6 +279,23 @@ impl Scene {
     pub fn event(&mut self, claim: &str, reason: &str, message: &str) -> &mut Self {
         let name = format!("event-{}", self.uids);
         self.add(objects::event(&name, self.get("NodeClaim", claim), reason, message, &self.stamp()))
+    }
+
+    pub fn pod(&mut self, name: &str, app: &str, claim: &str) -> &mut Self {
+        self.add(objects::pod(name, app, claim, &self.stamp()))
+    }
+
+    pub fn annotated_pod(&mut self, name: &str, app: &str, claim: &str, do_not_disrupt: &str) -> &mut Self {
+        self.add(objects::do_not_disrupt(objects::pod(name, app, claim, &self.stamp()), do_not_disrupt))
+    }
+
+    /// Through the eviction API, which first sets the condition.
+    pub fn evict(&mut self, pod: &str) -> &mut Self {
+        self.set("Pod", pod, "DisruptionTarget", "True", "EvictionByEvictionAPI").delete_pod(pod)
+    }
+
+    pub fn delete_pod(&mut self, pod: &str) -> &mut Self {
+        self.begin_deleting("Pod", pod).remove("Pod", pod)
     }
 
     pub fn scrape(&mut self, version: &str, series: &str) -> &mut Self {

@@ -15,6 +15,8 @@ use crate::core::words::{capitalized, list, list_some};
 
 /// After this a violation or a suspicion is history.
 const RECENT: TimeDelta = TimeDelta::hours(24);
+/// As in the alert.
+const STUCK_DRAIN: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -97,6 +99,22 @@ fn of_pool(pool: &PoolView, now: Time) -> Vec<Concern> {
     }
     if let Some(summary) = pool.repair.as_ref().and_then(|repair| repair.held_summary(now)) {
         found.push(concern(Urgency::Warning, "repair_held", summary));
+    }
+    let stalls = pool.held.iter().flat_map(|held| &held.stalls);
+    found.extend(stalls.map(|stall| concern(Urgency::Warning, "stalled", stall.summary.clone())));
+    found.extend(
+        pool.replacement_loop.iter().map(|one| concern(Urgency::Warning, "loop", one.summary.clone())),
+    );
+    if let Some(held) = &pool.held {
+        let stuck = held
+            .leaving()
+            .filter(|node| node.deleted_at.is_some_and(|since| now - since > STUCK_DRAIN))
+            .collect_vec();
+        if let Some(since) = stuck.first().and_then(|oldest| oldest.deleted_at) {
+            let named = list_some(stuck.iter().take(3).map(|node| &node.nodeclaim), stuck.len());
+            let summary = format!("The deletion of {named} is stuck, the oldest for {}.", rough(now - since));
+            found.push(concern(Urgency::Warning, "stuck_drain", summary));
+        }
     }
     let gauge = |kind| {
         pool.reasons

@@ -1,6 +1,7 @@
 //! What an earlier run knew, so that a restart neither repeats nor loses anything.
 
 use super::{Audit, KnownClaim};
+use crate::core::diagnoses::pace::Replacement;
 use crate::core::judge::Verdict;
 use crate::core::observation::{Meta, Name};
 use crate::core::terminations::Termination;
@@ -17,6 +18,8 @@ pub struct EarlierTotals {
     pub last_suspicions: Vec<(Name, Time)>,
     /// The pool and the time of each recent replacement for drift.
     pub drift_replacements: Vec<(Name, Time)>,
+    /// How long the latest few in each pool took, where that is known, the oldest first.
+    pub timed_replacements: Vec<(Name, Option<Replacement>)>,
 }
 
 impl Audit {
@@ -37,6 +40,9 @@ impl Audit {
         for (pool, at) in earlier.drift_replacements {
             self.history.expect_pool(&pool, Time::default());
             self.diagnoses.note_drift_replacement(&pool, at);
+        }
+        for (pool, replacement) in earlier.timed_replacements {
+            self.diagnoses.note_pace(&pool, replacement);
         }
     }
 

@@ -62,7 +62,13 @@ impl Forecaster {
             self.0.extend(forecast.map(|forecast| (view.name.clone(), forecast)));
             view
         });
-        Snapshot { at: state.at, pools: pools.collect(), sources: state.sources, karpenter: state.karpenter }
+        Snapshot {
+            at: state.at,
+            sees_pods: state.sees_pods,
+            pools: pools.collect(),
+            sources: state.sources,
+            karpenter: state.karpenter,
+        }
     }
 }
 
@@ -116,7 +122,10 @@ fn view(pool: PoolState, forecast: Option<&Forecast>, known_since: Time, now: Ti
     };
     let reasons = reasons.iter().map(|reason| (*reason, reason_view(*reason).unwrap_or_default())).collect();
     let (size, consuming) = nodes.map(|nodes| (nodes.size, nodes.consuming)).unzip();
-    let (consumers, repair) = pool.nodes.map(|nodes| (nodes.consumers, nodes.repair)).unzip();
+    let (consumers, repair, held) = match pool.nodes {
+        Some(nodes) => (nodes.consumers, Some(nodes.repair), Some(nodes.held)),
+        None => Default::default(),
+    };
     PoolView {
         name: pool.name,
         spec: pool.spec,
@@ -124,7 +133,10 @@ fn view(pool: PoolState, forecast: Option<&Forecast>, known_since: Time, now: Ti
         is_scraped: pool.is_scraped,
         size,
         consuming,
-        consumers: consumers.unwrap_or_default(),
+        consumers,
+        held,
+        replacement_loop: pool.replacement_loop,
+        pace: pool.pace,
         findings: forecast.map(|forecast| forecast.findings.clone()).unwrap_or_default(),
         drift,
         repair,

@@ -20,12 +20,14 @@ pub use self::report::{KnownClaim, Listing, Report};
 pub use self::snapshot::{PoolView, ReasonView, Snapshot};
 pub use self::state::{KarpenterView, SourceHealth, State};
 use super::diagnoses::Diagnoses;
-use super::diagnoses::why::Staying;
+use super::diagnoses::why::Answer;
 use super::gauge::{GaugeAudit, Mismatch};
 use super::history::{Change, History, LAG};
 use super::judge::Grace;
 use super::observation::{Fact, Name, Object, Observation};
-use super::terminations::{Next, Terminations, Update};
+use super::provider::Provider;
+use super::release::Release;
+use super::terminations::{Next, Termination, Terminations, Update};
 use super::time::Time;
 
 const FORGET_EVERY: TimeDelta = TimeDelta::minutes(1);
@@ -37,6 +39,8 @@ pub struct Settings {
     pub grace: Grace,
     /// Whether Karpenter counts as a source before its first scrape.
     pub expects_scrapes: bool,
+    /// The same of Pods and PodDisruptionBudgets, before their first list.
+    pub workloads: bool,
 }
 
 #[derive(Debug)]
@@ -56,7 +60,7 @@ pub struct Audit {
 impl Audit {
     pub fn new(settings: Settings) -> Self {
         Self {
-            history: History::new(settings.expects_scrapes),
+            history: History::new(settings.expects_scrapes, settings.workloads),
             terminations: Terminations::new(settings.grace),
             gauge: GaugeAudit::default(),
             diagnoses: Diagnoses::default(),
@@ -120,9 +124,17 @@ impl Audit {
         self.gauge.open_mismatches()
     }
 
-    /// For a NodeClaim that exists and is not yet listed as going, by its own name or its Node's.
-    pub fn staying(&self, name: &str) -> Option<Staying> {
-        Staying::of(&self.history, &self.terminations, name)
+    /// By a NodeClaim's name or its Node's. `latest` is the latest termination under that name.
+    pub fn why(&self, name: &str, latest: Option<Termination>) -> Option<Answer> {
+        Answer::of(&self.history, &self.terminations, &self.diagnoses.stalls(&self.history), name, latest)
+    }
+
+    /// Where Karpenter is not scraped, its release may have been found out in another way.
+    pub fn note_releases(&mut self, release: impl Fn(&Provider) -> Release) {
+        let pools = Vec::from_iter(
+            self.history.pools().iter().map(|(name, pool)| (name.clone(), release(pool.provider()))),
+        );
+        pools.into_iter().for_each(|(name, release)| self.history.note_release(&name, release));
     }
 
     /// A jump back is a gap of no length: what is pending ends without an accusation, and every
@@ -205,6 +217,7 @@ impl Audit {
                 Report::Listed { termination, announce, is_correction: false }
             }
             Update::Corrected { termination, announce } => {
+                self.diagnoses.note_progress(&termination);
                 Report::Listed { termination, announce, is_correction: true }
             }
             Update::Withdrawn { uid } => Report::Withdrawn { uid },

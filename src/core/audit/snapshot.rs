@@ -3,11 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::state::{KarpenterView, SourceHealth};
 use crate::core::budget::{Allowed, Reason};
 use crate::core::diagnoses::churn::Churn;
 use crate::core::diagnoses::drift::Backlog;
 use crate::core::diagnoses::expiry::ExpiringInFreeze;
+use crate::core::diagnoses::held::{Held, HeldNode};
+use crate::core::diagnoses::loops::Loop;
+use crate::core::diagnoses::pace::Pace;
 use crate::core::diagnoses::repair::Repair;
 use crate::core::explain::Week;
 use crate::core::gauge::MismatchKind;
@@ -24,6 +29,7 @@ pub struct Snapshot {
     pub at: Time,
     pub sources: Vec<SourceHealth>,
     pub karpenter: Option<KarpenterView>,
+    pub sees_pods: bool,
     pub pools: Vec<PoolView>,
 }
 
@@ -50,12 +56,28 @@ pub struct PoolView {
     pub repair: Option<Repair>,
     pub expiring: Option<ExpiringInFreeze>,
     pub churn: Churn,
+    pub held: Option<Held>,
+    pub replacement_loop: Option<Loop>,
+    pub pace: Pace,
     /// Those that its budgets govern.
     pub reasons: BTreeMap<Reason, ReasonView>,
     pub totals: Totals,
 }
 
 impl PoolView {
+    /// The kinds of all that holds one of its nodes now, each once. The budgets hold those that have
+    /// yet to be marked.
+    pub fn kinds_holding(&self, node: &HeldNode) -> Vec<&'static str> {
+        let drift = self
+            .reasons
+            .get(&Reason::Drifted)
+            .filter(|drift| node.going_since.is_none() && drift.remaining == Some(0));
+        let budget = drift
+            .and_then(|drift| drift.expected)
+            .map(|allowed| if allowed.admits(0) { "budget_used_up" } else { "frozen" });
+        budget.into_iter().chain(node.holding().map(|one| one.kind).dedup()).collect()
+    }
+
     pub fn weeks(&self, now: Time) -> Vec<Week> {
         let reasons = Vec::from_iter(self.reasons.keys().copied());
         self.spec.iter().flat_map(|spec| Week::all_of(spec, &reasons, self.size, now, spec.zone())).collect()

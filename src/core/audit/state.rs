@@ -8,10 +8,15 @@ use serde::Serialize;
 
 use super::Audit;
 use crate::core::budget::{PerReason, Reason};
+use crate::core::diagnoses::Blockers;
 use crate::core::diagnoses::churn::Churn;
 use crate::core::diagnoses::drift::Drifted;
 use crate::core::diagnoses::expiry::{self, DueToExpire};
+use crate::core::diagnoses::held::Held;
+use crate::core::diagnoses::loops::Loop;
+use crate::core::diagnoses::pace::Pace;
 use crate::core::diagnoses::repair::Repair;
+use crate::core::diagnoses::stalls::Stalls;
 use crate::core::gauge::MismatchKind;
 use crate::core::history::{Consumer, Pool};
 use crate::core::observation::{Kind, Name};
@@ -27,6 +32,7 @@ pub struct State {
     pub(super) known_since: Time,
     pub(super) sources: Vec<SourceHealth>,
     pub(super) karpenter: Option<KarpenterView>,
+    pub(super) sees_pods: bool,
     pub(super) pools: Vec<PoolState>,
 }
 
@@ -58,6 +64,8 @@ pub(super) struct PoolState {
     /// `None` also while its NodeClaims or Nodes cannot be read.
     pub nodes: Option<NodesState>,
     pub churn: Churn,
+    pub replacement_loop: Option<Loop>,
+    pub pace: Pace,
     pub reported: PerReason<Option<i64>>,
     pub mismatches: PerReason<Option<Option<MismatchKind>>>,
     pub totals: Totals,
@@ -72,6 +80,7 @@ pub(super) struct NodesState {
     pub drifted: Drifted,
     pub expiring: DueToExpire,
     pub repair: Repair,
+    pub held: Held,
 }
 
 impl Audit {
@@ -84,7 +93,9 @@ impl Audit {
             !pool.is_long_gone(now) && (!name.is_empty() || has_counts())
         });
         let scrape = history.controller().latest.as_ref().and_then(|latest| latest.as_ref().ok());
+        let (stalls, mut blockers) = (self.diagnoses.stalls(history), Blockers::new(history));
         State {
+            sees_pods: history.pods().is_some(),
             at: now,
             known_since: self.known_since.unwrap_or(now),
             sources: self.sources(),
@@ -94,13 +105,13 @@ impl Audit {
                 leader: !scrape.standby,
                 repair_enabled: release.repair.map(|mode| mode != RepairMode::Off),
             }),
-            pools: shown.map(|(name, pool)| self.pool_state(name, pool)).collect(),
+            pools: shown.map(|(name, pool)| self.pool_state(name, pool, &stalls, &mut blockers)).collect(),
         }
     }
 
     pub fn sources(&self) -> Vec<SourceHealth> {
         let watches = self.history.watches();
-        let watched = Kind::ALL.into_iter().map(|kind| {
+        let watched = Kind::watched(watches.has_workloads).map(|kind| {
             let unreadable = self.history.unreadable().filter(|object| object.kind == kind).collect_vec();
             let error = match unreadable.first() {
                 _ if !watches.is_synced(kind) => Some(watches.error(kind).unwrap_or("not listed yet").into()),
@@ -119,7 +130,13 @@ impl Audit {
         watched.chain(karpenter).collect()
     }
 
-    fn pool_state(&self, name: &Name, pool: &Pool) -> PoolState {
+    fn pool_state<'a>(
+        &'a self,
+        name: &Name,
+        pool: &Pool,
+        stalls: &Stalls,
+        blockers: &mut Blockers<'a>,
+    ) -> PoolState {
         let history = &self.history;
         let stored = pool.stored().filter(|_| history.watches().is_synced(Kind::NodePool));
         let is_scraped = history.is_scraped(name);
@@ -137,7 +154,10 @@ impl Audit {
                 drifted: self.diagnoses.drifted(history, name),
                 expiring: expiry::due(history, name),
                 repair: Repair::of(history, name, pool, &stored.spec),
+                held: Held::of(history, name, pool, &stored.spec, stalls, blockers),
             }),
+            replacement_loop: self.diagnoses.replacement_loop(name, self.now()),
+            pace: self.diagnoses.pace(name),
             churn: self.diagnoses.churn(name, stored.and_then(|stored| stored.spec.consolidate_after())),
             reported: leader.and_then(|scrape| scrape.pools.get(&**name)).copied().unwrap_or_default(),
             mismatches: PerReason::from_fn(|reason| {

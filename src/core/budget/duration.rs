@@ -35,6 +35,35 @@ pub fn parse(text: &str) -> Result<TimeDelta, DurationError> {
     Ok(TimeDelta::seconds(total))
 }
 
+/// As people give a deadline: also with days first, such as `14d` or `1d12h`.
+pub fn parse_with_days(text: &str) -> Result<TimeDelta, DurationError> {
+    let Some((days, rest)) = text.split_once('d') else { return parse(text) };
+    let days = days.parse::<u16>().map_err(|_| DurationError::Syntax(text.into()))?;
+    Ok(TimeDelta::days(days.into()) + if rest.is_empty() { TimeDelta::zero() } else { parse(rest)? })
+}
+
+/// All that Go's `time.ParseDuration` reads without a minus sign, as an annotation may have it.
+pub fn parse_any(text: &str) -> Option<TimeDelta> {
+    let is_number = |character: char| character.is_ascii_digit() || character == '.';
+    let (mut rest, mut nanoseconds) =
+        (Some(text.strip_prefix('+').unwrap_or(text)).filter(|rest| !rest.is_empty())?, 0.0);
+    while !rest.is_empty() {
+        let (number, after) = rest.split_at(rest.find(|character| !is_number(character))?);
+        let (unit, next) = after.split_at(after.find(is_number).unwrap_or(after.len()));
+        let unit = match unit {
+            "ns" => 1.0,
+            "us" | "µs" | "μs" => 1e3,
+            "ms" => 1e6,
+            "s" => 1e9,
+            "m" => 60e9,
+            "h" => 3_600e9,
+            _ => return None,
+        };
+        (rest, nanoseconds) = (next, nanoseconds + (number.parse::<f64>().ok()? * unit).round());
+    }
+    (nanoseconds <= i64::MAX as f64).then(|| TimeDelta::nanoseconds(nanoseconds as i64))
+}
+
 /// The shortest spelling that Karpenter reads: `164h`, `1h30m`, `45s`.
 pub fn format(length: TimeDelta) -> String {
     let seconds = length.num_seconds();
@@ -49,6 +78,22 @@ pub fn format(length: TimeDelta) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_annotation_may_have_all_of_gos_forms_and_a_deadline_days() {
+        for (text, milliseconds) in [("1.5h", 5_400_000), ("+1m.5s", 60_500), ("300ms", 300), ("2.s", 2_000)]
+        {
+            assert_eq!(parse_any(text), Some(TimeDelta::milliseconds(milliseconds)), "{text}");
+        }
+        for text in ["", "+", "true", "1d", "10", "h", ".s", "1h ", "-1h", "1e3s", "1.2.3s", "2562048h"] {
+            assert_eq!(parse_any(text), None, "{text}");
+        }
+        assert_eq!(
+            ["14d", "1d12h", "5h"].map(parse_with_days),
+            [336, 36, 5].map(|hours| Ok(TimeDelta::hours(hours)))
+        );
+        assert!(["d", "1d1d", "1h1d", "-1d", "99999d"].iter().all(|text| parse_with_days(text).is_err()));
+    }
 
     #[test]
     fn reads_what_the_crds_allow_and_nothing_else() {

@@ -1,19 +1,30 @@
 //! Why nodes stay, and what is about to go wrong. Most of it is read from the history when asked
-//! for; drift and churn also need to know what went earlier.
+//! for; drift, churn, loops and the pace also need to know what went earlier.
 
+mod blockers;
 pub mod churn;
 pub mod drift;
 pub mod expiry;
-mod holds;
+pub mod held;
+pub mod holds;
+pub mod leaving;
+pub mod loops;
+pub mod pace;
 pub mod repair;
+pub mod stalls;
 pub mod why;
+pub mod workload;
 
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 
+pub use self::blockers::Blockers;
 use self::churn::{Churn, Consolidations, Replacements};
 use self::drift::{Drifted, Replaced};
+use self::loops::{Loop, Turns};
+use self::pace::{Pace, Replacement};
+use self::stalls::{LaunchFailures, Stalls};
 use super::history::{Claim, History, LAG};
 use super::observation::Name;
 use super::terminations::{Cause, Termination, Terminations};
@@ -24,12 +35,21 @@ pub struct Diagnoses {
     consolidations: BTreeMap<Name, Consolidations>,
     drift_replacements: BTreeMap<Name, Replaced>,
     replacements: Replacements,
+    turns: BTreeMap<Name, Turns>,
+    paces: BTreeMap<Name, Pace>,
+    launch_failures: LaunchFailures,
 }
 
 impl Diagnoses {
     /// Takes in a new or changed termination.
     pub fn note(&mut self, history: &History, termination: &Termination) {
         let (pool, at) = (&termination.nodepool, termination.time());
+        if let Some(claim) = history.claim(&termination.uid).filter(|_| termination.counted)
+            && let Some(likeness) = Turns::likeness(claim, termination.cause)
+        {
+            self.turns.entry(pool.clone()).or_default().add(claim, termination, likeness);
+        }
+        self.note_progress(termination);
         match termination.cause {
             _ if !termination.counted => {}
             Cause::Drifted => self.note_drift_replacement(pool, at),
@@ -41,6 +61,19 @@ impl Diagnoses {
             }
             _ => {}
         }
+    }
+
+    /// Takes in what a termination may gain after it was counted.
+    pub fn note_progress(&mut self, termination: &Termination) {
+        let pool = &termination.nodepool;
+        self.note_pace(pool, Replacement::of(termination));
+        if let Some(why) = termination.detail.as_ref().filter(|_| termination.cause == Cause::LaunchFailed) {
+            self.launch_failures.insert(pool.clone(), (termination.time(), why.clone()));
+        }
+    }
+
+    pub fn note_pace(&mut self, pool: &Name, replacement: Option<Replacement>) {
+        replacement.into_iter().for_each(|one| self.paces.entry(pool.clone()).or_default().add(one));
     }
 
     pub fn note_drift_replacement(&mut self, pool: &Name, marked_at: Time) {
@@ -72,7 +105,22 @@ impl Diagnoses {
         Drifted::of(history.members(pool), self.drift_replacements.get(pool).cloned().unwrap_or_default())
     }
 
+    pub fn stalls<'a>(&'a self, history: &'a History) -> Stalls<'a> {
+        Stalls::new(history, &self.launch_failures)
+    }
+
+    pub fn replacement_loop(&self, pool: &str, now: Time) -> Option<Loop> {
+        self.turns.get(pool)?.current(now)
+    }
+
+    pub fn pace(&self, pool: &str) -> Pace {
+        self.paces.get(pool).cloned().unwrap_or_default()
+    }
+
     pub fn forget_old(&mut self, history: &History) {
+        self.turns.retain(|_, turns| turns.forget_old(history.now()));
+        self.paces.retain(|pool, _| history.pool(pool).is_some());
+        self.launch_failures.retain(|pool, _| history.pool(pool).is_some());
         self.consolidations.retain(|pool, _| history.pool(pool).is_some());
         self.drift_replacements.retain(|pool, _| history.pool(pool).is_some());
         self.replacements.forget_old(history);

@@ -1,12 +1,17 @@
-//! The answer to `why`: the termination of a node that went, or the state of one that stays.
+//! The answer to `why`: the termination of a node that went, or the state of one that is still there.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::holds::{Hold, Holds};
-use crate::core::history::{Claim, History};
-use crate::core::observation::Name;
-use crate::core::terminations::{Instance, Termination, Terminations};
+use super::leaving::Leaving;
+use super::stalls::{StallKind, Stalls};
+use crate::core::history::{Claim, History, Pod};
+use crate::core::observation::{Name, Role};
+use crate::core::protection::ignored_annotation;
+use crate::core::terminations::{Instance, Termination, Terminations, drift_cause};
 use crate::core::time::{Time, rough, stamp};
+use crate::core::words::{NAMED, count, list_some};
 
 /// What `why` says. The node either went, or is going, or it stays.
 #[derive(Debug, Serialize, Deserialize)]
@@ -14,14 +19,47 @@ pub struct Answer {
     pub at: Time,
     pub termination: Option<Termination>,
     pub staying: Option<Staying>,
+    #[serde(default)]
+    pub leaving: Option<Leaving>,
 }
 
 impl Answer {
-    /// A Node's name may be used again, so what exists now comes before what went.
-    pub fn of(at: Time, staying: Option<Staying>, latest: Option<Termination>) -> Option<Self> {
-        let termination = latest
-            .filter(|latest| staying.as_ref().is_none_or(|staying| staying.nodeclaim == latest.nodeclaim));
-        (staying.is_some() || termination.is_some()).then_some(Self { at, termination, staying })
+    /// About the NodeClaim that exists now, by its own name or its Node's. `latest` is the latest
+    /// termination under that name, which may be of an earlier node.
+    pub fn of(
+        history: &History,
+        terminations: &Terminations,
+        stalls: &Stalls,
+        name: &str,
+        latest: Option<Termination>,
+    ) -> Option<Self> {
+        let named = |claim: &&Claim| {
+            claim.gone_at.is_none()
+                && (claim.object.meta.name == name || claim.object.node_name.as_deref() == Some(name))
+        };
+        let claim = history.claims().filter(named).max_by_key(|claim| claim.object.meta.created_at);
+        let is_listed = |claim: &&Claim| {
+            terminations.listed(claim.uid()).is_some_and(|listed| listed.counted || claim.is_marked())
+        };
+        let staying =
+            claim.filter(|claim| !is_listed(claim)).map(|claim| Staying::of(history, stalls, claim));
+        let leaving =
+            claim.filter(|_| history.watches().are_synced()).and_then(|claim| Leaving::of(history, claim));
+        let mut termination =
+            latest.filter(|latest| claim.is_none_or(|claim| claim.object.meta.name == latest.nodeclaim));
+        // Earlier releases did not record this.
+        termination.iter_mut().for_each(|one| one.leaving |= leaving.is_some() && one.deleted_at.is_some());
+        (staying.is_some() || leaving.is_some() || termination.is_some()).then_some(Self {
+            at: history.now(),
+            termination,
+            staying,
+            leaving,
+        })
+    }
+
+    /// For the seconds until a deletion is counted, the node is both staying and leaving.
+    pub fn only_staying(&self) -> Option<&Staying> {
+        self.staying.as_ref().filter(|_| self.leaving.is_none())
     }
 }
 
@@ -37,6 +75,12 @@ pub struct Staying {
     pub holds: Vec<Hold>,
     /// When it goes whatever holds it; `None` if never.
     pub expires_at: Option<Time>,
+    /// The pods that keep it from being empty; `None` if pods are not watched.
+    #[serde(default)]
+    pub occupants: Option<Vec<String>>,
+    /// About pods that are not protected as their owners must think.
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 impl Staying {
@@ -50,18 +94,18 @@ impl Staying {
         }
     }
 
-    /// For a NodeClaim that exists and is not yet listed as going, by its own name or its Node's.
-    pub fn of(history: &History, terminations: &Terminations, name: &str) -> Option<Self> {
-        let named = |claim: &&Claim| {
-            &*claim.object.meta.name == name || claim.object.node_name.as_deref() == Some(name)
-        };
-        let claims = history.claims().filter(named);
-        let claim = claims
-            .filter(|claim| claim.gone_at.is_none())
-            .max_by_key(|claim| claim.object.meta.created_at)?;
-        if terminations.listed(claim.uid()).is_some_and(|listed| listed.counted || claim.is_marked()) {
-            return None;
-        }
+    pub fn occupancy(&self) -> Option<String> {
+        Some(match self.occupants.as_ref()? {
+            none if none.is_empty() => "It is empty: no pod on it would have to move.".into(),
+            pods => format!(
+                "It is kept from being empty by {}: {}.",
+                count(pods.len(), "pod"),
+                list_some(pods.iter().take(NAMED), pods.len())
+            ),
+        })
+    }
+
+    fn of(history: &History, stalls: &Stalls, claim: &Claim) -> Self {
         let (object, now) = (&claim.object, history.now());
         let pool = history.pool(&object.meta.pool).and_then(|pool| Some((pool, &*pool.stored()?.spec)));
         let (summary, holds) = match pool {
@@ -94,11 +138,20 @@ impl Staying {
                             .since
                             .map(|since| format!(" {} ago", rough(now - since)))
                             .unwrap_or_default();
-                        format!("It drifted{age} ({}) and waits to be replaced.", drift.detail)
+                        format!(
+                            "It drifted{age} ({}) and waits to be replaced.",
+                            drift_cause(history, claim).unwrap_or_default()
+                        )
                     }
                     None => "It has not drifted, so only consolidation would take it.".into(),
                 };
-                let holds = Holds { history, claim, pool, spec, now }.all();
+                let mut stalled = stalls.of_pool(&object.meta.pool, pool, spec);
+                // A pool's limits keep no node from being consolidated.
+                stalled.retain(|stall| {
+                    object.initialized && (object.drifted.is_some() || stall.kind != StallKind::AtLimit)
+                });
+                stalled.extend(stalls.of_claim(claim));
+                let holds = Holds { history, claim, pool, spec, now }.all(stalled);
                 let is_unhealthy = holds.iter().any(|hold| hold.holds == "repair");
                 (
                     if is_unhealthy && object.initialized && object.drifted.is_none() {
@@ -110,7 +163,25 @@ impl Staying {
                 )
             }
         };
-        Some(Self {
+        let pods = history.pods().zip(object.node_name.as_ref()).map(|(pods, node)| pods.on(node));
+        let active = || {
+            pods.into_iter()
+                .flatten()
+                .filter(|pod| pod.state.is_active())
+                .sorted_by_key(|pod| pod.full_name())
+        };
+        let notes = active().filter_map(|pod| {
+            Some(format!(
+                "{}: {}",
+                pod.full_name(),
+                ignored_annotation(&pod.traits, history.pod_rules(claim))?
+            ))
+        });
+        Self {
+            occupants: pods.map(|_| {
+                active().filter(|pod| pod.traits.role == Role::Movable).map(Pod::full_name).collect()
+            }),
+            notes: notes.collect(),
             nodeclaim: object.meta.name.clone(),
             node: object.node_name.clone(),
             nodepool: object.meta.pool.clone(),
@@ -119,6 +190,6 @@ impl Staying {
             drifted_since: object.drifted.as_ref().and_then(|drift| drift.since),
             holds,
             expires_at: history.expires_at(claim),
-        })
+        }
     }
 }

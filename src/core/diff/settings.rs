@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::core::budget::{DatedFreeze, Draft, Reason, describe, duration};
 use crate::core::pool::{DO_NOT_DISRUPT, Extent, NodePool};
+use crate::core::template;
 use crate::core::words::list;
 
 #[derive(Debug, Serialize)]
@@ -93,22 +94,13 @@ pub struct Drift {
 
 impl Drift {
     pub fn of(old: &NodePool, new: &NodePool) -> Option<Self> {
-        let differs = |path: [&str; 2]| {
-            let [old, new] =
-                [old, new].map(|pool| hashed(&pool.document["spec"]["template"][path[0]][path[1]]));
-            old != new
-        };
         let settings = changed(old, new);
         let waits = ["expireAfter", "terminationGracePeriod"].into_iter();
         let waits =
             waits.filter(|name| !new.is_v1beta1() && settings.iter().any(|setting| setting.name == *name));
-        let of_metadata = ["labels", "annotations"].into_iter().filter(|key| differs(["metadata", key]));
-        let of_spec = ["nodeClassRef", "taints", "startupTaints", "kubelet"]
-            .into_iter()
-            .filter(|key| differs(["spec", key]));
-        match of_metadata.chain(of_spec).chain(waits).collect_vec() {
+        match template::changed_fields(old, new).into_iter().chain(waits).collect_vec() {
             fields if !fields.is_empty() => Some(Self { fields, every_node: true }),
-            _ => differs(["spec", "requirements"])
+            _ => template::differs(old, new, ["spec", "requirements"])
                 .then(|| Self { fields: vec!["requirements"], every_node: false }),
         }
     }
@@ -121,24 +113,5 @@ impl Drift {
             ),
             false => "The change to the requirements drifts those nodes that no longer meet them.".into(),
         }
-    }
-}
-
-/// As the hash sees it: a list is a set, and an empty field is no field.
-fn hashed(value: &Value) -> Value {
-    let is_empty = |value: &Value| value.is_null() || value == "";
-    match value {
-        Value::Array(items) if items.is_empty() => Value::Null,
-        Value::Array(items) => items.iter().map(hashed).sorted_by_key(Value::to_string).collect(),
-        Value::Object(fields) if fields.is_empty() => Value::Null,
-        Value::Object(fields) => {
-            let fields = fields.iter().map(|(key, value)| (key.clone(), hashed(value)));
-            // A label with an empty value is still a label.
-            fields
-                .filter(|(key, value)| !is_empty(value) || value.is_string() && key != "value")
-                .sorted_by(|a, b| a.0.cmp(&b.0))
-                .collect()
-        }
-        scalar => scalar.clone(),
     }
 }

@@ -50,7 +50,17 @@ impl History {
             }
             Fact::Synced(kind) if self.watches.is_synced(kind) => {}
             Fact::Synced(kind) => return self.sync(kind),
-            Fact::Gap(kind, error) => self.watches.begin_gap(kind, error, self.now),
+            Fact::Gap(kind, error) => {
+                if kind.is_workload() {
+                    self.watches.has_workloads = true;
+                    self.pods.begin_list(kind);
+                    self.unreadable.retain(|_, object| object.kind != kind);
+                }
+                self.watches.begin_gap(kind, error, self.now)
+            }
+            Fact::Interrupted(kind, error) if kind.is_workload() => {
+                self.watches.begin_gap(kind, Some(error), self.now)
+            }
             Fact::CheckPassed { pool, as_of } => {
                 self.pools.entry(pool).and_modify(|pool| pool.checks.add(as_of, self.now));
             }
@@ -60,7 +70,7 @@ impl History {
                 self.controller.scraped(Ok(Arc::from(scrape)), node_classes, self.now)
             }
             Fact::ScrapeFailed(error) => self.controller.scraped(Err(error), Default::default(), self.now),
-            Fact::TimePassed => {}
+            Fact::Interrupted(..) | Fact::TimePassed => {}
         }
         Vec::new()
     }
@@ -153,6 +163,16 @@ impl History {
                 }
             }
             Kind::Event => {}
+            Kind::Pod | Kind::PodDisruptionBudget => {
+                self.watches.has_workloads = true;
+                self.pods.end_list(kind);
+                self.watches.sync(kind, now);
+                // The terminations that are under way can now name their pods.
+                let going = self
+                    .claims()
+                    .filter(|claim| claim.gone_at.is_none() && self.going_since(claim).is_some());
+                return going.map(|claim| claim.uid().clone()).sorted().map(Change::from).collect();
+            }
         }
         let unlisted = self.unreadable().filter(|object| object.kind == kind && missing(&object.meta));
         for uid in unlisted.map(|object| object.meta.uid.clone()).collect_vec() {
@@ -189,6 +209,16 @@ impl History {
                 }
                 confirmed.map(Change::from)
             }
+            Object::Pod(pod) => {
+                self.unreadable.remove(&pod.uid);
+                self.pods.apply_pod(*pod, gone, self.watches.is_synced(Kind::Pod), self.now);
+                None
+            }
+            Object::Pdb(pdb) => {
+                self.unreadable.remove(&pdb.uid);
+                self.pods.apply_pdb(*pdb, gone);
+                None
+            }
             Object::Unreadable(object) => self.apply_unreadable(object, gone),
         };
         self.follow(change?)
@@ -217,6 +247,7 @@ impl History {
             self.clock_offset = at - now;
         }
         self.note_release_of(&object);
+        self.pool_mut(&object.meta.pool).note_image(&object);
 
         let claim = self.claims.get_mut(&object.meta.uid).expect("it was known or has just been added");
         // A claim stays in its first pool. Its first UID is kept so that all indexes share one copy.

@@ -1,5 +1,6 @@
 //! One NodeClaim as its watch has shown it.
 
+use super::abandoned::Abandoned;
 use super::mark::{Mark, ReasonCondition};
 use super::node_counts::NodeState;
 use crate::core::budget::Reason;
@@ -54,6 +55,10 @@ pub struct Claim {
     pub reason_condition: Option<ReasonCondition>,
     /// The latest, whether or not it still stands.
     pub mark: Option<Box<Mark>>,
+    /// The marks whose condition was taken back.
+    pub abandoned: Abandoned,
+    /// Since when `consolidateAfter` has not run out, and how often it has begun anew in that time.
+    pub timer_resets: Option<(Time, u32)>,
     /// When it was first seen initialized.
     pub initialized_at: Option<Time>,
     /// When its present reboot was first seen.
@@ -81,6 +86,12 @@ impl Claim {
         self.mark.as_deref().filter(|mark| mark.stands)
     }
 
+    /// When its drain is forced, if ever.
+    pub fn drain_deadline(&self) -> Option<Time> {
+        let by_grace_period = || self.deletion?.at.checked_add_signed(self.object.grace_period?);
+        self.object.drain_deadline.or_else(by_grace_period)
+    }
+
     /// Whether a mark stands that is known to be Karpenter's.
     pub fn is_marked(&self) -> bool {
         self.standing_mark().is_some_and(|mark| mark.confirmation.is_some())
@@ -95,7 +106,17 @@ impl Claim {
         let known = self.reason_condition.as_ref().map(|known| &known.condition);
         let stated = reason_for_mark(&object);
         if known != stated.as_ref() && self.deletion.is_none() {
+            if stated.is_none() {
+                self.abandoned.add(now);
+            }
             self.reason_condition = stated.map(|condition| ReasonCondition { condition, seen_at: now, live });
+        }
+        if object.consolidatable || self.object.consolidatable {
+            self.timer_resets = None;
+        } else if let Some(last) =
+            self.object.last_pod_event.filter(|last| Some(*last) < object.last_pod_event)
+        {
+            self.timer_resets.get_or_insert((last, 0)).1 += 1;
         }
         self.rebooting_since = object.is_rebooting().then(|| self.rebooting_since.unwrap_or(now));
         self.initialized_at = object.initialized.then(|| self.initialized_at.unwrap_or(now));

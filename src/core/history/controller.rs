@@ -51,6 +51,7 @@ pub struct Controller {
     /// Those of the pools that the leader last reported on.
     node_classes: BTreeSet<NodeClass>,
     counted_since: Time,
+    unsynced_since: Option<Time>,
     rises: VecDeque<Rise>,
 }
 
@@ -67,6 +68,11 @@ impl Controller {
     /// The latest scrape, if it succeeded and came from the leader.
     pub fn leader(&self) -> Option<&Arc<Scrape>> {
         self.latest.as_ref()?.as_ref().ok().filter(|scrape| !scrape.standby)
+    }
+
+    /// Since when the leader's cluster state has not been synced.
+    pub fn unsynced_since(&self) -> Option<Time> {
+        self.leader().and(self.unsynced_since)
     }
 
     /// A controller that reports on no pool at all is taken to manage every one that it can.
@@ -96,6 +102,11 @@ impl Controller {
         self.latest = Some(scrape);
         let Some(scrape) = self.leader().cloned() else { return };
         self.node_classes = node_classes;
+        self.unsynced_since = match scrape.has_unsynced_time {
+            true => (scrape.unsynced_seconds > 0)
+                .then(|| now - TimeDelta::seconds(scrape.unsynced_seconds.into())),
+            false => scrape.is_unsynced.then(|| self.unsynced_since.unwrap_or(now)),
+        };
         self.rises.retain(|rise| now - rise.seen_at < DELETIONS_KEPT);
         let earlier = self.last_from_leader.replace((now, scrape.clone()));
         let Some((after, earlier)) =

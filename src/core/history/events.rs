@@ -37,6 +37,9 @@ pub enum EventKind {
     Blocked(Box<str>),
     RepairBlocked(Box<str>),
     Unconsolidatable(Box<str>),
+    /// What its drain waits for: pods, or volumes to detach.
+    Draining(Box<str>),
+    Detaching(Box<str>),
 }
 
 impl EventKind {
@@ -56,6 +59,8 @@ impl EventKind {
             }
             "DisruptionBlocked" => Self::Blocked(message()),
             "Unconsolidatable" => Self::Unconsolidatable(message()),
+            "FailedDraining" => Self::Draining(message()),
+            "AwaitingVolumeDetachment" => Self::Detaching(message()),
             "DisruptionLaunching" | "DisruptionWaitingReadiness" => Self::Replacement,
             "DisruptionTerminating" => {
                 let (_, said) = event.message.rsplit_once(": ")?;
@@ -78,7 +83,12 @@ impl EventKind {
     pub fn tells_of_deletion(&self) -> bool {
         !matches!(
             self,
-            Self::Replacement | Self::Blocked(_) | Self::RepairBlocked(_) | Self::Unconsolidatable(_)
+            Self::Replacement
+                | Self::Blocked(_)
+                | Self::RepairBlocked(_)
+                | Self::Unconsolidatable(_)
+                | Self::Draining(_)
+                | Self::Detaching(_)
         )
     }
 

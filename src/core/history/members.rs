@@ -1,5 +1,5 @@
-//! An index of each pool's drifted, expiring and unhealthy nodes, so that a scrape need not walk the
-//! cluster. Nothing that accuses reads it, and a property test holds it to the plain walk.
+//! An index of each pool's drifted, expiring, unhealthy, starting and leaving nodes, so that a scrape
+//! need not walk the cluster. Nothing that accuses reads it, and a property test holds it to the plain walk.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use super::node::Node;
 use crate::core::observation::Name;
 use crate::core::time::Time;
 
-/// Claims are here only until their deletion begins, and Nodes until they are gone.
+/// A claim whose deletion has begun is only in `leaving`. Nodes are here until they are gone.
 #[derive(Debug, Default, PartialEq)]
 pub struct Members {
     /// How many Nodes have the pool's label, uninitialized and deleting ones too.
@@ -21,6 +21,10 @@ pub struct Members {
     pub drifted: BTreeSet<(Option<Time>, Name)>,
     /// When, the name that people know it by, and the UID.
     pub expiring: BTreeSet<(Time, Name, Name)>,
+    /// The claims that are not initialized: when each was created, and its UID.
+    pub starting: BTreeSet<(Option<Time>, Name)>,
+    /// The claims that are being deleted and are still there: since when, and the UID.
+    pub leaving: BTreeSet<(Time, Name)>,
 }
 
 /// Where one claim stands in its pool's [`Members`].
@@ -28,16 +32,24 @@ pub struct Members {
 pub struct Listing {
     drifted: Option<(Option<Time>, Name)>,
     expiring: Option<(Time, Name, Name)>,
+    starting: Option<(Option<Time>, Name)>,
+    leaving: Option<(Time, Name)>,
 }
 
 impl Listing {
     pub fn of(claim: &Claim) -> Self {
         let (object, uid) = (&claim.object, &claim.object.meta.uid);
         match claim.deletion {
-            Some(_) => Self::default(),
+            Some(deletion) => Self {
+                leaving: claim.gone_at.is_none().then(|| (deletion.at, uid.clone())),
+                ..Self::default()
+            },
             None => Self {
                 drifted: object.drifted.as_ref().map(|drift| (drift.since, uid.clone())),
                 expiring: object.expires_at().map(|at| (at, claim.label().clone(), uid.clone())),
+                starting: (claim.decoded && !object.initialized)
+                    .then(|| (object.meta.created_at, uid.clone())),
+                leaving: None,
             },
         }
     }
@@ -63,6 +75,8 @@ impl MembersByPool {
         for (listing, present) in [(before, false), (after, true)] {
             listing.drifted.into_iter().for_each(|one| set(&mut members.drifted, one, present));
             listing.expiring.into_iter().for_each(|one| set(&mut members.expiring, one, present));
+            listing.starting.into_iter().for_each(|one| set(&mut members.starting, one, present));
+            listing.leaving.into_iter().for_each(|one| set(&mut members.leaving, one, present));
         }
     }
 

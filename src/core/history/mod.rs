@@ -4,6 +4,7 @@
 //! its mark, and counts it as Karpenter's budgets do. Order is certain only within one watch, so
 //! whatever rests on two sources waits for [`LAG`].
 
+mod abandoned;
 mod apply;
 mod candidates;
 mod checks;
@@ -18,6 +19,7 @@ mod mark;
 mod members;
 mod node;
 mod node_counts;
+mod pods;
 mod pool;
 mod refresh;
 mod scraped;
@@ -47,10 +49,11 @@ pub use self::mark::{Confirmation, Mark};
 pub use self::members::Members;
 use self::members::MembersByPool;
 pub use self::node::Node;
+pub use self::pods::{Pod, Pods};
 pub use self::pool::{NodeClass, Policies, Pool};
 use self::watches::Watches;
 use super::observation::{Kind, Name, Unreadable};
-use super::release::Release;
+use super::release::{Release, Rules};
 use super::time::Time;
 
 #[derive(Debug, Default)]
@@ -67,6 +70,7 @@ pub struct History {
     /// By UID.
     unreadable: BTreeMap<Name, Unreadable>,
     events: Events,
+    pods: Pods,
     members: MembersByPool,
     /// The drifted nodes of all pools together.
     drifted: Count,
@@ -84,8 +88,10 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(expects_scrapes: bool) -> Self {
-        Self { controller: Controller::new(expects_scrapes), ..Self::default() }
+    pub fn new(expects_scrapes: bool, has_workloads: bool) -> Self {
+        let mut history = Self { controller: Controller::new(expects_scrapes), ..Self::default() };
+        history.watches.has_workloads = has_workloads;
+        history
     }
 
     pub fn now(&self) -> Time {
@@ -150,6 +156,29 @@ impl History {
         self.claim(self.claim_by_provider_id.get(node.object.provider_id.as_ref()?)?)
     }
 
+    /// `None` unless both Pods and PodDisruptionBudgets are being watched, and all of them decode.
+    pub fn pods(&self) -> Option<&Pods> {
+        let is_current = Kind::WORKLOADS.into_iter().all(|kind| self.watches.is_synced(kind));
+        (is_current && self.unreadable().all(|object| !object.kind.is_workload())).then_some(&self.pods)
+    }
+
+    /// The rules by which Karpenter weighs the pods of this claim.
+    pub fn pod_rules(&self, claim: &Claim) -> &'static Rules {
+        self.release(&claim.object.meta.pool).newest()
+    }
+
+    /// When any watch first showed the mark that stands on the claim, or its deletion.
+    pub fn going_since(&self, claim: &Claim) -> Option<Time> {
+        let marked = claim.standing_mark().map(|mark| mark.at);
+        let stated =
+            claim.reason_condition.as_ref().filter(|_| marked.is_some()).map(|stated| stated.seen_at);
+        let node_deleted = self.node_of(claim).and_then(|node| node.leaving).map(|left| left.at);
+        [marked, stated, claim.deletion.map(|deletion| deletion.seen_at), node_deleted]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
     pub fn unreadable(&self) -> impl Iterator<Item = &Unreadable> + Clone {
         self.unreadable.values()
     }
@@ -162,6 +191,16 @@ impl History {
     pub fn events_about(&self, claim: &Claim) -> impl Iterator<Item = &Event> {
         let on_node = self.node_of(claim).map(|node| self.events.about(Kind::Node, &node.object.meta));
         self.events.about(Kind::NodeClaim, &claim.object.meta).iter().chain(on_node.unwrap_or_default())
+    }
+
+    /// The latest of those Events from which `message` takes one.
+    pub fn latest_message(
+        &self,
+        claim: &Claim,
+        message: impl Fn(&EventKind) -> Option<&Box<str>>,
+    ) -> Option<(&Event, &str)> {
+        let events = self.events_about(claim).filter_map(|event| Some((event, &**message(&event.kind)?)));
+        events.max_by_key(|(event, _)| event.at)
     }
 
     /// Whether NodePools, NodeClaims and Nodes were watched without a gap over this time, and all of
@@ -213,6 +252,13 @@ impl History {
         self.unhealthy.forget_before(now - KEPT);
         self.candidates.forget_old(now);
         self.members.forget_empty();
+        if self.watches.has_workloads {
+            let going = self
+                .claims()
+                .filter_map(|claim| Some((claim.object.node_name.clone()?, self.going_since(claim)?)));
+            let going: HashMap<Name, Time> = going.collect();
+            self.pods.forget_old(now, |node| going.get(node).copied());
+        }
         // A Node that is gone stays as evidence for as long as its claim does.
         self.nodes.retain(|key, node| {
             node.gone_at.is_none_or(|gone| now - gone < LAG) || self.claim_by_provider_id.contains_key(key)

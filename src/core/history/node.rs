@@ -1,5 +1,6 @@
 //! One Node as its watch has shown it.
 
+use super::abandoned::Abandoned;
 use crate::core::observation::{NodeObject, UnhealthyCondition};
 use crate::core::time::Time;
 
@@ -24,6 +25,8 @@ pub struct Taint {
 pub struct Node {
     pub object: NodeObject,
     pub taint: Option<Taint>,
+    /// The taints that were taken back, whoever had put them there.
+    pub abandoned: Abandoned,
     /// When it was first seen initialized.
     pub initialized_at: Option<Time>,
     pub not_ready_since: Option<Time>,
@@ -43,7 +46,10 @@ impl Node {
         if self.leaving.is_none() {
             match (self.object.tainted, object.tainted, &mut self.taint) {
                 (false, true, taint) => *taint = Some(Taint { added: arrival, removed_at: None }),
-                (true, false, Some(taint)) => taint.removed_at = Some(arrival.at),
+                (true, false, Some(taint)) => {
+                    taint.removed_at = Some(arrival.at);
+                    self.abandoned.add(arrival.at)
+                }
                 _ => {}
             }
         }

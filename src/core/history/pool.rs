@@ -1,6 +1,6 @@
 //! All that is kept under one NodePool name, which may outlive the NodePool and be used again.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use chrono::TimeDelta;
@@ -10,15 +10,18 @@ use super::consumption::ConsumptionLog;
 use super::limits::{DELETIONS_KEPT, JUDGEABLE_FOR, KEPT, LONGEST_LAG};
 use super::node_counts::NodeCounts;
 use super::versions::Versions;
-use crate::core::observation::{Meta, Name, PoolObject};
+use crate::core::observation::{ClaimObject, Meta, Name, PoolObject, PoolStatus};
 use crate::core::policy::Policy;
 use crate::core::pool::{NodePool, Origin};
 use crate::core::provider::Provider;
 use crate::core::release::Release;
+use crate::core::template;
 use crate::core::time::Time;
 
 /// How long a deleted pool is still shown after its last node, so that its last counts are scraped.
 const SHOWN_AFTER_DELETION: TimeDelta = TimeDelta::hours(1);
+
+const TEMPLATE_EDITS_KEPT: usize = 8;
 
 /// A pool's policy as it has changed over time.
 pub type Policies = Versions<Arc<Policy>>;
@@ -42,6 +45,11 @@ pub struct Stored {
 #[derive(Debug, Default)]
 pub struct Pool {
     pub versions: Versions<Stored>,
+    pub status: PoolStatus,
+    /// When we saw its template change in a way that drifts every node, and in which fields.
+    pub template_edits: VecDeque<(Time, Vec<&'static str>)>,
+    /// For each architecture, when its newest claim was created, and that claim's image.
+    pub newest_images: BTreeMap<Option<Name>, (Option<Time>, Name)>,
     /// Set if we saw the first NodePool of this name created: nothing before that can matter.
     pub created_at: Option<Time>,
     /// When the current NodePool, told by its UID, was first seen.
@@ -92,7 +100,20 @@ impl Pool {
             || self.consumption.now().next().is_some()
     }
 
-    pub(super) fn update(&mut self, PoolObject { meta, document }: PoolObject, now: Time, live: bool) {
+    pub(super) fn note_image(&mut self, claim: &ClaimObject) {
+        if let Some(image) = &claim.image {
+            let newest = self.newest_images.entry(claim.architecture.clone()).or_default();
+            *newest = (claim.meta.created_at, image.clone()).max(newest.clone());
+        }
+    }
+
+    pub(super) fn update(
+        &mut self,
+        PoolObject { meta, document, status }: PoolObject,
+        now: Time,
+        live: bool,
+    ) {
+        self.status = status;
         if self.stored().is_some_and(|stored| stored.meta == meta && stored.spec.document == document) {
             return;
         }
@@ -103,6 +124,9 @@ impl Pool {
             }
         }
         let spec = Arc::new(NodePool::read(document, Origin::Stored));
+        let edited = self.stored().map(|old| template::changed_fields(&old.spec, &spec));
+        self.template_edits.extend(edited.filter(|fields| !fields.is_empty()).map(|fields| (now, fields)));
+        self.template_edits.drain(..self.template_edits.len().saturating_sub(TEMPLATE_EDITS_KEPT));
         let (group, kind) = spec.node_class();
         self.node_class = Some(NodeClass(group.into(), kind.into()));
         self.versions.set(now, Some(Stored { meta, spec }));

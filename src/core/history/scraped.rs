@@ -99,9 +99,14 @@ impl History {
             true => Release::with_repair_mark(),
             false => Release::with_reason_condition(),
         };
-        let pool = self.pool_mut(&claim.meta.pool);
+        self.note_release(&claim.meta.pool, shown);
+    }
+
+    /// Something other than a scrape has shown which Karpenter manages this pool.
+    pub fn note_release(&mut self, name: &Name, shown: Release) {
+        let pool = self.pool_mut(name);
         pool.release_shown = pool.release_shown.or(shown);
-        self.share_release_of(&claim.meta.pool);
+        self.share_release_of(name);
     }
 
     /// A claim may be listed before its pool, so this follows a change to either.

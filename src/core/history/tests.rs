@@ -74,6 +74,15 @@ fn walked_members(history: &History, pool: &str) -> Members {
             .filter_map(|claim| Some((claim.object.drifted.as_ref()?.since, claim.uid().clone())))
             .collect(),
         expiring: claims().filter_map(expiring).collect(),
+        starting: claims()
+            .filter(|claim| claim.decoded && !claim.object.initialized)
+            .map(|claim| (claim.object.meta.created_at, claim.uid().clone()))
+            .collect(),
+        leaving: history
+            .claims()
+            .filter(|claim| claim.gone_at.is_none() && claim.object.meta.pool == pool)
+            .filter_map(|claim| Some((claim.deletion?.at, claim.uid().clone())))
+            .collect(),
     }
 }
 

@@ -10,6 +10,15 @@ impl History {
         let (meta, now) = (object.meta.clone(), self.now);
         let change = match object.kind {
             Kind::Event => return None,
+            // These belong to no pool, and no verdict rests on them.
+            Kind::Pod | Kind::PodDisruptionBudget => {
+                _ = if gone {
+                    self.unreadable.remove(&meta.uid)
+                } else {
+                    self.unreadable.insert(meta.uid, object)
+                };
+                return None;
+            }
             Kind::NodePool => {
                 self.pool_mut(&meta.pool).remove(now);
                 None

@@ -28,9 +28,11 @@ impl Watch {
 
 #[derive(Debug, Default)]
 pub struct Watches {
-    by_kind: [Watch; Kind::ALL.len()],
+    by_kind: [Watch; Kind::COUNT],
     /// The source is a recording that was made without checks, so it is judged by its gaps alone.
     pub(super) unchecked: bool,
+    /// Pods and PodDisruptionBudgets are among the sources.
+    pub has_workloads: bool,
     stopped_at: Option<Time>,
 }
 

@@ -101,7 +101,7 @@ fn as_found(subject: &Subject) -> Vec<Finding> {
     {
         let mut later = over_time(*subject);
         if let Some(calmest) =
-            (!later.is_empty()).then(|| partial::at_its_calmest(pool, subject.release.crd())).flatten()
+            (!later.is_empty()).then(|| partial::at_its_calmest(pool, subject.release.newest())).flatten()
         {
             let certain = over_time(Subject { pool: &calmest, ..*subject });
             later.retain(|one| {

@@ -2,9 +2,11 @@
 
 mod objects;
 mod scrape;
+mod workloads;
 
 pub use self::objects::*;
 pub use self::scrape::{Progress, Scrape};
+pub use self::workloads::*;
 use super::time::Time;
 
 #[derive(Debug)]
@@ -23,6 +25,9 @@ pub enum Fact {
     Synced(Kind),
     /// This kind's watch or list broke, and why. A new list follows.
     Gap(Kind, Option<String>),
+    /// The watch of Pods or PodDisruptionBudgets broke, and why. It will go on from where it was, with
+    /// `Synced` and no new list.
+    Interrupted(Kind, String),
     /// A check has shown that every change made to this pool before `as_of` has been delivered.
     CheckPassed {
         pool: Name,

@@ -1,12 +1,19 @@
 //! The objects of the cluster, cut down to what the audit reads.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
+use super::workloads::{Pdb, PodObject};
 use crate::core::provider::SilentDeletion;
 use crate::core::time::Time;
+
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+pub const ARCHITECTURE: &str = "kubernetes.io/arch";
 
 /// A name or a UID. A short one needs no allocation, and a long one is shared between indexes.
 pub type Name = smol_str::SmolStr;
@@ -19,12 +26,25 @@ pub enum Kind {
     NodeClaim,
     Node,
     Event,
+    Pod,
+    PodDisruptionBudget,
 }
 
 impl Kind {
-    pub const ALL: [Self; 4] = [Self::NodePool, Self::NodeClaim, Self::Node, Self::Event];
+    pub const ALWAYS_WATCHED: [Self; 4] = [Self::NodePool, Self::NodeClaim, Self::Node, Self::Event];
+    /// The kinds that `--workloads` adds.
+    pub const WORKLOADS: [Self; 2] = [Self::Pod, Self::PodDisruptionBudget];
+    pub const COUNT: usize = Self::ALWAYS_WATCHED.len() + Self::WORKLOADS.len();
     /// The kinds without which nothing can be judged.
     pub const REQUIRED: [Self; 3] = [Self::NodePool, Self::NodeClaim, Self::Node];
+
+    pub fn watched(with_workloads: bool) -> impl Iterator<Item = Self> {
+        Self::ALWAYS_WATCHED.into_iter().chain(Self::WORKLOADS.into_iter().filter(move |_| with_workloads))
+    }
+
+    pub fn is_workload(self) -> bool {
+        Self::WORKLOADS.contains(&self)
+    }
 
     /// The name of its resource, and of its source in metrics.
     pub fn plural(self) -> &'static str {
@@ -33,6 +53,8 @@ impl Kind {
             Self::NodeClaim => "nodeclaims",
             Self::Node => "nodes",
             Self::Event => "events",
+            Self::Pod => "pods",
+            Self::PodDisruptionBudget => "poddisruptionbudgets",
         }
     }
 }
@@ -43,17 +65,21 @@ pub enum Object {
     Claim(Box<ClaimObject>),
     Node(NodeObject),
     Event(EventObject),
+    Pod(Box<PodObject>),
+    Pdb(Box<Pdb>),
     Unreadable(Unreadable),
 }
 
 impl Object {
-    /// `None` for an Event, which is never followed from one state to the next.
+    /// `None` for the kinds that no verdict rests on.
     pub fn identity(&self) -> Option<(Kind, &Meta)> {
         match self {
             Self::Pool(pool) => Some((Kind::NodePool, &pool.meta)),
             Self::Claim(claim) => Some((Kind::NodeClaim, &claim.meta)),
             Self::Node(node) => Some((Kind::Node, &node.meta)),
-            Self::Unreadable(object) if object.kind != Kind::Event => Some((object.kind, &object.meta)),
+            Self::Unreadable(object) if Kind::REQUIRED.contains(&object.kind) => {
+                Some((object.kind, &object.meta))
+            }
             _ => None,
         }
     }
@@ -74,6 +100,15 @@ pub struct PoolObject {
     pub meta: Meta,
     /// The NodePool without its status.
     pub document: serde_json::Value,
+    pub status: PoolStatus,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PoolStatus {
+    /// Set while its `NodeClassReady` is False.
+    pub node_class_failure: Option<Condition>,
+    /// What its nodes add up to, which its limits are held against.
+    pub resources: BTreeMap<Name, Name>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -97,8 +132,12 @@ pub struct ClaimObject {
     pub disruption_reason: Option<Condition>,
     /// The latest.
     pub reboot: Option<Box<Reboot>>,
-    /// Why it has not launched, as its condition has it.
-    pub launch_error: Option<Box<str>>,
+    /// Why it has not launched, registered or initialized, as its conditions have it.
+    pub start_error: Option<Box<str>>,
+    /// Its pods are gone, and its volumes are not yet detached.
+    pub awaits_volumes: bool,
+    pub image: Option<Name>,
+    pub architecture: Option<Name>,
     pub instance_type: Option<Name>,
     pub zone: Option<Name>,
     pub capacity_type: Option<Name>,
@@ -124,7 +163,7 @@ pub struct Reboot {
     pub message: Name,
 }
 
-/// A condition that is true.
+/// A condition that has the status which is of interest.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Condition {
     pub since: Option<Time>,

@@ -13,6 +13,9 @@ pub struct Scrape {
     /// The provider's version, not the core library's.
     pub version: Option<String>,
     pub has_unsynced_time: bool,
+    /// Its cluster state is not synced, and for how many seconds if it says so.
+    pub is_unsynced: bool,
+    pub unsynced_seconds: u32,
     pub has_v0_series: bool,
     /// The controller that repairs nodes whatever the budgets say.
     pub has_repair_controller: bool,

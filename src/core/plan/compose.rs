@@ -25,7 +25,9 @@ pub fn compose(request: &Request) -> Result<Composed, PlanError> {
     match () {
         () if before.has_invalid_schedule() => return Err(PlanError::InvalidSchedule),
         () if !request.is_v1() && !request.others().is_empty() => return Err(PlanError::OldApi),
-        () if request.reasons.contains(&Reason::Unhealthy) && !request.release.crd().has_budgeted_repair => {
+        () if request.reasons.contains(&Reason::Unhealthy)
+            && !request.release.newest().has_budgeted_repair =>
+        {
             return Err(PlanError::NoRepairReason);
         }
         () => {}

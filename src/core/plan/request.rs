@@ -53,7 +53,7 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn is_v1(&self) -> bool {
-        self.release.crd().has_v1_api && !self.from.is_some_and(NodePool::is_v1beta1)
+        self.release.newest().has_v1_api && !self.from.is_some_and(NodePool::is_v1beta1)
     }
 
     /// Repair is named only by someone who has named it before.

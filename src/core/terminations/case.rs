@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 
 use super::cause::{Removal, Support};
 use super::record::{Cause, Termination};
-use super::{Next, Update, conclusion};
+use super::{Next, Update, conclusion, progress};
 use crate::core::history::{
     CORRECTABLE_FOR, Claim, Confirmation, History, JUDGEABLE_FOR, LAG, LONGEST_LAG, Mark,
 };
@@ -61,7 +61,8 @@ impl Case {
 
     pub fn advance(&mut self, history: &History, claim: &Claim, grace: Grace) -> Option<Update> {
         if self.is_counted() {
-            return None;
+            let again = Termination::clone(self.listed.as_ref()?);
+            return self.correct(history, claim, again);
         }
         let marked = self.judgement(history, claim, grace);
         let marked =
@@ -74,6 +75,8 @@ impl Case {
         } else {
             self.earlier.violation.clone().or(marked).or(self.earlier.suspicion.clone())
         };
+        let current =
+            current.map(|one| Arc::new(progress::add(history, claim, Arc::unwrap_or_clone(one), None)));
         if current == self.listed {
             return None;
         }
@@ -102,8 +105,24 @@ impl Case {
         }
         again.corrected_from =
             listed.corrected_from.or(Some(listed.cause)).filter(|first| *first != again.cause);
+        self.correct(history, claim, again)
+    }
+
+    /// Replaces the counted record, if this one or the node's progress differs from it.
+    fn correct(&mut self, history: &History, claim: &Claim, again: Termination) -> Option<Update> {
+        let listed = self.listed.as_deref()?;
+        let again =
+            Some(progress::add(history, claim, again, Some(listed))).filter(|again| again != listed)?;
+        let has_new_cause = gist(&again) != gist(listed);
+        let forced_more = again.forced_pods() > listed.forced_pods();
         let termination = self.listed.insert(Arc::new(again)).clone();
-        Some(Update::Corrected { announce: self.is_news(&termination), termination })
+        let announce = has_new_cause && self.is_news(&termination) || forced_more;
+        Some(Update::Corrected { announce, termination })
+    }
+
+    /// How many of its pods are in the pool's count of forced ones.
+    pub fn forced_pods(&self) -> usize {
+        self.listed.as_ref().filter(|listed| listed.counted).map_or(0, |listed| listed.forced_pods())
     }
 
     /// Whether the claim has been gone for so long that it bears on no mark.

@@ -176,6 +176,11 @@ fn termination(claim: &Claim, cause: Cause, decided_at: Option<Time>, judgement:
         deleted_at: claim.deletion.map(|deletion| deletion.at),
         explanation: judgement.explanation,
         counted: false,
+        leaving: false,
+        drained_at: None,
+        gone_at: None,
+        pods: None,
+        pods_partial: false,
         evidence: Evidence { grounds: judgement.grounds, timeline: Vec::new() },
     }
 }

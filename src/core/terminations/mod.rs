@@ -2,11 +2,14 @@
 //!
 //! A mark is judged once it has settled and Karpenter has confirmed it. Ten seconds after the
 //! deletion begins, `cause` says what really took the node, and the `conclusion` is counted. Evidence
-//! that comes in the minutes after that corrects the record.
+//! that comes in the minutes after that corrects the record, and `progress` follows the node until it is gone.
 
 mod case;
 mod cause;
 mod conclusion;
+mod drift_cause;
+mod pods;
+mod progress;
 mod record;
 mod timeline;
 mod totals;
@@ -18,6 +21,8 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use self::case::Case;
+pub use self::drift_cause::drift_cause;
+pub use self::pods::{Force, HitPod};
 pub use self::record::{Basis, Cause, Evidence, Instance, Step, Termination};
 pub use self::totals::Totals;
 use super::history::{Claim, History};
@@ -104,10 +109,9 @@ impl Terminations {
                 updates.push(Update::CheckWanted { pool: mark.pool.clone(), as_of: history.now() });
             }
         }
+        let forced_before = case.forced_pods();
         if let Some(update) = case.advance(history, claim, self.grace) {
-            if let Update::Listed { termination, .. } = &update {
-                self.totals.entry(termination.nodepool.clone()).or_default().add(termination);
-            }
+            add_up(&mut self.totals, &update, case.forced_pods() - forced_before);
             updates.push(update);
         }
         let next = case.next(history, claim);
@@ -120,15 +124,12 @@ impl Terminations {
     /// Looks again at every cause that can still be corrected.
     pub fn reconsider(&mut self, history: &History) -> Vec<Update> {
         let cases = self.cases.iter_mut().filter_map(|(uid, case)| {
-            Some((uid, case.reconsider(history, history.claim(uid)?, self.grace)?))
+            let forced_before = case.forced_pods();
+            let update = case.reconsider(history, history.claim(uid)?, self.grace)?;
+            add_up(&mut self.totals, &update, case.forced_pods() - forced_before);
+            Some((uid, update))
         });
-        let updates = cases.sorted_by_key(|(uid, _)| *uid).map(|(_, update)| update).collect_vec();
-        for update in &updates {
-            if let Update::Corrected { termination, .. } = update {
-                self.totals_mut(&termination.nodepool).correct(termination);
-            }
-        }
-        updates
+        cases.sorted_by_key(|(uid, _)| *uid).map(|(_, update)| update).collect()
     }
 
     pub fn is_retired(&self, history: &History, claim: &Claim) -> bool {
@@ -147,5 +148,17 @@ impl Terminations {
     /// The clock jumped back, so the times of these are now in the future.
     pub fn forget_checks(&mut self) {
         self.checks_wanted.clear();
+    }
+}
+
+fn add_up(totals: &mut BTreeMap<Name, Totals>, update: &Update, newly_forced: usize) {
+    let (Update::Listed { termination, .. } | Update::Corrected { termination, .. }) = update else { return };
+    let totals = totals.entry(termination.nodepool.clone()).or_default();
+    match update {
+        Update::Listed { .. } => totals.add(termination),
+        _ => totals.correct(termination),
+    }
+    if newly_forced > 0 {
+        *totals.forced_pods.entry(termination.cause).or_default() += newly_forced as u64;
     }
 }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
+use super::pods::HitPod;
 use crate::core::budget::Reason;
 use crate::core::judge::{Grounds, Verdict, Violation};
 use crate::core::observation::{ClaimObject, Name};
@@ -96,6 +97,20 @@ pub struct Termination {
     pub counted: bool,
     #[serde(default)]
     pub instance: Option<Instance>,
+    /// Its deletion has begun, and the NodeClaim is still there.
+    #[serde(default)]
+    pub leaving: bool,
+    /// When its drain was over. This and `gone_at` are set only if we saw the NodeClaim go.
+    #[serde(default)]
+    pub drained_at: Option<Time>,
+    #[serde(default)]
+    pub gone_at: Option<Time>,
+    /// `None` if pods were not watched.
+    #[serde(default)]
+    pub pods: Option<Vec<HitPod>>,
+    /// Pods were not watched all the while, so some may be missing.
+    #[serde(default)]
+    pub pods_partial: bool,
     pub evidence: Evidence,
 }
 
@@ -103,6 +118,29 @@ impl Termination {
     /// When it happened, for putting terminations in order.
     pub fn time(&self) -> Time {
         self.decided_at.or(self.deleted_at).unwrap_or_default()
+    }
+
+    pub fn forced_pods(&self) -> usize {
+        self.pods.iter().flatten().filter(|pod| pod.forced).count()
+    }
+
+    /// What stands above the list of its pods.
+    pub fn pods_heading(&self) -> &'static str {
+        match (self.pods.as_deref(), self.pods_partial) {
+            (None, _) => "Its pods were not watched.",
+            (Some([]), _) => "It had no pods that had to move.",
+            (Some(_), true) => "Its pods, as far as they were seen:",
+            (Some(_), false) => "Its pods:",
+        }
+    }
+
+    /// What has happened to the node so far.
+    pub fn verb(&self) -> &'static str {
+        match self.deleted_at {
+            None => "was marked",
+            Some(_) if self.leaving => "is being deleted",
+            Some(_) => "went",
+        }
     }
 
     pub fn correction(&self) -> Option<String> {
@@ -119,6 +157,7 @@ impl Termination {
         let (explanation, _) = self.explanation.split_once(AFTERWARDS).unwrap_or((&self.explanation, ""));
         let mut kept =
             Self { deleted_at: None, counted: false, explanation: explanation.into(), ..self.clone() };
+        (kept.leaving, kept.drained_at, kept.gone_at, kept.pods) = Default::default();
         kept.evidence.timeline.retain(|step| Some(step.at) != self.deleted_at);
         kept.verdict.is_violation().then_some(kept)
     }

@@ -1,5 +1,6 @@
 //! The steps of one termination, each either seen or inferred.
 
+use super::drift_cause::drift_cause;
 use super::record::{Basis, Cause, Step, Termination};
 use crate::core::history::{Claim, Confirmation, EventKind, History, LAG, Seen};
 use crate::core::time::Time;
@@ -10,8 +11,8 @@ pub fn of(history: &History, claim: &Claim, termination: &Termination) -> Vec<St
     let mut step = |at: Option<Time>, basis, what| steps.extend(at.map(|at| Step { at, basis, what }));
 
     step(object.meta.created_at, Basis::Seen, "NodeClaim created".into());
-    if let Some(drift) = &object.drifted {
-        step(drift.since, Basis::Seen, format!("Drifted ({})", drift.detail).into());
+    if let Some((drift, cause)) = object.drifted.as_ref().zip(drift_cause(history, claim)) {
+        step(drift.since, Basis::Seen, format!("Drifted ({cause})").into());
     }
     if let Some(reboot) = &object.reboot {
         step(
@@ -66,7 +67,6 @@ pub fn of(history: &History, claim: &Claim, termination: &Termination) -> Vec<St
             );
         }
         step(node.and_then(|node| node.object.meta.deleted_at), Basis::Seen, "Node began draining".into());
-        step(claim.gone_at.filter(|_| deletion.seen != Seen::Never), Basis::Seen, "NodeClaim gone".into());
     }
     steps.sort_by_key(|step| step.at.timestamp());
     steps

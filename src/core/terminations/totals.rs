@@ -9,6 +9,7 @@ use crate::core::time::Time;
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
     pub counts: BTreeMap<(Cause, Verdict), u64>,
+    pub forced_pods: BTreeMap<Cause, u64>,
     pub last_violations: BTreeMap<Verdict, Time>,
     pub last_suspicion: Option<Time>,
 }

@@ -11,6 +11,7 @@ use crate::core::budget::Allowed;
 use crate::core::budget::window::clock;
 use crate::core::explain::{Allowance, Day, Week};
 use crate::core::release;
+use crate::core::rollout::{NamedNode, Rollout};
 use crate::core::time::Time;
 
 const PAGE: usize = 100;
@@ -51,9 +52,16 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
             json!(site.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?)
         }
         ["why", name] => json!(site.why(name).await?),
+        ["why", kind, name] if let Some(subject) = query.subject(kind, name) => {
+            json!(site.why_workload(subject).await?)
+        }
+        ["rollout"] => {
+            let request = query.rollout().map_err(Failure::BadRequest)?;
+            json!(Rollout::of(&*site.snapshot().await?, request))
+        }
         _ => {
             return Err(Failure::NotFound(
-                "There is no such route; the API has status, nodepools, terminations and why/NAME.".into(),
+                "There is no such route; the API has status, nodepools, terminations, rollout, why/NAME and why/KIND/NAME.".into(),
             ));
         }
     })
@@ -96,6 +104,9 @@ fn pool(view: &PoolView, now: Time) -> Value {
         "last_violations": view.totals.last_violations,
         "last_suspicion": view.totals.last_suspicion,
         "drift": view.drift,
+        "held_nodes": view.held.as_ref().map(|_| NamedNode::all(view)),
+        "stalls": view.held.as_ref().map(|held| &held.stalls),
+        "replacement_loop": view.replacement_loop,
         "repair": view.repair,
         "churn": view.churn,
         "expiring_in_freeze": view.expiring,

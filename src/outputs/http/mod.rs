@@ -26,6 +26,7 @@ use super::metrics::{self, Exposition, SelfMetrics};
 use crate::core::audit::Snapshot;
 use crate::core::audit::attention::{self, Concern, Urgency};
 use crate::core::diagnoses::why::Answer;
+use crate::core::diagnoses::workload::{Subject, TERMINATIONS_SHOWN, WorkloadAnswer};
 use crate::core::terminations::Termination;
 
 #[derive(Clone)]
@@ -148,13 +149,17 @@ impl Site {
     }
 
     async fn why(&self, name: &str) -> Result<Answer, Failure> {
-        let asked = name.to_owned();
-        let (at, staying) = self
-            .audit
-            .ask(move |audit| (audit.now(), audit.staying(&asked)))
-            .await
-            .ok_or(Failure::Stuck("audit"))?;
-        Answer::of(at, staying, self.termination(name).await?)
-            .ok_or_else(|| Failure::no("Node or NodeClaim", name))
+        let (asked, latest) = (name.to_owned(), self.termination(name).await?);
+        let answer = self.audit.ask(move |audit| audit.why(&asked, latest)).await;
+        answer.ok_or(Failure::Stuck("audit"))?.ok_or_else(|| Failure::no("Node or NodeClaim", name))
+    }
+
+    async fn why_workload(&self, subject: Subject) -> Result<WorkloadAnswer, Failure> {
+        let unknown = Failure::NotFound(format!("No {subject} is known."));
+        let hits = self
+            .find(Filter { hit: Some(subject.clone()), limit: TERMINATIONS_SHOWN, ..Filter::default() })
+            .await?;
+        let answer = self.audit.ask(move |audit| WorkloadAnswer::of(audit.history(), subject, hits)).await;
+        answer.ok_or(Failure::Stuck("audit"))?.ok_or(unknown)
     }
 }

@@ -8,6 +8,8 @@ use strum::VariantArray;
 
 use crate::core::audit::attention::{Concern, Urgency};
 use crate::core::audit::{PoolView, Snapshot};
+use crate::core::diagnoses::workload::Subject;
+use crate::core::rollout::{self, Deadline};
 use crate::core::terminations::Termination;
 use crate::core::time;
 use crate::outputs::ledger::Filter;
@@ -26,6 +28,12 @@ pub struct Query {
     pub attention: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub node: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub deadline: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub replace_time: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub cause: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -105,6 +113,7 @@ impl Query {
         Ok(Filter {
             name: given(&self.node).map(Into::into),
             nodepool: given(&self.nodepool).map(Into::into),
+            hit: None,
             cause: one_of("cause", &self.cause)?,
             verdict: one_of("verdict", &self.verdict)?,
             suspected: flag("suspected", &self.suspected)?,
@@ -115,6 +124,17 @@ impl Query {
                 .transpose()?,
             limit: self.limit(default_limit)? + 1,
         })
+    }
+
+    pub fn rollout(&self) -> Result<rollout::Request, String> {
+        Ok(rollout::Request {
+            deadline: given(&self.deadline).map(Deadline::parse).transpose()?,
+            replace_time: given(&self.replace_time).map(rollout::parse_replace_time).transpose()?,
+        })
+    }
+
+    pub fn subject(&self, kind: &str, name: &str) -> Option<Subject> {
+        Subject::new(kind, name, given(&self.namespace))
     }
 
     pub fn page_of(found: Vec<Termination>, filter: &Filter) -> Paged<Termination> {

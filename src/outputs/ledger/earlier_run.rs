@@ -6,6 +6,7 @@ use rusqlite::Row;
 use super::store::{IS_SUSPECTED, Result, Store, decode};
 use crate::core::audit::{EarlierClaims, EarlierTotals, KnownClaim};
 use crate::core::diagnoses::drift::LOOKBACK_DAYS;
+use crate::core::diagnoses::pace::{Replacement, SAMPLES_KEPT};
 use crate::core::observation::Name;
 use crate::core::time::Time;
 
@@ -23,9 +24,14 @@ impl Store {
             WHERE verdict IN ('during_freeze', 'over_budget', 'out_of_window') GROUP BY nodepool, verdict";
         let suspicions =
             format!("SELECT nodepool, max(time_ms) FROM terminations WHERE {IS_SUSPECTED} GROUP BY nodepool");
+        let since = (now - TimeDelta::days(LOOKBACK_DAYS)).timestamp_millis();
         let drift = format!(
-            "SELECT nodepool, time_ms FROM terminations WHERE cause = 'drifted' AND counted AND time_ms >= {}",
-            (now - TimeDelta::days(LOOKBACK_DAYS)).timestamp_millis()
+            "SELECT nodepool, time_ms FROM terminations WHERE cause = 'drifted' AND counted AND time_ms >= {since}"
+        );
+        let timed = format!(
+            "SELECT nodepool, record FROM terminations WHERE uid IN (SELECT uid FROM (
+                 SELECT uid, row_number() OVER (PARTITION BY nodepool ORDER BY time_ms DESC) AS age FROM terminations
+                 WHERE cause = 'drifted' AND counted AND time_ms >= {since}) WHERE age <= {SAMPLES_KEPT}) ORDER BY time_ms"
         );
         let pool_and_time = |row: &Row| Ok((name(row, 0)?, time(row, 1)?));
         Ok(EarlierTotals {
@@ -35,6 +41,9 @@ impl Store {
             })?,
             last_suspicions: self.rows(&suspicions, pool_and_time)?,
             drift_replacements: self.rows(&drift, pool_and_time)?,
+            timed_replacements: self.rows(&timed, |row| {
+                Ok((name(row, 0)?, Replacement::of(&decode(&row.get::<_, String>(1)?)?)))
+            })?,
         })
     }
 

@@ -8,6 +8,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, named_params, params};
 
 use crate::core::audit::KnownClaim;
 use crate::core::cluster::ClusterIdentity;
+use crate::core::diagnoses::workload::Subject;
 use crate::core::judge::Verdict;
 use crate::core::observation::Name;
 use crate::core::terminations::{Cause, Termination};
@@ -58,6 +59,8 @@ pub struct Filter {
     /// A UID, a NodeClaim's name or a Node's.
     pub name: Option<String>,
     pub nodepool: Option<String>,
+    /// A pod or a workload that was hit.
+    pub hit: Option<Subject>,
     pub cause: Option<Cause>,
     pub verdict: Option<Verdict>,
     pub suspected: Option<bool>,
@@ -198,11 +201,21 @@ impl Store {
             "SELECT record FROM terminations WHERE {by_name}
              AND (:pool IS NULL OR nodepool = :pool) AND (:cause IS NULL OR cause = :cause) AND (:verdict IS NULL OR verdict = :verdict)
              AND (:suspected IS NULL OR {IS_SUSPECTED} = :suspected)
+             AND (:hit IS NULL OR instr(record, :hit) AND EXISTS (SELECT 1 FROM json_each(record, '$.pods')
+                  WHERE value ->> :hit_field = :hit AND (:namespace IS NULL OR value ->> 'namespace' = :namespace)))
              AND time_ms >= :since AND time_ms < :until AND (time_ms, uid) < (:before_ms, :before_uid)
              ORDER BY time_ms DESC, uid DESC LIMIT :limit"
         ))?;
         let (before_ms, before_uid) = filter.before.clone().unwrap_or((i64::MAX, String::new()));
+        let hit = filter.hit.as_ref().map(|hit| match hit.is_pod() {
+            true => ("name", hit.name.to_string()),
+            false => ("workload", format!("{}/{}", hit.kind, hit.name)),
+        });
+        let (hit_field, hit) = hit.unzip();
         let values = named_params! {
+            ":hit": hit,
+            ":hit_field": hit_field,
+            ":namespace": filter.hit.as_ref().and_then(|hit| hit.namespace.as_deref()),
             ":name": filter.name,
             ":pool": filter.nodepool,
             ":cause": filter.cause.map(<&str>::from),

@@ -25,12 +25,13 @@ impl Collector for AuditMetrics {
         self.terminations(&mut families)?;
         self.diagnoses(&mut families)?;
         self.repair(&mut families)?;
+        self.holds(&mut families)?;
         self.sources(&mut families)
     }
 }
 
 impl AuditMetrics {
-    fn by_pool<V>(
+    pub(super) fn by_pool<V>(
         &self,
         value: impl Fn(&PoolView) -> Option<V>,
     ) -> impl Iterator<Item = ([(&str, &str); 1], V)> {

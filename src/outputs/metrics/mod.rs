@@ -1,6 +1,7 @@
 //! `/metrics`. Every series is worked out from a snapshot, so nothing outlives its cause.
 
 mod audit;
+mod holds;
 mod process;
 
 use std::fmt;

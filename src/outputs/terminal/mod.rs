@@ -4,8 +4,10 @@ pub mod explain;
 pub mod plan;
 pub mod replay;
 pub mod report;
+pub mod rollout;
 mod week;
 pub mod why;
+pub mod workload;
 
 use std::fmt::Write;
 

@@ -56,6 +56,9 @@ pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> Str
     if let suspected @ 1.. = terminations.iter().filter(|one| one.suspected.is_some()).count() {
         summary += &format!(" {} looked unlawful, but could not be proven.", count(suspected, "disruption"));
     }
+    if let forced @ 1.. = terminations.iter().map(|one| one.forced_pods()).sum() {
+        summary += &format!(" They removed {} by force.", count(forced, "protected pod"));
+    }
     if mismatches.iter().any(|one| one.kind == MismatchKind::Wrong) {
         summary += " Karpenter wrote a wrong value to its gauge.";
     } else if !shown.is_empty() {

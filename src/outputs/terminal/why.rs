@@ -6,6 +6,8 @@ use anstyle::AnsiColor;
 
 use super::{BOLD, columns, paragraph, styled_paragraph};
 use crate::core::budget::describe;
+use crate::core::diagnoses::holds::Hold;
+use crate::core::diagnoses::leaving::Leaving;
 use crate::core::diagnoses::why::{Answer, Staying};
 use crate::core::observation::Name;
 use crate::core::terminations::{Instance, Termination};
@@ -14,12 +16,15 @@ use crate::core::words::{list_some, printable};
 
 pub fn render(answer: &Answer) -> String {
     let mut out = String::new();
-    if let Some(staying) = &answer.staying {
+    if let Some(staying) = answer.only_staying() {
         stays(&mut out, staying, answer.at);
+    }
+    if let Some(leaving) = &answer.leaving {
+        leaves(&mut out, leaving, answer.at);
     }
     if let Some(termination) = &answer.termination {
         if !out.is_empty() {
-            out += "\nEarlier:\n";
+            out += if termination.leaving { "\n" } else { "\nEarlier:\n" };
         }
         went(&mut out, termination);
     }
@@ -38,20 +43,27 @@ fn names(out: &mut String, node: Option<&Name>, pool: &Name, instance: Option<&I
 }
 
 fn went(out: &mut String, one: &Termination) {
+    let is_first = out.is_empty() || !one.leaving;
     let style = if one.verdict.is_violation() { AnsiColor::Red.on_default().bold() } else { BOLD };
-    let verb = if one.deleted_at.is_some() { "went" } else { "was marked" };
+    let verb = one.verb();
     styled_paragraph(
         out,
         style,
         "",
         &format!("{} {verb}: {}, {}", one.nodeclaim, one.cause, super::verdict(one)),
     );
-    names(out, one.node.as_ref(), &one.nodepool, one.instance.as_ref());
+    if is_first {
+        names(out, one.node.as_ref(), &one.nodepool, one.instance.as_ref());
+    }
     paragraph(out, "", &one.explanation);
     one.correction().iter().for_each(|correction| paragraph(out, "", correction));
     out.push('\n');
     for step in &one.evidence.timeline {
         paragraph(out, &format!("  {}  {:8}  ", stamp(step.at), step.basis.to_string()), &step.what);
+    }
+    if let Some(pods) = &one.pods {
+        _ = writeln!(out, "\n{}", one.pods_heading());
+        pods.iter().for_each(|pod| paragraph(out, "  ", &pod.describe()));
     }
     if let Some(budgets) = one.evidence.grounds.budgets.as_array() {
         _ = writeln!(out, "\nThe budgets then:{}", if budgets.is_empty() { " none" } else { "" });
@@ -72,7 +84,27 @@ fn stays(out: &mut String, staying: &Staying, now: Time) {
     styled_paragraph(out, BOLD, "", &format!("{} is still there, as of {}", staying.nodeclaim, stamp(now)));
     names(out, staying.node.as_ref(), &staying.nodepool, staying.instance.as_ref());
     paragraph(out, "", &staying.summary);
-    for hold in &staying.holds {
+    holds(out, &staying.holds, now);
+    for note in staying.occupancy().iter().chain(&staying.notes).chain([&staying.expiry(now)]) {
+        out.push('\n');
+        paragraph(out, "", note);
+    }
+}
+
+fn leaves(out: &mut String, leaving: &Leaving, now: Time) {
+    styled_paragraph(
+        out,
+        BOLD,
+        "",
+        &format!("{} is leaving, but still there as of {}", leaving.nodeclaim, stamp(now)),
+    );
+    names(out, leaving.node.as_ref(), &leaving.nodepool, leaving.instance.as_ref());
+    paragraph(out, "", &leaving.summary);
+    holds(out, &leaving.holds, now);
+}
+
+fn holds(out: &mut String, holds: &[Hold], now: Time) {
+    for hold in holds {
         out.push('\n');
         let until = hold
             .until
@@ -80,11 +112,13 @@ fn stays(out: &mut String, staying: &Staying, now: Time) {
             .unwrap_or_default();
         styled_paragraph(out, BOLD, "", &format!("Holding {}{until}", hold.holds));
         paragraph(out, "  ", &hold.explanation);
+        for pod in &hold.pod_details {
+            paragraph(out, "  - ", &format!("{} ({})", pod.pod, pod.workload));
+            paragraph(out, "    ", &pod.explanation);
+        }
         if !hold.commands.is_empty() {
             paragraph(out, "  ", "To unblock it, once you know why they are unhealthy:");
         }
         hold.commands.iter().for_each(|command| _ = writeln!(out, "    {}", printable(command)));
     }
-    out.push('\n');
-    paragraph(out, "", &staying.expiry(now));
 }

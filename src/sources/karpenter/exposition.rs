@@ -20,6 +20,7 @@ const RUNS: &str = "karpenter_voluntary_disruption_decision_evaluation_duration_
 const DECISIONS: &str = "karpenter_voluntary_disruption_decisions_total";
 const DISRUPTED: &str = "karpenter_nodeclaims_disrupted_total";
 const UNSYNCED_TIME: &str = "karpenter_cluster_state_unsynced_time_seconds";
+const SYNCED: &str = "karpenter_cluster_state_synced";
 const BUILD: &str = "karpenter_build_info";
 const LEADER: &str = "leader_election_master_status";
 const STARTED: &str = "process_start_time_seconds";
@@ -43,8 +44,8 @@ fn wanted(line: &[u8]) -> Option<&str> {
     let has = |text: &str| memchr::memmem::find(line, text.as_bytes()).is_some();
     match name {
         RECONCILES => has("\"disruption\"") || has("\"node.health\""),
-        V0_CANDIDATES | V0_RUNS | CANDIDATES | RUNS | DECISIONS | DISRUPTED | UNSYNCED_TIME | BUILD
-        | LEADER | STARTED => true,
+        V0_CANDIDATES | V0_RUNS | CANDIDATES | RUNS | DECISIONS | DISRUPTED | UNSYNCED_TIME | SYNCED
+        | BUILD | LEADER | STARTED => true,
         _ => name.starts_with(POOL_SERIES),
     }
     .then_some(name)
@@ -131,7 +132,10 @@ pub fn parse(body: &str) -> Result<Scrape, ExpositionError> {
             (RECONCILES, _) if label("controller") == "node.health" => scrape.has_repair_controller = true,
             (RECONCILES, _) if label("result") == "error" => add(&mut scrape.progress.errors),
             (V0_CANDIDATES | V0_RUNS, _) => scrape.has_v0_series = true,
-            (UNSYNCED_TIME, _) => scrape.has_unsynced_time = true,
+            (UNSYNCED_TIME, _) => {
+                (scrape.has_unsynced_time, scrape.unsynced_seconds) = (true, sample.value as u32)
+            }
+            (SYNCED, _) => scrape.is_unsynced = sample.value == 0.0,
             (BUILD, _) => scrape.version = sample.label("version").map(Into::into),
             (LEADER, _) => *leads.get_or_insert(false) |= sample.value == 1.0,
             (STARTED, _) => scrape.started = Some(sample.value),

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::api::{Api, JSON};
 use super::error::ApiError;
 use crate::core::observation::Kind;
-use crate::sources::object::KubeObject;
+use crate::sources::object::{KubeObject, Shape, Workload};
 
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -22,17 +22,33 @@ pub fn path(kind: Kind) -> &'static str {
         Kind::Node => "/api/v1/nodes",
         // Events about objects that have no namespace land in this one.
         Kind::Event => "/api/v1/namespaces/default/events",
+        Kind::Pod => "/api/v1/pods",
+        Kind::PodDisruptionBudget => "/apis/policy/v1/poddisruptionbudgets",
     }
 }
 
 pub fn selector(kind: Kind) -> (&'static str, &'static str) {
-    ("fieldSelector", if kind == Kind::Event { "involvedObject.kind!=Pod" } else { "" })
+    let fields = match kind {
+        Kind::Event => "involvedObject.kind!=Pod",
+        Kind::Pod => "spec.nodeName!=",
+        _ => "",
+    };
+    ("fieldSelector", fields)
 }
 
 #[derive(Deserialize)]
 struct Page<T> {
     metadata: PageMetadata,
     items: Option<Vec<T>>,
+}
+
+impl<T> Page<T> {
+    fn map<U>(self, convert: impl Fn(T) -> U) -> Page<U> {
+        Page {
+            metadata: self.metadata,
+            items: self.items.map(|items| items.into_iter().map(convert).collect()),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -76,6 +92,10 @@ impl<'a> Pages<'a> {
         }
     }
 
+    pub fn matching(self, fields: &'a str) -> Self {
+        Self { selector: ("fieldSelector", fields), ..self }
+    }
+
     /// What Karpenter before 1.0 serves.
     pub fn old_pools(api: &'a Api) -> Self {
         Self { path: "/apis/karpenter.sh/v1beta1/nodepools", ..Self::all(api, Kind::NodePool) }
@@ -104,7 +124,9 @@ impl<'a> Pages<'a> {
     }
 
     pub async fn next(&mut self) -> Result<Option<Vec<KubeObject>>, ApiError> {
-        let mut page = self.next_as(decode).await?;
+        let mut page = self
+            .next_as(if self.kind.is_workload() { decode::<Workload> } else { decode::<KubeObject> })
+            .await?;
         page.iter_mut().flatten().for_each(|item| item.set_kind(self.kind));
         Ok(page)
     }
@@ -136,15 +158,12 @@ impl<'a> Pages<'a> {
 }
 
 /// One object that does not decode must not cost us its page.
-fn decode(bytes: &[u8]) -> serde_json::Result<Page<KubeObject>> {
-    serde_json::from_slice(bytes).or_else(|_| {
-        let text = String::from_utf8_lossy(bytes);
-        let Page::<&RawValue> { metadata, items } = serde_json::from_str(&text)?;
-        Ok(Page {
-            metadata,
-            items: items.map(|items| items.iter().map(|raw| KubeObject::decode(raw.get())).collect()),
-        })
-    })
+fn decode<S: Shape>(bytes: &[u8]) -> serde_json::Result<Page<KubeObject>> {
+    if let Ok(page) = serde_json::from_slice::<Page<S>>(bytes) {
+        return Ok(page.map(S::into));
+    }
+    let text = String::from_utf8_lossy(bytes);
+    Ok(serde_json::from_str::<Page<&RawValue>>(&text)?.map(|raw| KubeObject::decode::<S>(raw.get())))
 }
 
 pub fn explain_missing(kind: Kind, error: ApiError) -> ApiError {

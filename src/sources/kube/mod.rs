@@ -1,4 +1,4 @@
-//! The cluster as a source: four watches, and the check that backs an accusation.
+//! The cluster as a source: its watches, and the check that backs an accusation.
 
 mod api;
 mod check;
@@ -63,9 +63,15 @@ pub struct Watches {
 }
 
 impl Watches {
-    pub fn start(api: &Api, inputs: &Sender<Input>, requests: &Requests, tasks: &mut JoinSet<()>) -> Self {
+    pub fn start(
+        api: &Api,
+        with_workloads: bool,
+        inputs: &Sender<Input>,
+        requests: &Requests,
+        tasks: &mut JoinSet<()>,
+    ) -> Self {
         let (mut checked, cluster) = (Vec::new(), OwnCluster::default());
-        for kind in Kind::ALL {
+        for kind in Kind::watched(with_workloads) {
             for (verb, succeeded) in itertools::iproduct!(["list", "watch"], [true, false]) {
                 requests.counter(kind, verb, succeeded);
             }
@@ -81,7 +87,11 @@ impl Watches {
             tasks.spawn(watch.run(told_to_relist));
             checked.push(Checked { kind, delivered, relist });
         }
-        let relists = checked.iter().map(|watch| watch.relist.clone()).collect();
+        let relists = checked
+            .iter()
+            .filter(|watch| !watch.kind.is_workload())
+            .map(|watch| watch.relist.clone())
+            .collect();
         checked.retain(|watch| Kind::REQUIRED.contains(&watch.kind));
         Self { relists, checker: Arc::new(Checker::new(api.clone(), checked)), inputs: inputs.clone() }
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Api, ApiError, Pages};
 use crate::core::audit::{Audit, Forecaster, Settings, Snapshot};
-use crate::core::observation::{Fact, Kind, Object, Observation};
+use crate::core::observation::{Fact, Kind, Observation};
 use crate::core::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
 use crate::core::source::Source;
 use crate::sources::manifests::Loaded;
@@ -42,19 +42,26 @@ async fn whole(mut pages: Pages<'_>) -> Result<Vec<Value>, ApiError> {
 
 /// The pools' sizes and who uses their budgets, counted as the exporter counts them.
 pub async fn snapshot(api: &Api) -> Result<Snapshot, ApiError> {
-    let (mut audit, at) = (Audit::new(Settings::default()), Utc::now());
-    for kind in Kind::REQUIRED {
-        let facts =
-            objects(Pages::all(api, kind)).await?.into_iter().map(Fact::Added).chain([Fact::Synced(kind)]);
-        facts.for_each(|fact| audit.observe(Observation { at, fact }));
-    }
-    Ok(Forecaster::default().snapshot(audit.state()))
+    Ok(Forecaster::default().snapshot(audit(api).await?.state()))
 }
 
-async fn objects(mut pages: Pages<'_>) -> Result<Vec<Object>, ApiError> {
-    let mut objects = Vec::new();
-    while let Some(page) = pages.next().await? {
-        objects.extend(page.into_iter().filter_map(|object| object.into_object()));
+/// An audit that has seen the pools and their nodes as they are now, and no past.
+pub async fn audit(api: &Api) -> Result<Audit, ApiError> {
+    let mut audit = Audit::new(Settings::default());
+    audit.observe(Observation { at: Utc::now(), fact: Fact::TimePassed });
+    for kind in Kind::REQUIRED {
+        add(&mut audit, kind, Pages::all(api, kind)).await?;
     }
-    Ok(objects)
+    Ok(audit)
+}
+
+/// Takes in one more list, as of the same moment.
+pub async fn add(audit: &mut Audit, kind: Kind, mut pages: Pages<'_>) -> Result<(), ApiError> {
+    let at = audit.now();
+    while let Some(page) = pages.next().await? {
+        let objects = page.into_iter().filter_map(|object| object.into_object());
+        objects.for_each(|object| audit.observe(Observation { at, fact: Fact::Added(object) }));
+    }
+    audit.observe(Observation { at, fact: Fact::Synced(kind) });
+    Ok(())
 }

@@ -1,7 +1,8 @@
 //! Lists and then watches one kind, for ever.
 //!
 //! A taint carries no time, so one that arrives late could frame Karpenter. A watch that fails or
-//! overruns is therefore never resumed: it is a gap, and everything is listed again.
+//! overruns is therefore never resumed: it is a gap, and everything is listed again. Pods and
+//! PodDisruptionBudgets accuse nobody and are costly to list, so their watches go on from where they were.
 
 use std::convert::Infallible;
 use std::io;
@@ -25,7 +26,7 @@ use super::list::{self, Pages};
 use super::{Requests, backoff};
 use crate::core::observation::Kind;
 use crate::sources::fetch::root_cause;
-use crate::sources::object::KubeObject;
+use crate::sources::object::{KubeObject, Shape, Workload};
 use crate::sources::{Change, Input};
 
 /// The server ends each watch after this long, which proves that the connection is alive.
@@ -54,12 +55,12 @@ pub struct Watch {
 impl Watch {
     /// A message on `relist` makes it give up its watch and list again.
     pub async fn run(self, mut relist: Receiver<String>) {
-        let mut retries = backoff();
+        // Where the watch stands, if it can go on from there.
+        let (mut retries, mut version) = (backoff(), None);
         loop {
-            let listed = self.list().await;
-            self.requests.count(self.kind, "list", listed.is_ok());
+            let begun = self.begin(&mut version).await;
             let started = Instant::now();
-            let error = match listed {
+            let error = match begun {
                 Err(error) => error,
                 Ok(version) => {
                     // Whatever the reason was, this list is newer than it.
@@ -73,6 +74,9 @@ impl Watch {
                     error
                 }
             };
+            version.take_if(|_| {
+                !self.kind.is_workload() || matches!(error, ApiError::Expired | ApiError::Garbled(_))
+            });
             // Only a watch that held shows that the trouble is over.
             if started.elapsed() > OVERRUN {
                 retries = backoff();
@@ -82,14 +86,31 @@ impl Watch {
             } else {
                 Duration::ZERO
             };
-            self.send(Input::Gap(self.kind, Some(error.to_string()))).await;
+            self.send(match version {
+                Some(_) => Input::Interrupted(self.kind, error.to_string()),
+                None => Input::Gap(self.kind, Some(error.to_string())),
+            })
+            .await;
             sleep(retries.next().unwrap_or(TIMEOUT).max(asked)).await;
         }
     }
 
+    /// Lists, unless there is a version to go on from.
+    async fn begin<'a>(&self, version: &'a mut Option<String>) -> Result<&'a mut String, ApiError> {
+        if let Some(known) = version {
+            return self.cluster.confirm(&self.api).await.map(|_| known);
+        }
+        let listed = self.list().await;
+        self.requests.count(self.kind, "list", listed.is_ok());
+        Ok(version.insert(listed?))
+    }
+
     async fn list(&self) -> Result<String, ApiError> {
         self.delivered.clear();
-        self.send(Input::Identified(Box::new(self.cluster.confirm(&self.api).await?))).await;
+        let identity = self.cluster.confirm(&self.api).await?;
+        if !self.kind.is_workload() {
+            self.send(Input::Identified(Box::new(identity))).await;
+        }
         self.read_list().await
     }
 
@@ -103,24 +124,24 @@ impl Watch {
         Ok(pages.version)
     }
 
-    async fn follow(&self, mut version: String) -> Result<Infallible, ApiError> {
+    async fn follow(&self, version: &mut String) -> Result<Infallible, ApiError> {
         let (mut synced, mut just_listed) = (false, true);
         loop {
             let started = Instant::now();
             let overran = |_| {
                 ApiError::Behind(format!(
-                    "the watch was silent or late for over {} s, so everything is listed again",
-                    OVERRUN.as_secs()
+                    "the watch was silent or late for over {} s, so {}",
+                    OVERRUN.as_secs(),
+                    if self.kind.is_workload() { "it is begun anew" } else { "everything is listed again" }
                 ))
             };
-            let ended = timeout(TIMEOUT + OVERRUN, self.watch_once(&mut version, &mut synced))
-                .await
-                .map_err(overran)?;
+            let ended =
+                timeout(TIMEOUT + OVERRUN, self.watch_once(version, &mut synced)).await.map_err(overran)?;
             just_listed = match ended {
                 // The API server sends no bookmarks for Events, so a quiet watch's version is compacted
                 // away. Events outlive that by far, and a new list has all that came meanwhile.
                 Err(ApiError::Expired) if self.kind == Kind::Event && !just_listed => {
-                    version = timeout(OVERRUN, self.read_list()).await.map_err(overran)??;
+                    *version = timeout(OVERRUN, self.read_list()).await.map_err(overran)??;
                     self.requests.count(self.kind, "list", true);
                     true
                 }
@@ -151,6 +172,7 @@ impl Watch {
         let bytes =
             StreamReader::new(body.into_data_stream().map_err(|error| io::Error::other(root_cause(&error))));
         let mut lines = FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_EVENT));
+        let decode = if self.kind.is_workload() { decode::<Workload> } else { decode::<KubeObject> };
         while let Some(line) = lines.next().await {
             let (change, mut object) =
                 decode(&line.map_err(|error| ApiError::Unreachable(error.to_string()))?, path)?;
@@ -182,9 +204,11 @@ impl Watch {
 }
 
 /// A bookmark has no change.
-fn decode(line: &str, path: &str) -> Result<(Option<Change>, KubeObject), ApiError> {
-    let event = match serde_json::from_str::<WatchEvent<KubeObject>>(line) {
-        Ok(event) if event.r#type != "ERROR" => event,
+fn decode<S: Shape>(line: &str, path: &str) -> Result<(Option<Change>, KubeObject), ApiError> {
+    let event = match serde_json::from_str::<WatchEvent<S>>(line) {
+        Ok(event) if event.r#type != "ERROR" => {
+            WatchEvent { r#type: event.r#type, object: event.object.into() }
+        }
         _ => {
             let event: WatchEvent<&RawValue> =
                 serde_json::from_str(line).map_err(|error| ApiError::Garbled(error.to_string()))?;
@@ -194,7 +218,7 @@ fn decode(line: &str, path: &str) -> Result<(Option<Change>, KubeObject), ApiErr
                 let code = status["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
                 return Err(ApiError::from_status(code, raw.as_bytes(), path));
             }
-            WatchEvent { r#type: event.r#type, object: KubeObject::decode(raw) }
+            WatchEvent { r#type: event.r#type, object: KubeObject::decode::<S>(raw) }
         }
     };
     let change = match event.r#type {

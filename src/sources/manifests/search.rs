@@ -199,7 +199,7 @@ impl Search<'_> {
             }
         }
 
-        let is_policy = |text: &str| Release::default().crd().consolidation_policies.contains(&text);
+        let is_policy = |text: &str| Release::default().newest().consolidation_policies.contains(&text);
         let is_wait = |text: &str| {
             text == "Never"
                 || duration::parse(text)

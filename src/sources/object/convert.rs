@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use super::fields::{
-    self, CAPACITY_TYPE, DO_NOT_REPAIR, DRAIN_DEADLINE, INITIALIZED, INSTANCE_TYPE, Stamp, ZONE, is_unhealthy,
+    self, DISRUPTED_TAINT, DO_NOT_REPAIR, DRAIN_DEADLINE, INITIALIZED, NODE_CLASS_READY, STAGES, Stamp,
+    is_unhealthy,
 };
 use super::{KubeObject, without_nulls};
 use crate::core::budget::duration;
 use crate::core::observation::{
-    ClaimObject, Condition, EventObject, Kind, Meta, Name, NodeObject, Object, PoolObject, Reboot,
-    UnhealthyCondition, Unreadable,
+    ARCHITECTURE, CAPACITY_TYPE, ClaimObject, Condition, EventObject, INSTANCE_TYPE, Kind, Meta, Name,
+    NodeObject, Object, PoolObject, PoolStatus, Reboot, UnhealthyCondition, Unreadable, ZONE,
 };
 use crate::core::pool::DO_NOT_DISRUPT;
 use crate::core::provider::Provider;
@@ -33,6 +34,7 @@ impl KubeObject {
             (Kind::NodeClaim, _) => Object::Claim(Box::new(self.into_claim(meta))),
             (Kind::Node, _) => Object::Node(self.into_node(meta)),
             (Kind::Event, _) => Object::Event(self.into_event(meta)?),
+            (Kind::Pod | Kind::PodDisruptionBudget, _) => self.workload?.into_object(kind),
         })
     }
 
@@ -43,7 +45,22 @@ impl KubeObject {
             "metadata": {"name": meta.name, "annotations": self.metadata.annotations},
             "spec": self.spec,
         });
-        PoolObject { meta, document: without_nulls(document) }
+        let status = self.status.unwrap_or_default();
+        let conditions = status.conditions.unwrap_or_default();
+        let failure = conditions.get(NODE_CLASS_READY).filter(|ready| ready.status == "False");
+        let status = PoolStatus {
+            node_class_failure: failure.map(|one| Condition {
+                since: one.since(),
+                detail: failure_of(one).unwrap_or_default().into(),
+            }),
+            resources: status
+                .resources
+                .iter()
+                .flatten()
+                .filter_map(|(name, used)| Some((name.clone(), used.as_str()?.into())))
+                .collect(),
+        };
+        PoolObject { meta, document: without_nulls(document), status }
     }
 
     fn into_claim(self, meta: Meta) -> ClaimObject {
@@ -94,7 +111,15 @@ impl KubeObject {
                     message,
                 })
             }),
-            launch_error: conditions.get("Launched").and_then(launch_error),
+            start_error: STAGES
+                .into_iter()
+                .find(|stage| !holds(stage))
+                .and_then(|stage| failure_of(conditions.get(stage)?)),
+            awaits_volumes: conditions
+                .get("VolumesDetached")
+                .is_some_and(|detached| detached.status == "Unknown"),
+            image: status.image_id.filter(|id| !id.is_empty()),
+            architecture: labels.get(ARCHITECTURE).cloned(),
             instance_type: labels.get(INSTANCE_TYPE).cloned(),
             zone: labels.get(ZONE).cloned(),
             capacity_type: labels.get(CAPACITY_TYPE).cloned(),
@@ -128,9 +153,8 @@ impl KubeObject {
                 .labels
                 .is_some_and(|labels| labels.get(INITIALIZED).is_some_and(|value| value == "true")),
             ready: conditions.true_one("Ready").is_some(),
-            tainted: taints.any(|taint| {
-                taint.key == "karpenter.sh/disrupted" && taint.effect.as_deref() == Some("NoSchedule")
-            }),
+            tainted: taints
+                .any(|taint| taint.key == DISRUPTED_TAINT && taint.effect.as_deref() == Some("NoSchedule")),
         }
     }
 
@@ -147,8 +171,8 @@ impl KubeObject {
     }
 }
 
-fn launch_error(launched: &fields::Condition) -> Option<Box<str>> {
-    let reason = launched.reason.as_ref().filter(|reason| *reason != "AwaitingReconciliation")?;
-    let message = launched.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+fn failure_of(condition: &fields::Condition) -> Option<Box<str>> {
+    let reason = condition.reason.as_ref().filter(|reason| *reason != "AwaitingReconciliation")?;
+    let message = condition.message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
     Some(shortened(&format!("{reason}{message}")).into())
 }

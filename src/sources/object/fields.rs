@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::core::observation::Name;
+use crate::core::observation::{ARCHITECTURE, CAPACITY_TYPE, INSTANCE_TYPE, Name, ZONE};
 use crate::core::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
 use crate::core::provider::Provider;
 use crate::core::time::Time;
@@ -18,15 +18,14 @@ use crate::core::time::Time;
 pub const DRAIN_DEADLINE: &str = "karpenter.sh/nodeclaim-termination-timestamp";
 pub const DO_NOT_REPAIR: &str = "karpenter.sh/do-not-repair";
 
+pub const DISRUPTED_TAINT: &str = "karpenter.sh/disrupted";
+
 pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
 pub const INITIALIZED: &str = "karpenter.sh/initialized";
-pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
-pub const ZONE: &str = "topology.kubernetes.io/zone";
-pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 
 static LABELS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let of_providers = Provider::all_silent_deletions().map(|deletion| deletion.label);
-    [POOL_LABEL, INITIALIZED, INSTANCE_TYPE, ZONE, CAPACITY_TYPE]
+    [POOL_LABEL, INITIALIZED, INSTANCE_TYPE, ZONE, CAPACITY_TYPE, ARCHITECTURE]
         .into_iter()
         .chain(of_providers)
         .unique()
@@ -35,10 +34,22 @@ static LABELS: LazyLock<Vec<&str>> = LazyLock::new(|| {
 
 /// The types of condition that are read.
 static CONDITIONS: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    let of_claims = ["Launched", "Registered", "Initialized", "Consolidatable", "InstanceTerminating"];
+    let of_claims = ["Consolidatable", "VolumesDetached", "InstanceTerminating"];
+    let of_workloads = ["DisruptionTarget", "DisruptionAllowed"];
     let of_nodes = Provider::all_repair_policies().map(|policy| policy.condition);
-    of_claims.into_iter().chain(DETAILED).chain(of_nodes).unique().collect()
+    STAGES
+        .into_iter()
+        .chain(of_claims)
+        .chain(DETAILED)
+        .chain(of_nodes)
+        .chain([NODE_CLASS_READY])
+        .chain(of_workloads)
+        .unique()
+        .collect()
 });
+/// What a claim goes through before it can take pods.
+pub const STAGES: [&str; 3] = ["Launched", "Registered", "Initialized"];
+pub const NODE_CLASS_READY: &str = "NodeClassReady";
 /// Those whose reason and message matter even when they are true.
 const DETAILED: [&str; 3] = ["Drifted", "DisruptionReason", "Rebooting"];
 
@@ -199,7 +210,8 @@ impl<'de> Visitor<'de> for Conditions {
             };
             let status =
                 ["True", "False"].into_iter().find(|status| *status == any.status.0).unwrap_or("Unknown");
-            let detailed = DETAILED.contains(&r#type) || r#type == "Launched" && status != "True";
+            let detailed = DETAILED.contains(&r#type)
+                || status != "True" && (STAGES.contains(&r#type) || r#type == NODE_CLASS_READY);
             let kept = |text: Option<Text>, wanted: bool| {
                 text.filter(|text| wanted && !text.0.is_empty()).map(|text| Name::from(text.0))
             };
@@ -207,7 +219,10 @@ impl<'de> Visitor<'de> for Conditions {
                 r#type,
                 status,
                 last_transition_time: any.last_transition_time.and_then(|text| Stamp::parse(&text.0)),
-                reason: kept(any.reason, detailed || is_unhealthy(r#type, status)),
+                reason: kept(
+                    any.reason,
+                    detailed || r#type == "DisruptionTarget" || is_unhealthy(r#type, status),
+                ),
                 message: kept(any.message, detailed),
             });
         }

@@ -1,17 +1,23 @@
 //! Kubernetes objects, cut down to the fields that the audit reads.
 //!
-//! One shape serves all four kinds, so an object is decoded in a single pass wherever its `kind`
-//! stands, and a recording holds nothing else of the cluster.
+//! One shape serves the four kinds that are always watched, so an object is decoded in a single pass
+//! wherever its `kind` stands. Pods and PodDisruptionBudgets have another, since all their labels count.
+//! A recording holds nothing else of the cluster.
 
 mod convert;
 mod fields;
+mod workload;
 
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use smol_str::ToSmolStr;
 
 pub use self::fields::POOL_LABEL;
 use self::fields::{Annotations, Conditions, Labels, Stamp};
+pub use self::workload::Workload;
 use crate::core::observation::{Kind, Name};
 use crate::core::time::Time;
 
@@ -30,7 +36,15 @@ pub struct KubeObject {
     event_time: Option<Stamp>,
     /// Why the rest of the object is missing.
     pub undecodable: Option<String>,
+    #[serde(skip)]
+    workload: Option<Box<Workload>>,
 }
+
+/// What an object is decoded as.
+pub trait Shape: DeserializeOwned + Into<KubeObject> {}
+
+impl Shape for KubeObject {}
+impl Shape for Workload {}
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,7 +78,7 @@ struct Spec {
     // A NodePool's. `disruption` stays whole, since a field that we do not know matters there.
     disruption: Option<Value>,
     replicas: Option<u64>,
-    limits: Option<Box<Limits>>,
+    limits: Option<Value>,
     template: Option<Box<Template>>,
     // A NodeClaim's.
     expire_after: Option<Name>,
@@ -76,12 +90,8 @@ struct Spec {
 }
 
 #[derive(Debug, Deserialize, Serialize)]
-struct Limits {
-    nodes: Option<Value>,
-}
-
-#[derive(Debug, Deserialize, Serialize)]
 struct TemplateMetadata {
+    labels: Option<Value>,
     annotations: Option<Annotations>,
 }
 
@@ -97,6 +107,9 @@ struct TemplateSpec {
     expire_after: Option<Name>,
     termination_grace_period: Option<Name>,
     node_class_ref: Option<Value>,
+    requirements: Option<Value>,
+    taints: Option<Value>,
+    startup_taints: Option<Value>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -113,17 +126,22 @@ struct Status {
     last_pod_event_time: Option<Stamp>,
     #[serde(rename = "providerID")]
     provider_id: Option<Name>,
+    #[serde(rename = "imageID")]
+    image_id: Option<Name>,
+    resources: Option<BTreeMap<Name, Value>>,
 }
 
 impl KubeObject {
     /// Never fails: an object that does not decode says what is wrong.
-    pub fn decode(json: &str) -> Self {
-        Self::salvage(json).unwrap_or_else(|error| Self::broken(&Value::Null, &error))
+    pub fn decode<S: Shape>(json: &str) -> Self {
+        Self::salvage::<S>(json).unwrap_or_else(|error| Self::broken(&Value::Null, &error))
     }
 
     /// An object that does not decode keeps its identity, unless it is nested too deep even for that.
-    pub fn salvage(json: &str) -> serde_json::Result<Self> {
-        serde_json::from_str(json).or_else(|error| Ok(Self::broken(&serde_json::from_str(json)?, &error)))
+    pub fn salvage<S: Shape>(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str::<S>(json)
+            .map(S::into)
+            .or_else(|error| Ok(Self::broken(&serde_json::from_str(json)?, &error)))
     }
 
     fn broken(whole: &Value, error: &serde_json::Error) -> Self {
@@ -150,6 +168,7 @@ impl KubeObject {
     /// The items of a list of built-in objects lack their kind.
     pub fn set_kind(&mut self, kind: Kind) {
         self.kind.get_or_insert_with(|| kind.to_smolstr());
+        self.workload.iter_mut().for_each(|workload| workload.kind.clone_from(&self.kind));
     }
 
     /// The pool that it belongs to, or is.
@@ -167,12 +186,13 @@ impl KubeObject {
 
     fn subject(&self) -> Option<(Kind, &Reference)> {
         let subject = self.involved_object.as_ref()?;
-        Some((subject.kind.as_deref()?.parse().ok().filter(|kind| *kind != Kind::Event)?, subject))
+        Some((subject.kind.as_deref()?.parse().ok().filter(|kind| Kind::REQUIRED.contains(kind))?, subject))
     }
 
     /// As JSON, without the fields that it lacks.
     pub fn to_json(&self) -> Value {
-        without_nulls(serde_json::to_value(self).unwrap_or_default())
+        let json = self.workload.as_ref().map_or_else(|| serde_json::to_value(self), serde_json::to_value);
+        without_nulls(json.unwrap_or_default())
     }
 }
 

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::core::observation::Kind;
 use crate::core::time::{self, Time};
-use crate::sources::object::KubeObject;
+use crate::sources::object::{KubeObject, Shape, Workload};
 use crate::sources::{Change, Input};
 
 #[derive(Deserialize)]
@@ -26,10 +27,16 @@ struct Line<'a, O, T> {
 
 pub fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
     let text = str::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?;
-    let line = match serde_json::from_str::<Line<Box<KubeObject>, String>>(text) {
+    let mut line = match serde_json::from_str::<Line<Box<KubeObject>, String>>(text) {
         Ok(line) => line,
-        Err(_) => parse_leniently(text)?,
+        Err(_) => parse_leniently::<KubeObject>(text)?,
     };
+    if line.object.as_ref().and_then(|object| object.kind()).is_some_and(Kind::is_workload) {
+        line.object = match serde_json::from_str::<Line<Workload, String>>(text) {
+            Ok(line) => line.object.map(|workload| Box::new(workload.into())),
+            Err(_) => parse_leniently::<Workload>(text)?.object,
+        };
+    }
     let at = time::parse(&line.at).map_err(|error| error.to_string())?;
     let missing = |field: &str| format!("{} has no `{field}`", line.r#type);
     let changed = |change, object: Option<_>| {
@@ -43,6 +50,9 @@ pub fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
         "DELETED" => changed(Change::Deleted, line.object)?,
         "SYNCED" => kind()?.map_or(Input::TimePassed, Input::Synced),
         "GAP" => kind()?.map_or(Input::TimePassed, |kind| Input::Gap(kind, line.error)),
+        "INTERRUPTED" => {
+            kind()?.map_or(Input::TimePassed, |kind| Input::Interrupted(kind, line.error.unwrap_or_default()))
+        }
         "STARTED" if line.proofs == Some(true.into()) => Input::Started,
         "PROOF" => {
             let as_of = time::parse(line.as_of.as_deref().ok_or_else(|| missing("as_of"))?);
@@ -58,11 +68,11 @@ pub fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
 }
 
 /// For an object that does not decode, or a type of line whose fields mean something else.
-fn parse_leniently(text: &str) -> Result<Line<'_, Box<KubeObject>, String>, String> {
+fn parse_leniently<S: Shape>(text: &str) -> Result<Line<'_, Box<KubeObject>, String>, String> {
     let line: Line<&RawValue, &RawValue> = serde_json::from_str(text.trim_end())
         .map_err(|error| error.to_string().replace("line 1 column", "column"))?;
     // Such an object could not even be named in a warning.
-    let object = line.object.map(|raw| KubeObject::salvage(raw.get())).transpose().map_err(|error| {
+    let object = line.object.map(|raw| KubeObject::salvage::<S>(raw.get())).transpose().map_err(|error| {
         format!("its object cannot be read within the limit of 128 levels of nesting: {error}")
     })?;
     let string = |raw: Option<&RawValue>| serde_json::from_str(raw?.get()).ok();

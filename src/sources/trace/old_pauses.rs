@@ -14,7 +14,7 @@ enum Watch {
 }
 
 #[derive(Default)]
-pub struct OldPauses([Watch; Kind::ALL.len()]);
+pub struct OldPauses([Watch; Kind::COUNT]);
 
 impl OldPauses {
     /// To be called for every entry. True for a gap that did not break anything.

@@ -67,6 +67,9 @@ impl Recorder {
             Input::Changed(change, object) => json!({"at": at, "type": change, "object": object.to_json()}),
             Input::Synced(kind) => json!({"at": at, "type": "SYNCED", "kind": kind}),
             Input::Gap(kind, error) => json!({"at": at, "type": "GAP", "kind": kind, "error": error}),
+            Input::Interrupted(kind, error) => {
+                json!({"at": at, "type": "INTERRUPTED", "kind": kind, "error": error})
+            }
             Input::Scrape(body, _) => json!({"at": at, "type": "SCRAPE", "body": body}),
             Input::ScrapeFailed(error) => json!({"at": at, "type": "SCRAPE_FAILED", "error": error}),
             Input::Started => json!({"at": at, "type": "STARTED", "proofs": true}),

@@ -84,6 +84,27 @@ impl Cluster {
         self.must("POST", "/api/v1/namespaces/default/events", event);
     }
 
+    /// A Pod or a PodDisruptionBudget of the namespace `shop`, with the status that its controller would give it.
+    pub fn add_workload(&self, object: Value) {
+        self.call("POST", "/api/v1/namespaces", &json!({"metadata": {"name": "shop"}}));
+        let all = match object["kind"].as_str() {
+            Some("Pod") => "/api/v1/namespaces/shop/pods",
+            _ => "/apis/policy/v1/namespaces/shop/poddisruptionbudgets",
+        };
+        let created = self.must("POST", all, object.clone());
+        let mut status = object["status"].clone();
+        status["observedGeneration"] = created["metadata"]["generation"].clone();
+        self.must(
+            "PATCH",
+            &format!("{all}/{}/status", created["metadata"]["name"].as_str().unwrap()),
+            json!({"status": status}),
+        );
+    }
+
+    pub fn add_pod(&self, name: &str, app: &str, claim: &str) {
+        self.add_workload(objects::pod(name, app, claim, &now()));
+    }
+
     /// A pod of Karpenter's chart, whose metrics are on this port of loopback.
     pub fn add_karpenter_pod(&self, name: &str, node: &str, port: u16) {
         let container = json!({"name": "controller", "image": "karpenter", "ports": [{"name": "http-metrics", "containerPort": port}]});

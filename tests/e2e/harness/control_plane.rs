@@ -150,6 +150,14 @@ impl Cluster {
         tool(self.kubectl().args(["apply", "-f", "deploy/karpenter-audit.yaml"]));
     }
 
+    /// The chart's rights with `workloads.enabled`.
+    pub fn grant_workload_rights(&self) {
+        let values = ["--namespace", "kube-system", "--set", "workloads.enabled=true"];
+        let manifest = tool(Command::new("helm").args(["template", "karpenter-audit", "chart"]).args(values));
+        std::fs::write(self.path("workloads.yaml"), manifest).unwrap();
+        tool(self.kubectl().args(["apply", "-f", &self.path("workloads.yaml")]));
+    }
+
     pub fn token_of(&self, namespace: &str, account: &str) -> String {
         tool(self.kubectl().args(["create", "token", account, "--namespace", namespace])).trim().into()
     }

@@ -2,6 +2,7 @@
 
 mod server;
 mod stage;
+mod workloads;
 
 use std::time::Duration;
 

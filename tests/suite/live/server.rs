@@ -140,6 +140,8 @@ impl Server {
             "/apis/karpenter.sh/v1/nodeclaims" => "NodeClaim",
             "/api/v1/nodes" => "Node",
             "/api/v1/namespaces/default/events" => "Event",
+            "/api/v1/pods" => "Pod",
+            "/apis/policy/v1/poddisruptionbudgets" => "PodDisruptionBudget",
             other => panic!("unexpected request for {other}"),
         };
         let request =

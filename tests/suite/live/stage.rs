@@ -92,8 +92,12 @@ impl Stage {
 
 /// The script runs first, so what it does before its first wait is there when the exporter starts.
 /// The exporter is stopped when the script ends.
+pub fn run(script: impl AsyncFnOnce(&Stage)) -> Ran {
+    run_with(false, script)
+}
+
 #[tokio::main(flavor = "current_thread", start_paused = true)]
-pub async fn run(script: impl AsyncFnOnce(&Stage)) -> Ran {
+pub async fn run_with(workloads: bool, script: impl AsyncFnOnce(&Stage)) -> Ran {
     let folder = TempDir::new().unwrap();
     let (log_path, trace_path) = (folder.path().join("log"), folder.path().join("trace"));
     let ((audit, questions), clock) = (AuditHandle::new(), Clock(Instant::now(), Rc::default()));
@@ -102,14 +106,22 @@ pub async fn run(script: impl AsyncFnOnce(&Stage)) -> Ran {
     stage.server.state().flow_schema = "first-cluster";
 
     let ((inputs, arriving), mut sources) = (mpsc::channel(64), JoinSet::new());
-    let watches =
-        Watches::start(&Api::over(stage.server.client()), &inputs, &Requests::default(), &mut sources);
+    let watches = Watches::start(
+        &Api::over(stage.server.client()),
+        workloads,
+        &inputs,
+        &Requests::default(),
+        &mut sources,
+    );
     let sinks = Sinks {
         log: TerminationLog::new(Stream::start(File::create(&log_path).unwrap())),
         ledger: Ledger::start(None).unwrap().0,
         recorder: Some(Recorder::create(&trace_path).unwrap()),
     };
-    let mut live = Live::new(Audit::new(Settings::default()), watches, sinks, move || clock.now());
+    let mut live =
+        Live::new(Audit::new(Settings { workloads, ..Settings::default() }), watches, sinks, move || {
+            clock.now()
+        });
     tokio::select! {
         biased;
         () = script(&stage) => {}

@@ -13,7 +13,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     } else {
         let stated = disruption["consolidateAfter"].is_string()
             || subject.is_whole()
-                && (disruption.is_null() || subject.release.crd().defaults_consolidate_after);
+                && (disruption.is_null() || subject.release.newest().defaults_consolidate_after);
         let advice =
             "If work comes in bursts, set `consolidateAfter` to more than the usual pause between them.";
         ("consolidateAfter", stated && pool.consolidate_after().is_some_and(|after| after.is_zero()), advice)

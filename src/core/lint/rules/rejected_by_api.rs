@@ -52,13 +52,13 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         Breach::Refused { title, advice } => Some(refused(Place { path, on_key: false }, title, advice)),
         Breach::UnknownField(_) => None,
     });
-    let findings = under(subject, subject.release.crd()).into_iter().chain(too_long_a_life(subject));
+    let findings = under(subject, subject.release.newest()).into_iter().chain(too_long_a_life(subject));
     findings.chain(elsewhere).chain(too_new(subject)).collect()
 }
 
 /// What the pool uses outside `spec.disruption` that the stated release lacks.
 fn too_new(subject: &Subject) -> Option<Finding> {
-    let (crd, spec) = (subject.release.crd(), &subject.pool.document["spec"]);
+    let (crd, spec) = (subject.release.newest(), &subject.pool.document["spec"]);
     let requirements = spec["template"]["spec"]["requirements"].as_array();
     let inclusive = requirements
         .and_then(|all| all.iter().position(|one| one["operator"] == "Gte" || one["operator"] == "Lte"));

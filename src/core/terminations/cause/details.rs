@@ -57,6 +57,12 @@ impl Removal<'_> {
         let unregistered = object.launched && (timed_out || counted == Some("registration_timeout"));
         let unregistered =
             unregistered.then_some("registration_timeout: its instance did not join the cluster in time");
-        object.launch_error.as_deref().or(unregistered).or(counted).map(Into::into)
+        object
+            .start_error
+            .as_deref()
+            .filter(|_| !object.launched)
+            .or(unregistered)
+            .or(counted)
+            .map(Into::into)
     }
 }

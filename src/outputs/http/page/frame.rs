@@ -2,6 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use crate::core::diagnoses::workload::Subject;
 use crate::core::judge::Verdict;
 use crate::core::release;
 use crate::core::terminations::Termination;
@@ -32,9 +33,9 @@ impl Frame<'_> {
                 body {
                     header {
                         a.brand href=(self.root) { "karpenter-audit" }
-                        nav { a href={ (self.root) "terminations" } { "Terminations" } a href={ (self.root) "runbooks" } { "Runbooks" } a href={ (self.root) "metrics" } { "Metrics" } }
+                        nav { a href={ (self.root) "terminations" } { "Terminations" } a href={ (self.root) "rollout" } { "Rollout" } a href={ (self.root) "runbooks" } { "Runbooks" } a href={ (self.root) "metrics" } { "Metrics" } }
                         form action={ (self.root) "why" } {
-                            input type="search" name="node" required placeholder="Node or NodeClaim" aria-label="Node or NodeClaim";
+                            input type="search" name="node" required placeholder="Node, or pod/NAME" aria-label="Node, NodeClaim, pod/NAME or deployment/NAME";
                             button { "Why?" }
                         }
                     }
@@ -57,6 +58,16 @@ impl Frame<'_> {
 
     pub fn node_link(&self, name: &str) -> Markup {
         html! { a.name href={ (self.root) "why?node=" (url_segment(name)) } { (name) } }
+    }
+
+    /// `workload` is such as `Deployment/cart`. Only some kinds can be asked about.
+    pub fn workload_link(&self, namespace: &str, workload: &str) -> Markup {
+        let is_known =
+            workload.split_once('/').and_then(|(kind, name)| Subject::new(kind, name, None)).is_some();
+        html! {
+            @if is_known { a.name href={ (self.root) "why?node=" (url_segment(workload)) "&namespace=" (url_segment(namespace)) } { (workload) } }
+            @else { span.name { (workload) } }
+        }
     }
 
     pub fn terminations_url(&self, pool: &str, verdict: Option<Verdict>) -> String {

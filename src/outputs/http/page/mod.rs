@@ -4,15 +4,18 @@ mod frame;
 mod node;
 mod overview;
 mod pool;
+mod rollout;
 mod runbooks;
 mod terminations;
 mod week;
+mod workload;
 
 use maud::{Markup, html};
 
 use self::frame::Frame;
 use super::query::Query;
 use super::{Failure, Site};
+use crate::core::rollout::Rollout;
 
 const POOLS_PER_PAGE: usize = 24;
 const RECENT: usize = 12;
@@ -49,7 +52,18 @@ pub(super) async fn answer(site: &Site, root: &str, path: &[&str], query: &Query
             frame.around(&termination.nodeclaim, node::went(&frame, &termination))
         }
         ["runbooks"] => frame.around("Runbooks", runbooks::render()),
-        ["why"] => frame.around(&query.node, node::why(&frame, &site.why(query.node.trim()).await?)),
+        ["rollout"] => {
+            let forecast = query.rollout().map(|request| Rollout::of(&snapshot, request));
+            frame.around("Rollout", rollout::page(&frame, query, &forecast.map_err(Failure::BadRequest)?))
+        }
+        ["why"] => {
+            let (kind, name) = query.node.trim().rsplit_once('/').unwrap_or(("", query.node.trim()));
+            let answer = match query.subject(kind, name) {
+                Some(subject) => workload::page(&frame, &site.why_workload(subject).await?),
+                None => node::why(&frame, &site.why(name).await?),
+            };
+            frame.around(&query.node, answer)
+        }
         _ => return Err(Failure::NotFound("There is no such page.".into())),
     })
 }

@@ -4,9 +4,10 @@ use maud::{Markup, html};
 
 use super::frame::{self, Frame};
 use crate::core::budget::describe;
+use crate::core::diagnoses::holds::Hold;
 use crate::core::diagnoses::why::Answer;
 use crate::core::observation::Name;
-use crate::core::terminations::{Basis, Instance, Termination};
+use crate::core::terminations::{Basis, HitPod, Instance, Termination};
 use crate::core::time::stamp;
 use crate::core::words::list_some;
 
@@ -21,31 +22,60 @@ fn names(frame: &Frame, node: Option<&Name>, pool: &Name, instance: Option<&Inst
 
 pub fn why(frame: &Frame, answer: &Answer) -> Markup {
     html! {
-        @if let Some(staying) = &answer.staying {
+        @if let Some(staying) = answer.only_staying() {
             h1 { (staying.nodeclaim) " is still there" }
             (names(frame, staying.node.as_ref(), &staying.nodepool, staying.instance.as_ref()))
             article.panel {
                 p.lead { (staying.summary) }
-                @for hold in &staying.holds {
-                    .diagnosis {
-                        p {
-                            b { "Holding " (hold.holds) } (hold.explanation)
-                            @if let Some(until) = hold.until { " That ends " (frame.relative(until)) ", at " (stamp(until)) "." }
-                        }
-                        (frame::commands(&hold.commands))
-                    }
-                }
+                (holds(frame, &staying.holds))
+                @for note in staying.occupancy().iter().chain(&staying.notes) { .diagnosis { p { b { "Pods" } (note) } } }
                 .diagnosis { p { b { "Expiry" } (staying.expiry(answer.at)) } }
             }
         }
+        @if let Some(leaving) = &answer.leaving {
+            h1 { (leaving.nodeclaim) " is leaving, but still there" }
+            (names(frame, leaving.node.as_ref(), &leaving.nodepool, leaving.instance.as_ref()))
+            article.panel { p.lead { (leaving.summary) } (holds(frame, &leaving.holds)) }
+        }
         @if let Some(termination) = &answer.termination { (went(frame, termination)) }
+    }
+}
+
+fn holds(frame: &Frame, holds: &[Hold]) -> Markup {
+    html! {
+        @for hold in holds {
+            .diagnosis {
+                p {
+                    b { "Holding " (hold.holds) } (hold.explanation)
+                    @if let Some(until) = hold.until { " That ends " (frame.relative(until)) ", at " (stamp(until)) "." }
+                }
+                @if !hold.pod_details.is_empty() {
+                    ul { @for one in &hold.pod_details {
+                        @let namespace = one.pod.split('/').next().unwrap_or_default();
+                        li { span.name { (one.pod) } " of " (frame.workload_link(namespace, &one.workload)) br; (one.explanation) }
+                    } }
+                }
+                (frame::commands(&hold.commands))
+            }
+        }
+    }
+}
+
+pub fn hit_pods<'a>(frame: &Frame, pods: impl IntoIterator<Item = &'a HitPod>) -> Markup {
+    html! {
+        ul { @for pod in pods {
+            li {
+                span.name { (pod.namespace) "/" (pod.name) } " of " (frame.workload_link(&pod.namespace, &pod.workload))
+                @if let Some(how) = pod.how_forced() { " " span.badge.warning { "forced" } " " (how) }
+            }
+        } }
     }
 }
 
 pub fn went(frame: &Frame, one: &Termination) -> Markup {
     let (timeline, grounds) = (&one.evidence.timeline, &one.evidence.grounds);
     html! {
-        h1 { (one.nodeclaim) @if one.deleted_at.is_some() { " went: " } @else { " was marked: " } (one.cause) " " (frame::verdict(one)) }
+        h1 { (one.nodeclaim) " " (one.verb()) ": " (one.cause) " " (frame::verdict(one)) }
         (names(frame, one.node.as_ref(), &one.nodepool, one.instance.as_ref()))
         p.panel.lead { (one.explanation) @if let Some(correction) = one.correction() { " " (correction) } }
         .cards {
@@ -60,6 +90,9 @@ pub fn went(frame: &Frame, one: &Termination) -> Markup {
                         }
                     }
                 } }
+            }
+            @if let Some(pods) = &one.pods {
+                article.panel { h3 { "Whom it hit" } .diagnosis { p { (one.pods_heading()) } (hit_pods(frame, pods)) } }
             }
             article.panel {
                 h3 { "The budgets then" }

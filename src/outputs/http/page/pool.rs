@@ -3,13 +3,14 @@
 use maud::{Markup, html};
 
 use super::frame::{self, Frame, known, prose};
-use super::{overview, terminations, week};
+use super::{overview, rollout, terminations, week};
 use crate::core::audit::attention::{Concern, Urgency};
 use crate::core::audit::{PoolView, ReasonView};
 use crate::core::budget::{Allowed, Draft, describe};
 use crate::core::diagnoses::repair::Stage;
 use crate::core::gauge::MismatchKind;
 use crate::core::lint::{Finding, Severity};
+use crate::core::rollout::NamedNode;
 use crate::core::terminations::Termination;
 use crate::core::words::{capitalized, count};
 use crate::outputs::http::query::Paged;
@@ -138,7 +139,12 @@ fn diagnoses(frame: &Frame, view: &PoolView) -> Markup {
                 }
             }
         }
-        @if let Some(summary) = view.drift.as_ref().and_then(|drift| drift.summary(now)) { .diagnosis { p { b { "Drift" } (summary) } } }
+        @if let Some(summary) = view.drift.as_ref().and_then(|drift| drift.summary(now)) { .diagnosis { p { b { "Drift" } (summary) " " a href={ (frame.root) "rollout" } { "When will it end?" } } } }
+        @if let Some(held) = &view.held {
+            @for stall in &held.stalls { .diagnosis { p { b { "Stalled" } (stall.summary) } } }
+            (rollout::nodes(frame, &NamedNode::all(view), held.nodes.len()))
+        }
+        @if let Some(found) = &view.replacement_loop { .diagnosis { p { b { "Loop" } (found.summary) } } }
         @if let Some((expiring, summary)) = view.expiring.as_ref().and_then(|expiring| Some((expiring, expiring.summary(now)?))) {
             details.diagnosis {
                 summary { b { "Expiry" } (summary) }

@@ -6,7 +6,7 @@ use strum::VariantArray;
 use super::frame::{self, Frame};
 use crate::core::judge::Verdict;
 use crate::core::terminations::{Cause, Termination};
-use crate::core::words::url_segment;
+use crate::core::words::{count, url_segment};
 use crate::outputs::http::query::{Paged, Query};
 
 pub fn recent(frame: &Frame, recent: &Paged<Termination>, pool: &str) -> Markup {
@@ -50,8 +50,8 @@ fn table(frame: &Frame, terminations: &[Termination]) -> Markup {
                             td { (frame.relative(one.time())) }
                             td { a.name href={ (frame.root) "terminations/" (url_segment(&one.uid)) } { (one.nodeclaim) } }
                             td { (frame.pool_link(&one.nodepool)) }
-                            td { (one.cause) @if one.deleted_at.is_none() { span.quiet { " (marked)" } } }
-                            td { (frame::verdict(one)) }
+                            td { (one.cause) @if one.deleted_at.is_none() { span.quiet { " (marked)" } } @if one.leaving { span.quiet { " (leaving)" } } }
+                            td { (frame::verdict(one)) @if let forced @ 1.. = one.forced_pods() { " " span.badge.warning { (count(forced, "pod")) " forced" } } }
                         }
                     }
                 }

@@ -77,6 +77,15 @@ impl Rollout {
         Ok(())
     }
 
+    /// Makes every node of the start drift.
+    pub fn write_drift(&self, out: &mut dyn Write) -> io::Result<()> {
+        let (shapes, at) = (Shapes::new(self), self.at(0));
+        let drifted = format!(",{}", condition("Drifted", "True", "AMIDrift", &at));
+        (0..self.nodes).try_for_each(|index| {
+            writeln!(out, r#"{{"at":"{at}","type":"MODIFIED",{}}}"#, shapes.claim(index, "", &drifted))
+        })
+    }
+
     fn at(&self, step: usize) -> String {
         let after = TimeDelta::milliseconds((step * 600_000 / self.nodes) as i64);
         (start() + after).to_rfc3339_opts(SecondsFormat::Millis, true)

@@ -1,0 +1,154 @@
+//! A node whose deletion has begun, and that is still there.
+
+use serde::{Deserialize, Serialize};
+
+use super::blockers::Blockers;
+use super::holds::{Hold, hold, of_blockers, quoting};
+use crate::core::budget::Reason;
+use crate::core::history::{Claim, EventKind, History, Pod, SKEW};
+use crate::core::observation::Name;
+use crate::core::protection::is_drained;
+use crate::core::terminations::Instance;
+use crate::core::time::{Time, rough, stamp};
+use crate::core::words::{NAMED, count, list_some};
+
+const WHAT: &str = "drain";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Leaving {
+    pub nodeclaim: Name,
+    pub node: Option<Name>,
+    pub nodepool: Name,
+    pub instance: Option<Instance>,
+    pub summary: String,
+    pub since: Time,
+    /// When its drain is forced; `None` if never.
+    pub deadline: Option<Time>,
+    pub uses_budget: bool,
+    pub holds: Vec<Hold>,
+}
+
+/// How far its deletion has got.
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Phase {
+    Draining,
+    VolumesAttached,
+    InstanceTerminating,
+}
+
+impl Phase {
+    pub fn of(history: &History, claim: &Claim) -> Self {
+        let has_node = history.node_of(claim).is_some_and(|node| node.gone_at.is_none());
+        match () {
+            () if claim.object.instance_terminating || !has_node => Self::InstanceTerminating,
+            () if claim.object.awaits_volumes => Self::VolumesAttached,
+            () => Self::Draining,
+        }
+    }
+}
+
+impl Leaving {
+    pub fn of(history: &History, claim: &Claim) -> Option<Self> {
+        let (object, since, now) = (&claim.object, claim.deletion?.at, history.now());
+        let (phase, deadline) = (Phase::of(history, claim), claim.drain_deadline());
+        let end = match deadline {
+            _ if phase == Phase::InstanceTerminating => "Its drain is over.".into(),
+            Some(at) if at > now => format!("The drain is forced at {} (in {}).", stamp(at), rough(at - now)),
+            Some(at) => format!("The drain was to be forced at {}.", stamp(at)),
+            None => "It has no terminationGracePeriod, so nothing ever forces the drain. One that is set on the pool now would not reach it.".into(),
+        };
+        let turn = turn(history, claim);
+        let summary = format!("Its deletion began {} ago, at {}. {end}", rough(now - since), stamp(since));
+        Some(Self {
+            nodeclaim: object.meta.name.clone(),
+            node: object.node_name.clone(),
+            nodepool: object.meta.pool.clone(),
+            instance: Instance::of(object),
+            summary: turn.iter().fold(summary, |summary, turn| format!("{summary} {turn}")),
+            since,
+            deadline,
+            uses_budget: turn.is_some(),
+            holds: holds(history, claim, phase),
+        })
+    }
+}
+
+/// `None` unless it uses the budget.
+fn turn(history: &History, claim: &Claim) -> Option<String> {
+    let name = &claim.object.meta.pool;
+    let pool = history.pool(name)?;
+    pool.consumption.now().find(|one| one.claim == *claim.uid() && one.impaired_since.is_some())?;
+    let budgets = pool.stored().and_then(|stored| stored.spec.policy.budgets.as_ref().ok());
+    let allowed =
+        budgets.map(|budgets| budgets.limit_at(Reason::Drifted, history.now()).of(pool.counts.size().now()));
+    let others = pool.counts.consuming_for(Reason::Drifted) as usize;
+    let is_used_up = allowed.is_some_and(|allowed| allowed.admits(0) && !allowed.admits(others));
+    let drifted = history.members(name).drifted.iter().filter_map(|(_, uid)| history.claim(uid));
+    let waiting = Vec::from_iter(drifted.filter(|other| is_used_up && !other.is_marked()));
+    Some(match waiting.len() {
+        0 => "It uses the pool's budget meanwhile.".into(),
+        total => format!(
+            "It uses the pool's budget meanwhile, and with it the turn of {}, which drifted.",
+            list_some(waiting.iter().take(3).map(|other| &other.object.meta.name), total)
+        ),
+    })
+}
+
+fn holds(history: &History, claim: &Claim, phase: Phase) -> Vec<Hold> {
+    let (kind, now) = (phase.into(), history.now());
+    let draining = history.latest_message(claim, |kind| {
+        if let EventKind::Draining(message) = kind { Some(message) } else { None }
+    });
+    let detaching = history.latest_message(claim, |kind| {
+        if let EventKind::Detaching(message) = kind { Some(message) } else { None }
+    });
+    // Older releases tell of volumes only in an Event.
+    let detaching = detaching.filter(|(event, _)| draining.is_none_or(|(earlier, _)| earlier.at <= event.at));
+    let pods = history.pods().zip(claim.object.node_name.as_ref()).map(|(pods, node)| pods.on(node));
+    vec![match (phase, pods, detaching, draining) {
+        (Phase::InstanceTerminating, ..) => {
+            hold(kind, "deletion", "Karpenter waits for the cloud to say that the instance has ended.".into())
+        }
+        (_, _, Some((event, message)), _) => quoting(
+            Phase::VolumesAttached.into(),
+            WHAT,
+            "It waits for volumes to detach",
+            event,
+            message,
+            now,
+        ),
+        (Phase::VolumesAttached, ..) => {
+            hold(kind, WHAT, "Its pods are gone, and it waits for their volumes to detach.".into())
+        }
+        (_, Some(pods), ..) => return by_pods(history, claim, pods),
+        (_, None, _, Some((event, message))) => quoting(kind, WHAT, "It waits for pods", event, message, now),
+        (_, None, _, None) => hold(
+            kind,
+            WHAT,
+            "It waits for its pods to go. With --workloads the exporter would name them.".into(),
+        ),
+    }]
+}
+
+fn by_pods(history: &History, claim: &Claim, pods: &[Pod]) -> Vec<Hold> {
+    let mut holds = of_blockers(claim, Blockers::new(history).of(claim), history.now());
+    // Karpenter does not wait for a pod that is a minute past its own grace period.
+    let is_awaited = |pod: &&Pod| {
+        is_drained(&pod.traits) && pod.state.deleted_at.is_none_or(|due| history.now() < due + SKEW)
+    };
+    let mut others = Vec::from_iter(pods.iter().filter(is_awaited).map(Pod::full_name));
+    others.retain(|pod| !holds.iter().any(|hold| hold.pods.contains(pod)));
+    others.sort();
+    let text = match others.len() {
+        0 if !holds.is_empty() => return holds,
+        0 => "No pod is left that Karpenter waits for.".into(),
+        total => format!(
+            "It waits for {} that nothing protects: {}.",
+            count(total, "pod"),
+            list_some(others.iter().take(NAMED), total)
+        ),
+    };
+    holds.push(hold(Phase::Draining.into(), WHAT, text));
+    holds
+}

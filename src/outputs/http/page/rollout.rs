@@ -1,0 +1,74 @@
+//! The rollout: when each pool's drifted nodes will be gone, and who blocks them.
+
+use maud::{Markup, html};
+
+use super::frame::{Frame, prose};
+use crate::core::rollout::{NamedNode, Rollout};
+use crate::outputs::http::query::Query;
+
+pub fn page(frame: &Frame, query: &Query, rollout: &Rollout) -> Markup {
+    html! {
+        h1 { "Rollout" }
+        p.lead { (rollout.headline()) }
+        @if let Some(caveat) = rollout.caveat() { p.quiet { (prose(caveat)) } }
+        form.filters {
+            input name="deadline" value=(query.deadline) placeholder="Deadline, such as 14d" aria-label="Deadline";
+            input name="replace_time" value=(query.replace_time) placeholder="One replacement, such as 5m" aria-label="How long a replacement takes";
+            button { "Forecast" }
+        }
+        @if !rollout.blockers.is_empty() {
+            h2 { "Blockers" }
+            .panel { table.blockers {
+                thead { tr { th { "Nodes" } th { "Namespace" } th { "Name" } th { "Kind" } th { "Clears" } } }
+                tbody { @for one in &rollout.blockers {
+                    tr {
+                        td { (one.nodes) }
+                        td { (one.namespace.as_deref().unwrap_or_default()) }
+                        td { @match &one.namespace { Some(namespace) => (frame.workload_link(namespace, &one.name)), None => @for pool in &one.nodepools { (frame.pool_link(pool)) } } }
+                        td { (one.kind) }
+                        td { (one.clears_in_words()) }
+                    }
+                } }
+            } }
+        }
+        @if rollout.under_way().next().is_some() { h2 { "NodePools" } }
+        .cards.flowing { @for pool in rollout.under_way() {
+            article.panel {
+                h3 { (frame.pool_link(&pool.name)) small { (pool.counts()) } @if pool.meets_deadline == Some(false) { span.badge.warning { "will miss" } } }
+                p { (pool.summary) }
+                @if let Some(time) = pool.replace_time { p.quiet { (time.describe()) } }
+                @if !pool.suggestions.is_empty() {
+                    .diagnosis { p { (pool.suggestions_heading()) } ul { @for one in &pool.suggestions { li { (one.summary) } } } }
+                }
+                (nodes(frame, &pool.nodes, pool.drifted.unwrap_or_default()))
+            }
+        } }
+    }
+}
+
+/// `named` are the first of at least `total`.
+pub fn nodes(frame: &Frame, named: &[NamedNode], total: usize) -> Markup {
+    html! {
+        @if !named.is_empty() {
+            details.diagnosis open[named.len() <= 3] {
+                summary { "The drifted and leaving nodes" }
+                ul {
+                    @for one in named {
+                        li {
+                            (frame.node_link(&one.nodeclaim)) " "
+                            span.quiet {
+                                @match (one.deleted_at, one.drifted_since) {
+                                    (Some(since), _) => { "deleted " (frame.relative(since)) },
+                                    (None, Some(since)) if one.state == "waiting" => { "drifted " (frame.relative(since)) },
+                                    _ => (one.state),
+                                }
+                                @if !one.held_by.is_empty() { ", held by " (one.held_by.join(", ")) }
+                            }
+                        }
+                    }
+                    @if total > named.len() { li.quiet { "and " (total - named.len()) " more" } }
+                }
+            }
+        }
+    }
+}

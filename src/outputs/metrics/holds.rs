@@ -1,0 +1,76 @@
+//! The series on what holds nodes, and on whom their going hit.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use itertools::Itertools;
+use strum::VariantArray;
+
+use super::Families;
+use super::audit::AuditMetrics;
+use crate::core::diagnoses::stalls::StallKind;
+use crate::core::protection::Clears;
+use crate::core::terminations::Cause;
+
+/// Where a protected pod is most often removed. These counters start at 0, so that a first rise shows.
+const FORCEFUL: [Cause; 4] = [Cause::Drifted, Cause::Expired, Cause::Repaired, Cause::Interrupted];
+
+impl AuditMetrics {
+    pub(super) fn holds(&self, families: &mut Families) -> fmt::Result {
+        let seen = || self.0.pools.iter().filter_map(|pool| Some((pool, pool.held.as_ref()?)));
+        families.gauge(
+            "held_nodes",
+            "Drifted or leaving nodes, by each kind of hold that they have.",
+            seen().flat_map(|(pool, held)| {
+                let kinds =
+                    held.nodes.iter().flat_map(|node| pool.kinds_holding(node)).sorted().dedup_with_count();
+                kinds.map(|(nodes, kind)| ([("nodepool", &*pool.name), ("kind", kind)], nodes))
+            }),
+        )?;
+        let mut blocking = BTreeMap::<_, usize>::new();
+        for node in seen().flat_map(|(_, held)| &held.nodes) {
+            let lasting = node.holding().filter(|one| one.clears != Clears::Soon);
+            for owner in lasting.filter_map(|one| Some((&*one.owner.as_ref()?.0, one.kind))).dedup() {
+                *blocking.entry(owner).or_default() += 1;
+            }
+        }
+        families.gauge(
+            "blocking_nodes",
+            "Drifted or leaving nodes that pods of this namespace hold for more than a moment.",
+            blocking.into_iter().map(|((namespace, kind), nodes)| {
+                ([("workload_namespace", namespace), ("kind", kind)], nodes)
+            }),
+        )?;
+        families.gauge(
+            "oldest_drain_timestamp_seconds",
+            "When the deletion began of the oldest NodeClaim that is still there.",
+            self.by_pool(|pool| Some(pool.held.as_ref()?.leaving().next()?.deleted_at?.timestamp())),
+        )?;
+        families.gauge(
+            "stalled",
+            "1 for each way in which Karpenter itself is stuck in this pool.",
+            seen().flat_map(|(pool, held)| {
+                let kinds = StallKind::VARIANTS
+                    .iter()
+                    .filter(|kind| held.stalls.iter().any(|stall| stall.kind == **kind));
+                kinds.map(|kind| ([("nodepool", &*pool.name), ("kind", kind.into())], 1))
+            }),
+        )?;
+        families.gauge(
+            "replacement_loop",
+            "Whether replacements have been replaced in their turn, three or more in a row.",
+            self.by_pool(|pool| pool.held.as_ref().map(|_| u32::from(pool.replacement_loop.is_some()))),
+        )?;
+        families.counter(
+            "forced_pods",
+            "Pods that were removed although do-not-disrupt or a PodDisruptionBudget protected them.",
+            self.0.pools.iter().flat_map(|pool| {
+                Cause::VARIANTS.iter().filter_map(|cause| {
+                    let start = (self.0.sees_pods && FORCEFUL.contains(cause)).then_some(0);
+                    let pods = pool.totals.forced_pods.get(cause).copied().or(start)?;
+                    Some(([("nodepool", &*pool.name), ("cause", cause.into())], pods))
+                })
+            }),
+        )
+    }
+}

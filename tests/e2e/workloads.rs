@@ -1,0 +1,136 @@
+//! Pods and PodDisruptionBudgets on a real API server.
+
+use std::fs::read_to_string;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Browser, Cluster};
+use crate::page::assert_sound;
+use crate::support::command::run;
+use crate::support::objects::pdb;
+
+/// `a` has drifted, and has a pod that its PodDisruptionBudget holds and one that may go.
+fn with_a_held_node() -> Cluster {
+    let cluster = Cluster::start();
+    cluster.add_pool("p", json!([{"nodes": "1"}]), &["a", "b"]);
+    cluster.set_claim_condition("a", "Drifted", "AMIDrift");
+    [pdb("cart", 0), pdb("web", 1)].into_iter().for_each(|budget| cluster.add_workload(budget));
+    for (pod, app, claim) in [("cart-1", "cart", "a"), ("web-1", "web", "a"), ("cart-2", "cart", "b")] {
+        cluster.add_pod(pod, app, claim);
+    }
+    cluster
+}
+
+#[test]
+fn the_chart_grants_the_right_to_pods_only_with_workloads_and_the_audit_does_not_need_it() {
+    let cluster = with_a_held_node();
+    let may = |verb: &str, resource: &str| {
+        let account = "--as=system:serviceaccount:kube-system:karpenter-audit";
+        cluster
+            .kubectl()
+            .args(["auth", "can-i", verb, resource, "-n", "shop", account])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
+    let rights = || {
+        ["pods", "poddisruptionbudgets"]
+            .map(|resource| ["list", "watch", "get", "delete"].map(|verb| may(verb, resource)))
+    };
+    assert_eq!(rights(), [[false; 4]; 2]);
+    let exporter = cluster.serve(&["--karpenter-url", "none", "--workloads"]);
+    exporter.wait_for_message("cannot list resource");
+    assert_eq!((exporter.value(r#"source_up{source="pods"}"#), exporter.get("/readyz").0), (Some(0.0), 200));
+
+    cluster.grant_workload_rights();
+    assert_eq!(rights(), [[true, true, false, false]; 2]);
+    let deployment =
+        cluster.must("GET", "/apis/apps/v1/namespaces/kube-system/deployments/karpenter-audit", Value::Null);
+    assert!(
+        deployment["spec"]["template"]["spec"]["containers"][0]["args"].to_string().contains("--workloads")
+    );
+    exporter.wait_for(r#"blocking_nodes{workload_namespace="shop",kind="pod_disruption_budget"}"#, 1.0);
+}
+
+#[test]
+fn a_stuck_drain_and_its_pods_are_on_the_page_and_outlive_a_restart() {
+    let (cluster, browser) = (with_a_held_node(), Browser::start());
+    cluster.grant_workload_rights();
+    let (data, trace) = (cluster.path("data"), cluster.path("trace.jsonl"));
+    let arguments = ["--karpenter-url", "none", "--workloads", "--data-dir", &data, "--record", &trace];
+    let mut exporter = cluster.serve(&arguments);
+    exporter.wait_for(r#"held_nodes{nodepool="p",kind="pod_disruption_budget"}"#, 1.0);
+    cluster.drain("a");
+    let pods = "/api/v1/namespaces/shop/pods";
+    let evict = |pod: &str| {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+        cluster.call("POST", &format!("{pods}/{pod}/eviction"), &eviction).0
+    };
+    assert_eq!([evict("web-1"), evict("cart-1")], [201, 429]);
+    exporter.wait_until("the termination", |exporter| exporter.terminations().len() == 1);
+
+    browser.emulate(360, "light");
+    browser.open(&exporter.url);
+    for (link, says) in [
+        ("Rollout", "It will not finish"),
+        ("Deployment/cart", "Its node is being deleted"),
+        ("node-a", "is leaving, but still there"),
+    ] {
+        browser.follow(link);
+        assert!(browser.text().contains(says), "{}", browser.text());
+        assert_sound(&browser);
+    }
+
+    cluster.must("DELETE", &format!("{pods}/cart-1?gracePeriodSeconds=0"), Value::Null);
+    cluster.terminate("a");
+    exporter.wait_until("the forced pod", |exporter| exporter.terminations().len() == 2);
+    assert!(exporter.stop().success());
+    assert!(!read_to_string(&trace).unwrap().contains("hunter2"));
+
+    let exporter = cluster.serve(&arguments);
+    for (name, forced_by) in [("deployment/cart", json!("deletion")), ("pod/web-1", Value::Null)] {
+        let answer = run(&["why", name, "-n", "shop", "--url", &exporter.url, "-o", "json"], "").json();
+        let hit = answer["terminations"][0]["pods"].as_array().unwrap();
+        let own =
+            hit.iter().find(|pod| name.contains(pod["name"].as_str().unwrap().split('-').next().unwrap()));
+        assert_eq!(own.unwrap()["forced_by"], forced_by, "{answer}");
+    }
+    assert_eq!(run(&["why", "deployment/car", "--url", &exporter.url], "").status, 2);
+}
+
+#[test]
+fn why_and_rollout_work_straight_from_the_kubeconfig() {
+    let cluster = with_a_held_node();
+    let ask =
+        |arguments: &[&str], kubeconfig: &str| run(&[arguments, &["--kubeconfig", kubeconfig]].concat(), "");
+    let admin = cluster.path("admin");
+    for (arguments, status, says) in [
+        (&["why", "a"][..], 0, "shop/cart-1 (Deployment/cart)"),
+        (&["why", "node/node-a"], 0, "(maxUnavailable: 0)"),
+        (&["why", "deployment/web", "-n", "shop"], 0, "Its node has drifted, and may go now."),
+        (&["rollout", "--deadline", "14d"], 1, "Deployment/cart"),
+    ] {
+        let ran = ask(arguments, &admin);
+        assert!(
+            ran.status == status && ran.out.contains(says) && ran.err.contains("without an exporter"),
+            "{ran:?}"
+        );
+    }
+    cluster.drain("a");
+    assert_eq!(
+        ask(&["why", "a", "-o", "json"], &admin).json()["leaving"]["holds"][0]["pods"],
+        json!(["shop/cart-1"])
+    );
+
+    let narrow = cluster.write_kubeconfig(
+        "narrow",
+        &cluster.url(),
+        &cluster.token_of("kube-system", "karpenter-audit"),
+    );
+    let ran = ask(&["why", "a"], &narrow);
+    assert!(
+        ran.out.contains("is leaving") && ran.err.contains("the answer lacks what pods would show"),
+        "{ran:?}"
+    );
+}
