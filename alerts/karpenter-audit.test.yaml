@@ -203,7 +203,7 @@ tests:
       - {series: 'karpenter_audit_replacement_loop{nodepool="looping"}', values: 0x60 1x10}
       - {series: 'karpenter_audit_replacement_loop{nodepool="calm"}', values: 0x70}
     promql_expr_test:
-      - expr: *firing
+      - expr: &routed count by (alertname, severity, cluster, nodepool, kind, workload_namespace) (ALERTS{alertstate="firing"})
         eval_time: 70m
         exp_samples:
           - {labels: '{alertname="KarpenterAuditDrainStuck", severity="warning", cluster="a", nodepool="stuck"}', value: 1}
@@ -219,7 +219,7 @@ tests:
       - {series: 'karpenter_audit_blocking_nodes{cluster="a", instance="2", workload_namespace="shop", kind="pod_disruption_budget"}', values: _x210 2x160}
       - {series: 'karpenter_audit_blocking_nodes{cluster="a", instance="2", workload_namespace="batch", kind="do_not_disrupt"}', values: 1x120 stale _x60 1x188}
     promql_expr_test:
-      - expr: *firing
+      - expr: *routed
         eval_time: 370m
         exp_samples:
           - {labels: '{alertname="KarpenterAuditWorkloadBlocksNodes", severity="warning", cluster="a", workload_namespace="shop", kind="pod_disruption_budget"}', value: 1}

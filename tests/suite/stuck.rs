@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::objects;
-use crate::support::scene::Scene;
+use crate::support::scene::{Scene, WORKLOADS};
 use crate::support::scrape::{raised, value};
 use crate::why::{ask, assert_says, kinds, why};
 
@@ -203,4 +203,69 @@ fn what_caused_a_drift_is_told_as_far_as_the_objects_show_it() {
             json!([{"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["west"]}])
     };
     assert_says(cause("RequirementsDrifted", west), &["rule out its topology.kubernetes.io/zone=east"]);
+}
+
+#[test]
+fn a_replacement_that_is_still_starting_blocks_no_rollout() {
+    let starting = "shop/a => would schedule against uninitialized nodeclaim/p-1, node/n-1";
+    for (why_not, blocked) in
+        [(starting.to_owned(), 0), (format!("{starting} shop/b => no instance type"), 1)]
+    {
+        let mut scene = drifted();
+        scene.event("a", "DisruptionBlocked", &format!("Not all pods would schedule, {why_not}")).wait(5);
+        let pool = &ask(&scene, &["rollout", "-o", "json"]).json()["nodepools"][0];
+        assert_eq!((&pool["blocked"], pool["finish"].is_null()), (&json!(blocked), blocked == 1));
+    }
+}
+
+#[test]
+fn a_drift_is_put_down_only_to_edits_since_the_node_was_made() {
+    let mut scene = Scene::with(json!([{"nodes": "1"}]));
+    scene.edit("NodePool", "p", |pool| {
+        pool["spec"]["template"]["spec"]["nodeClassRef"]["name"] = json!("new")
+    });
+    scene.wait(2).launch("p", &["young"]).wait(15);
+    scene.edit("NodePool", "p", |pool| {
+        pool["spec"]["template"]["metadata"] = json!({"annotations": {"revision": "2"}})
+    });
+    scene.set("NodeClaim", "young", "Drifted", "True", "NodePoolDrifted").wait(5);
+    assert_says(&why(&scene, "young")["staying"]["summary"], &["the template's annotations changed at"]);
+}
+
+#[test]
+fn a_deadline_ends_the_hold_of_a_pod_and_one_that_does_not_parse_stops_the_drain() {
+    let mut scene = drifted();
+    scene.relist(&WORKLOADS).annotated_pod("db-1", "db", "b", "true").drain("b").wait(30);
+    let mut hold_with = |deadline: &str| {
+        let annotations = json!({"karpenter.sh/nodeclaim-termination-timestamp": deadline});
+        scene.edit("NodeClaim", "b", |claim| claim["metadata"]["annotations"] = annotations);
+        why(&scene, "b")["leaving"]["holds"][0].take()
+    };
+    let hold = hold_with("2026-03-02T14:00:00Z");
+    assert_eq!(
+        (&hold["until"], &hold["pod_details"][0]["clears"]),
+        (&json!("2026-03-02T14:00:00Z"), &json!("at"))
+    );
+    assert_says(&hold_with("2026-03-02 14:00")["explanation"], &["is not an RFC 3339 time"]);
+}
+
+#[test]
+fn consolidation_cannot_hit_a_pod_before_consolidate_after_is_over() {
+    let mut scene = Scene::with(json!([{"nodes": "1"}]));
+    scene.relist(&WORKLOADS).pod("cart-1", "cart", "a");
+    let now = scene.stamp();
+    scene.edit("NodeClaim", "a", |claim| claim["status"]["lastPodEventTime"] = json!(now));
+    let outlook = &why(&scene, "deployment/cart")["pods"][0]["outlook"];
+    assert_says(outlook, &["Consolidation may take the node from 2026-03-02T12:06:00Z"]);
+}
+
+#[test]
+fn an_unhealthy_node_that_does_not_finish_going_blocks_repair_as_well_as_using_the_budget() {
+    let mut scene = Scene::with(json!([{"nodes": "1"}]));
+    scene.not_ready("a").not_ready("b").drain("b").wait(3_600);
+    let repair_is_on = r#"karpenter_voluntary_disruption_eligible_nodes{reason="unhealthy"} 1"#;
+    assert_eq!(
+        kinds(&why(scene.scrape("1.15.2", repair_is_on), "a"))[..2],
+        ["budget_used_up", "repair_blocked"]
+    );
 }

@@ -77,6 +77,11 @@ impl Blocker<'_> {
     }
 }
 
+/// No hold outlasts the deadline of a drain that has begun.
+pub fn by_deadline(claim: &Claim, clears: Clears) -> Clears {
+    claim.deletion.and(claim.drain_deadline()).map_or(clears, |deadline| clears.min(Clears::At(deadline)))
+}
+
 pub struct Blockers<'a> {
     history: &'a History,
     /// The pods of a workload share their traits, so these are matched against the selectors once.
@@ -128,6 +133,12 @@ impl<'a> Blockers<'a> {
             ),
             () if lower.contains("do-not-disrupt") => {
                 (Said::Protected(ProtectionKind::DoNotDisrupt), "A pod on it has do-not-disrupt")
+            }
+            // That passes once another node's replacement has started.
+            () if lower.contains("=>")
+                && lower.split("=>").skip(1).all(|why| why.contains("against uninitialized")) =>
+            {
+                (Said::Other, "Its pods would go to a node that is still starting")
             }
             () if lower.contains("would schedule") => (Said::NoRoom, "Its pods would not fit elsewhere"),
             () => (Said::Other, "Karpenter passed it over"),

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use itertools::Itertools;
 
-use super::blockers::{Blocker, Blockers};
+use super::blockers::{Blocker, Blockers, by_deadline};
 use super::leaving::Phase;
 use super::stalls::{Stall, StallKind, Stalls, is_overdue};
 use crate::core::history::{Claim, ConsumerState, History, Pool};
@@ -136,7 +136,7 @@ fn obstacles<'a>(history: &'a History, claim: &'a Claim, blockers: &mut Blockers
             Obstacle {
                 kind: blocker.kind(),
                 owner: blocker.owner(),
-                clears: blocker.clears(),
+                clears: by_deadline(claim, blocker.clears()),
                 stops_mark: !blocker.is_a_pod() || claim.object.grace_period.is_none(),
                 stops_drain: blocker.is_a_pod(),
             }

@@ -110,6 +110,11 @@ fn holds(history: &History, claim: &Claim, phase: Phase) -> Vec<Hold> {
         (Phase::InstanceTerminating, ..) => {
             hold(kind, "deletion", "Karpenter waits for the cloud to say that the instance has ended.".into())
         }
+        _ if claim.object.has_invalid_deadline => hold(
+            kind,
+            WHAT,
+            "The NodeClaim's annotation karpenter.sh/nodeclaim-termination-timestamp is not an RFC 3339 time. Karpenter does not go on until that is corrected.".into(),
+        ),
         (_, _, Some((event, message)), _) => quoting(
             Phase::VolumesAttached.into(),
             WHAT,

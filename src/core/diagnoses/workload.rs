@@ -203,7 +203,9 @@ impl Outlooks<'_> {
             nodepool: claim.map(|claim| claim.object.meta.pool.clone()),
             next,
             outlook,
-            protection: protection.map(|protection| HoldingPod::of(pod, &protection, self.history.now())),
+            protection: claim
+                .zip(protection)
+                .map(|(claim, protection)| HoldingPod::of(claim, pod, &protection, self.history.now())),
         }
     }
 
@@ -214,12 +216,16 @@ impl Outlooks<'_> {
             if one.clears == Clears::WhenReady { Some(now) } else { one.clears.time(now) }
         });
         let is_pinned = history.node_of(claim).is_some_and(|node| node.object.do_not_disrupt);
+        let wait =
+            history.pool(&claim.object.meta.pool).and_then(|pool| pool.stored()?.spec.consolidate_after());
+        let timer_end = wait.and_then(|wait| claim.object.last_pod_event?.checked_add_signed(wait));
         let mut opens = |reason, from: Option<Time>| {
             self.opening(&claim.object.meta.pool, reason, from.filter(|_| !is_pinned)?)
         };
         let drift =
             opens(Reason::Drifted, if claim.object.grace_period.is_some() { Some(now) } else { unprotected });
-        let consolidation = opens(Reason::Underutilized, unprotected);
+        let consolidation =
+            opens(Reason::Underutilized, unprotected.map(|from| timer_end.map_or(from, |end| from.max(end))));
         let expiry = history.expires_at(claim);
         let when = |at: Time| {
             if at <= now { "now".into() } else { format!("from {} (in {})", stamp(at), rough(at - now)) }

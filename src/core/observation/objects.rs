@@ -121,6 +121,8 @@ pub struct ClaimObject {
     pub grace_period: Option<TimeDelta>,
     /// The annotation that says when draining gives up.
     pub drain_deadline: Option<Time>,
+    /// That annotation is there, and is no time. Karpenter then does not drain the node at all.
+    pub has_invalid_deadline: bool,
     pub launched: bool,
     pub registered: bool,
     pub initialized: bool,

@@ -35,6 +35,9 @@ impl Outlook<'_> {
                 format!("There is no telling when it will finish: {}.", self.obstacle())
             }
             None if self.if_unblocked.is_some() => format!("It will not finish: {}.", self.obstacle()),
+            None if openings.most_nodes() == 0 => {
+                format!("It will not finish: its budgets allow no drift in the coming {} days.", HORIZONS[1])
+            }
             None => format!(
                 "It will not finish: its budgets leave too little room for drift in the coming {} days.",
                 HORIZONS[1]

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::core::budget::duration;
-use crate::core::history::{Claim, History, LAG, Pool};
+use crate::core::history::{Claim, History, Pool};
 use crate::core::observation::{ARCHITECTURE, CAPACITY_TYPE, ClaimObject, INSTANCE_TYPE, Requirement, ZONE};
 use crate::core::pool::NodePool;
 use crate::core::time::stamp;
@@ -32,8 +32,7 @@ fn image(pool: &Pool, claim: &ClaimObject) -> Option<String> {
 
 fn template(history: &History, pool: &Pool, claim: &ClaimObject) -> Option<String> {
     let spec = &pool.stored()?.spec;
-    let edits =
-        pool.template_edits.iter().filter(|(at, _)| Some(*at + LAG) > claim.meta.created_at).collect_vec();
+    let edits = pool.template_edits.iter().filter(|(at, _)| Some(*at) >= claim.meta.created_at).collect_vec();
     let edited = edits.first().map(|(at, _)| {
         let fields = list(edits.iter().flat_map(|(_, fields)| fields).unique());
         format!("the template's {fields} changed at {}", stamp(*at))

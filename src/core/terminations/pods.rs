@@ -24,7 +24,7 @@ pub struct HitPod {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Force {
-    #[strum(to_string = "the end of the node's terminationGracePeriod")]
+    #[strum(to_string = "the deadline of its node's drain")]
     GracePeriod,
     #[strum(to_string = "node repair")]
     Repair,

@@ -89,6 +89,9 @@ impl KubeObject {
                 .get(DRAIN_DEADLINE)
                 .and_then(|text| Stamp::parse(text))
                 .map(|stamp| stamp.0),
+            has_invalid_deadline: annotations
+                .get(DRAIN_DEADLINE)
+                .is_some_and(|text| Stamp::parse(text).is_none()),
             launched: holds("Launched"),
             registered: holds("Registered"),
             initialized: holds("Initialized"),

@@ -92,7 +92,7 @@ struct Spec {
 #[derive(Debug, Deserialize, Serialize)]
 struct TemplateMetadata {
     labels: Option<Value>,
-    annotations: Option<Annotations>,
+    annotations: Option<Value>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]

@@ -82,6 +82,7 @@ impl Alertmanager {
         let config = example
             .replace("pager.example", &hook)
             .replace("tickets.example", &hook)
+            .replace("shop.example", &hook)
             .replace("group_wait: 30s", "group_wait: 1s");
         assert!(!config.contains(".example"));
         fs::write(folder.path().join("config"), config).unwrap();

@@ -4,10 +4,10 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Hold, hold, quoting};
-use crate::core::diagnoses::blockers::Blocker;
+use crate::core::diagnoses::blockers::{Blocker, by_deadline};
 use crate::core::history::{Claim, Pod};
 use crate::core::observation::Name;
-use crate::core::protection::{Protection, ProtectionKind};
+use crate::core::protection::Protection;
 use crate::core::time::Time;
 use crate::core::words::count;
 
@@ -23,14 +23,18 @@ pub struct HoldingPod {
 }
 
 impl HoldingPod {
-    pub fn of(pod: &Pod, protection: &Protection, now: Time) -> Self {
+    pub fn of(claim: &Claim, pod: &Pod, protection: &Protection, now: Time) -> Self {
+        let (clears, mut explanation) = (by_deadline(claim, protection.clears), protection.explain(now));
+        if clears != protection.clears {
+            explanation += " Karpenter deletes the pod all the same, by the drain's deadline.";
+        }
         Self {
             pod: pod.full_name(),
             workload: pod.workload(),
             pdbs: protection.pdbs.iter().map(|pdb| pdb.name.clone()).collect(),
             since: protection.since,
-            clears: <&str>::from(protection.clears).into(),
-            explanation: protection.explain(now),
+            clears: <&str>::from(clears).into(),
+            explanation,
         }
     }
 }
@@ -60,19 +64,22 @@ pub fn of_blockers(claim: &Claim, blockers: Vec<Blocker>, now: Time) -> Vec<Hold
     }
     pods.sort_by_key(|(pod, protection)| (protection.kind, pod.full_name()));
     let kinds = pods.chunk_by(|a, b| a.1.kind == b.1.kind);
-    holds.extend(kinds.map(|alike| of_pods(alike[0].1.kind, alike, by_pods, now)));
+    holds.extend(kinds.map(|alike| of_pods(claim, alike, by_pods, now)));
     holds
 }
 
-fn of_pods(kind: ProtectionKind, pods: &[(&Pod, Protection)], what: &str, now: Time) -> Hold {
+/// The pods are all protected in the same way.
+fn of_pods(claim: &Claim, pods: &[(&Pod, Protection)], what: &str, now: Time) -> Hold {
+    let kind = pods[0].1.kind;
     let protections = || pods.iter().map(|(_, protection)| protection);
     let verb = if pods.len() == 1 { "is" } else { "are" };
     let text = format!("{} {verb} protected by {}.", count(pods.len(), "pod"), kind.in_words());
-    let pod_details = pods.iter().map(|(pod, protection)| HoldingPod::of(pod, protection, now)).collect_vec();
+    let pod_details =
+        pods.iter().map(|(pod, protection)| HoldingPod::of(claim, pod, protection, now)).collect_vec();
     Hold {
         since: protections().filter_map(|one| one.since).min(),
         until: protections()
-            .map(|one| one.clears)
+            .map(|one| by_deadline(claim, one.clears))
             .max()
             .and_then(|last| last.time(now))
             .filter(|end| *end > now),

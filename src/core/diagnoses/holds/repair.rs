@@ -48,6 +48,13 @@ impl Holds<'_> {
         if let Some(first) = holds.first_mut().filter(|_| is_over) {
             first.explanation.insert_str(0, &format!("It is unhealthy ({}). ", own.condition));
         }
+        if is_over && own.stage == Stage::Waiting && repair.unhealthy > repair.limit {
+            let text = format!(
+                "Karpenter repairs none while more than {} of the pool's nodes are unhealthy. {} are, and those that are going count until they are gone.",
+                repair.limit, repair.unhealthy
+            );
+            holds.push(hold("repair_blocked", WHAT, text));
+        }
         Some(holds)
     }
 

@@ -57,7 +57,9 @@ pub(super) async fn answer(site: &Site, root: &str, path: &[&str], query: &Query
             frame.around("Rollout", rollout::page(&frame, query, &forecast.map_err(Failure::BadRequest)?))
         }
         ["why"] => {
-            let (kind, name) = query.node.trim().rsplit_once('/').unwrap_or(("", query.node.trim()));
+            let is_kind = |text: &str| text.chars().all(|one| one.is_ascii_alphanumeric() || one == '.');
+            let typed = query.node.trim();
+            let (kind, name) = typed.split_once('/').filter(|(kind, _)| is_kind(kind)).unwrap_or(("", typed));
             let answer = match query.subject(kind, name) {
                 Some(subject) => workload::page(&frame, &site.why_workload(subject).await?),
                 None => node::why(&frame, &site.why(name).await?),
