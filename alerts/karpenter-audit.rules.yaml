@@ -1,5 +1,8 @@
 # Prometheus rules for karpenter-audit. Every rule keeps `cluster` and works without it, and none
-# adds replicas up. Only proof is critical.
+# adds replicas up. Only proof is critical, and the test that takes the same route.
+#
+# A cluster's own Prometheus has `cluster` as an external label, and a ruler above many as a label of
+# the series, so the texts look for both.
 #
 # The links lead to the exporter's own pages, through a port-forward. If it has an address of its own,
 # replace the host and port below; the chart does that with `externalUrl`.
@@ -15,9 +18,10 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: A node was disrupted outside its declared window.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A node was disrupted outside its declared window.
           description: >-
-            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
             {{ . }}{{ end }} outside the declared window or in a dated freeze. It obeyed the budgets,
             which do not enforce that.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoutsidewindow
@@ -31,9 +35,10 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: A node was disrupted during a freeze.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A node was disrupted during a freeze.
           description: >-
-            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
             {{ . }}{{ end }} while its budgets allowed 0.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedduringfreeze
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
@@ -46,9 +51,10 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: More nodes were disrupted at a time than the budgets allow.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}More nodes were disrupted at a time than the budgets allow.
           description: >-
-            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
             {{ . }}{{ end }} while other nodes had already used up the budget.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoverbudget
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
@@ -61,13 +67,29 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A disruption looked like a violation, but could not be proven.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A disruption looked like a violation, but could not be proven.
           description: >-
-            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
             {{ . }}{{ end }} when the budgets or the declared window seemed to forbid it. The exporter
             lacks the proof, so this may also have been lawful.
           runbook_url: http://localhost:9810/runbooks#karpenterauditviolationsuspected
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&suspected=true
+
+      - alert: KarpenterAuditTest
+        expr: |
+          max by (cluster, nodepool) (karpenter_audit_test_alert_until_timestamp_seconds) > time()
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}This is a test of paging. Nothing is wrong.
+          description: >-
+            The annotation karpenter-audit/test-alert on NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} asks
+            for this alert until {{ $value | humanizeTimestamp }}.
+          runbook_url: http://localhost:9810/runbooks#karpenteraudittest
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
   - name: karpenter-audit.budgets
     rules:
@@ -77,9 +99,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A node was disrupted while no budget limited it.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A node was disrupted while no budget limited it.
           description: >-
-            No budget of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            No budget of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}
             covered the reason at that time, so every node could have gone at once.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedwithoutlimit
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
@@ -91,10 +114,11 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A schedule that does not parse has closed a pool.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A schedule that does not parse has closed a pool.
           description: >-
             Karpenter cannot parse a schedule of NodePool
-            {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}, and allows no
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}, and allows no
             voluntary disruption in it.
           runbook_url: http://localhost:9810/runbooks#karpenterauditpoolclosedbyinvalidschedule
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -106,9 +130,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Budgets do not enforce their declared window.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Budgets do not enforce their declared window.
           description: >-
-            The budgets of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            The budgets of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}
             allow disruption outside its declared window, or in a dated freeze, within the coming year.
           runbook_url: http://localhost:9810/runbooks#karpenterauditwindownotenforced
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -120,9 +145,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A karpenter-audit annotation has a mistake and is ignored.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A karpenter-audit annotation has a mistake and is ignored.
           description: >-
-            An annotation of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            An annotation of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}
             is unknown or does not parse. If it declares a window, disruptions are not held to that window.
           runbook_url: http://localhost:9810/runbooks#karpenterauditinvalidannotation
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -139,10 +165,11 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Stuck nodes have held a budget for an hour.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Stuck nodes have held a budget for an hour.
           description: >-
             Nodes that are NotReady or do not finish draining use up the budget of NodePool
-            {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}, so nothing else can be
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}, so nothing else can be
             disrupted.
           runbook_url: http://localhost:9810/runbooks#karpenterauditbudgetheldbystucknodes
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -154,10 +181,11 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Karpenter wrote a wrong value to its gauge.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter wrote a wrong value to its gauge.
           description: >-
             Karpenter refreshed its gauge for {{ $labels.reason }} on NodePool
-            {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }} with a value that the
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} with a value that the
             budgets never had.
           runbook_url: http://localhost:9810/runbooks#karpenterauditgaugewrong
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -169,9 +197,10 @@ groups:
         labels:
           severity: info
         annotations:
-          summary: Karpenter's gauge is stale or absent.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter's gauge is stale or absent.
           description: >-
-            Karpenter's gauge for NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            Karpenter's gauge for NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
             {{ . }}{{ end }} is {{ $labels.kind }}. That is harmless, but do not rely on it.
           runbook_url: http://localhost:9810/runbooks#karpenterauditgaugestale
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -191,9 +220,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Node repair is blocked.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Node repair is blocked.
           description: >-
-            More than 20% of the nodes of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            More than 20% of the nodes of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
             {{ . }}{{ end }} are unhealthy, so Karpenter repairs none of them.
           runbook_url: http://localhost:9810/runbooks#karpenterauditrepairblocked
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -207,9 +237,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A budget holds up node repair.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A budget holds up node repair.
           description: >-
-            Unhealthy nodes of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            Unhealthy nodes of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
             {{ . }}{{ end }} are due for repair, but its budgets have no room for the reason Unhealthy.
           runbook_url: http://localhost:9810/runbooks#karpenterauditrepairheldbybudget
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -223,9 +254,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Drift is older than its windows explain.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Drift is older than its windows explain.
           description: >-
-            The budgets of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            The budgets of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}
             have been open for {{ $value | humanizeDuration }} since its oldest node drifted, and none
             is being replaced.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdriftstalled
@@ -238,9 +270,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A node has been draining for over an hour.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A node has been draining for over an hour.
           description: >-
-            The deletion of a node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            The deletion of a node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
             {{ . }}{{ end }} began {{ $value | humanizeDuration }} ago, and it is still there.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdrainstuck
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -254,9 +287,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Karpenter itself is stuck.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter itself is stuck.
           description: >-
-            Karpenter{{ with $labels.cluster }} in {{ . }}{{ end }} cannot launch or replace
+            Karpenter{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} cannot launch or replace
             nodes{{ with $labels.nodepool }} of NodePool {{ . }}{{ end }}: {{ $labels.kind }}.
           runbook_url: http://localhost:9810/runbooks#karpenterauditkarpenterstalled
           status_url: http://localhost:9810/
@@ -268,9 +302,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Replacements are being replaced in a loop.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Replacements are being replaced in a loop.
           description: >-
-            In NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}, three or more
+            In NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}, three or more
             nodes in a row drifted just after their launch, or were consolidated into their like.
           runbook_url: http://localhost:9810/runbooks#karpenterauditreplacementloop
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -283,9 +318,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A workload has kept nodes from being replaced for six hours.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A workload has kept nodes from being replaced for six hours.
           description: >-
-            Pods in the namespace {{ $labels.workload_namespace }}{{ with $labels.cluster }} in
+            Pods in the namespace {{ $labels.workload_namespace }}{{ with or $labels.cluster $externalLabels.cluster }} in
             {{ . }}{{ end }} hold {{ $value }} drifted or draining node(s) by {{ $labels.kind }}.
           runbook_url: http://localhost:9810/runbooks#karpenterauditworkloadblocksnodes
           status_url: http://localhost:9810/rollout
@@ -297,9 +333,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Nodes are about to expire during a freeze.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Nodes are about to expire during a freeze.
           description: >-
-            A node of NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }}
+            A node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}
             expires within a day, while drift is frozen or the window is shut. Expiry ignores budgets.
           runbook_url: http://localhost:9810/runbooks#karpenterauditexpiryduringfreeze
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -311,9 +348,10 @@ groups:
         labels:
           severity: info
         annotations:
-          summary: A pool keeps dropping nodes that it needs again.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A pool keeps dropping nodes that it needs again.
           description: >-
-            NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in {{ . }}{{ end }} launches nodes
+            NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} launches nodes
             within minutes of consolidating others away.
           runbook_url: http://localhost:9810/runbooks#karpenterauditchurn
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -327,9 +365,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: karpenter-audit cannot read a source.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}karpenter-audit cannot read a source.
           description: >-
-            No replica of karpenter-audit{{ with $labels.cluster }} in {{ . }}{{ end }} can read
+            No replica of karpenter-audit{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} can read
             {{ $labels.source }}, so a fault could go unnoticed.
           runbook_url: http://localhost:9810/runbooks#karpenterauditblind
           status_url: http://localhost:9810/
@@ -345,9 +384,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: karpenter-audit is not being scraped.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}karpenter-audit is not being scraped.
           description: >-
-            There are no metrics from karpenter-audit{{ with $labels.cluster }} in {{ . }}{{ end }}, so
+            There are no metrics from karpenter-audit{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}, so
             none of its alerts can fire.
           runbook_url: http://localhost:9810/runbooks#karpenterauditabsent
           status_url: http://localhost:9810/
@@ -359,9 +399,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A pool has a disruption setting that karpenter-audit does not understand.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A pool has a disruption setting that karpenter-audit does not understand.
           description: >-
-            Every voluntary disruption in NodePool {{ $labels.nodepool }}{{ with $labels.cluster }} in
+            Every voluntary disruption in NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
             {{ . }}{{ end }} is unverifiable.
           runbook_url: http://localhost:9810/runbooks#karpenterauditpoolnotjudged
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
@@ -373,9 +414,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: karpenter-audit cannot write its ledger.
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}karpenter-audit cannot write its ledger.
           description: >-
-            The history of terminations{{ with $labels.cluster }} in {{ . }}{{ end }} is only in memory,
+            The history of terminations{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} is only in memory,
             and a restart will lose it.
           runbook_url: http://localhost:9810/runbooks#karpenterauditledgerdown
           status_url: http://localhost:9810/

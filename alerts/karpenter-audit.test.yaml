@@ -30,12 +30,37 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, cluster: a, nodepool: web, verdict: out_of_window}
             exp_annotations:
-              summary: A node was disrupted outside its declared window.
+              summary: 'a: A node was disrupted outside its declared window.'
               description: >-
                 Karpenter disrupted a node of NodePool web in a outside the declared window or in a
                 dated freeze. It obeyed the budgets, which do not enforce that.
               runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoutsidewindow
               status_url: http://localhost:9810/terminations?nodepool=web&verdict=out_of_window
+
+  - name: the test alert fires until its time, and names the cluster of a Prometheus's external label
+    interval: 1m
+    external_labels: {cluster: prod}
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x20}
+      - {series: 'karpenter_audit_test_alert_until_timestamp_seconds{nodepool="web"}', values: 600x20}
+      - {series: 'karpenter_audit_test_alert_until_timestamp_seconds{nodepool="tested"}', values: 60x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="KarpenterAuditTest", severity="critical", nodepool="web"}', value: 1}]
+      - {expr: *firing, eval_time: 11m, exp_samples: []}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: KarpenterAuditTest
+        exp_alerts:
+          - exp_labels: {severity: critical, nodepool: web}
+            exp_annotations:
+              summary: 'prod: This is a test of paging. Nothing is wrong.'
+              description: >-
+                The annotation karpenter-audit/test-alert on NodePool web in prod asks for this alert until
+                1970-01-01 00:10:00 +0000 UTC.
+              runbook_url: http://localhost:9810/runbooks#karpenteraudittest
+              status_url: http://localhost:9810/nodepools/web
 
   - name: a restart, with or without a ledger, leaves the alert firing without a break
     interval: 1m

@@ -12,6 +12,9 @@ karpenter:
   # Empty to follow the Lease; `none` on EKS Auto Mode and AKS node auto-provisioning.
   url: ""
 
+# Names this cluster in records and reports, and in the text of alerts that have no `cluster` label.
+clusterName: ""
+
 driftGrace: 2m
 logFormat: json
 extraArgs: []
@@ -23,11 +26,12 @@ externalUrl: http://localhost:9810
 replicas: 1
 
 ledger:
-  # Keeps the history of terminations on a volume. Needs `replicas: 1`.
+  # Keeps the history on a volume. Each replica then is a Deployment with a volume of its own.
   enabled: false
-  retention: 2160h
+  retention: 90d
   size: 1Gi
   storageClass: ""
+  # For the first replica.
   existingClaim: ""
 
 workloads:
@@ -75,6 +79,9 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # Added to every alert. `namespace` is the release's own unless it is set here: a route that is written
+  # as an AlertmanagerConfig gets only the alerts that have its namespace.
+  alertLabels: {}
   # The names of alerts to leave out.
   disabled: []
 

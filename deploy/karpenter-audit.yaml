@@ -119,8 +119,8 @@ spec:
   replicas: 1
   selector:
     matchLabels:
+      app.kubernetes.io/instance: karpenter-audit
       app.kubernetes.io/name: karpenter-audit
-      app.kubernetes.io/instance: "karpenter-audit"
   template:
     metadata:
       labels:

@@ -16,25 +16,11 @@ use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use common::{median, memory, report};
+use common::{cpu_seconds, median, memory, report};
 use harness::{Cluster, FakeKarpenter, Process, free_port, tool};
 use support::exporter::{Exporter, client, eventually};
 
 const NODES: usize = 5_000;
-
-/// The time that all of its threads have run.
-fn cpu_seconds(pid: u32) -> f64 {
-    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();
-    let nanoseconds = threads.filter_map(|thread| {
-        std::fs::read_to_string(thread.ok()?.path().join("schedstat"))
-            .ok()?
-            .split(' ')
-            .next()?
-            .parse::<f64>()
-            .ok()
-    });
-    nanoseconds.sum::<f64>() / 1e9
-}
 
 fn scrape(url: &str) -> Option<(f64, String)> {
     let request = client().get(format!("{url}/metrics"));

@@ -17,3 +17,18 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 pub fn report(measure: &str, figures: &str, met: bool) {
     println!("{measure:52} {figures:68} {}", if met { "met" } else { "MISSED" });
 }
+
+/// The time that all of its threads have run.
+#[allow(dead_code, reason = "not every benchmark has a process that stays")]
+pub fn cpu_seconds(pid: u32) -> f64 {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap();
+    let nanoseconds = threads.filter_map(|thread| {
+        std::fs::read_to_string(thread.ok()?.path().join("schedstat"))
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse::<f64>()
+            .ok()
+    });
+    nanoseconds.sum::<f64>() / 1e9
+}

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::time::Instant;
 
 use karpenter_audit::core::audit::{Audit, Forecaster, Settings};
-use karpenter_audit::core::rollout::{Deadline, Request, Rollout};
+use karpenter_audit::core::rollout::{Request, Rollout};
+use karpenter_audit::core::typed::When;
 use karpenter_audit::sources::trace::{self, Reader};
 
 use crate::common::report;
@@ -69,7 +70,7 @@ pub fn measure() {
     let mut audit = Audit::new(Settings::default());
     trace::play(&mut Reader::open(File::open(with.path()).unwrap()).unwrap(), &mut audit, None, drop)
         .unwrap();
-    let request = Request { deadline: Deadline::parse("20m").ok(), replace_time: None };
+    let request = Request { deadline: When::parse("20m").ok(), replace_time: None };
     let [state, whole] = medians(|| {
         let started = Instant::now();
         let (state, copied) = (audit.state(), started.elapsed());

@@ -20,3 +20,21 @@ namespace: {{ .namespace | default .root.Release.Namespace | quote }}
 labels:
   {{- merge (dict) (include "karpenter-audit.selector" .root | fromYaml) (.labels | default dict) | toYaml | nindent 2 }}
 {{- end }}
+
+{{/*
+Replicas cannot share a ledger, so with one each is a Deployment. A StatefulSet could not take over the
+volume of an install that had a single replica.
+*/}}
+{{- define "karpenter-audit.deployments" -}}
+{{- ternary (max 1 .Values.replicas) 1 .Values.ledger.enabled -}}
+{{- end }}
+
+{{/* Selects the pods of all Deployments. */}}
+{{- define "karpenter-audit.pods" -}}
+{{- if eq (include "karpenter-audit.deployments" .) "1" -}}
+{{ include "karpenter-audit.selector" . }}
+{{- else -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+karpenter-audit/release: {{ .Release.Name | quote }}
+{{- end }}
+{{- end }}

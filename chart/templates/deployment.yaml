@@ -1,22 +1,33 @@
-{{- if and .Values.ledger.enabled (gt (int .Values.replicas) 1) }}
-{{- fail "ledger.enabled needs replicas: 1, because replicas cannot share a ledger" }}
+{{- range $index := until (int (include "karpenter-audit.deployments" .)) }}
+{{- with $ }}
+{{- $suffix := ternary "" (toString (add1 $index)) (eq $index 0) }}
+{{- $selector := include "karpenter-audit.selector" . | fromYaml }}
+{{- $claim := .Values.ledger.existingClaim | default (include "karpenter-audit.name" .) }}
+{{- if $suffix }}
+{{- $_ := set $selector "app.kubernetes.io/instance" (printf "%s-replica-%s" (trunc 50 .Release.Name) $suffix) }}
+{{- $claim = printf "%s-%s" (include "karpenter-audit.name" .) $suffix }}
 {{- end }}
+{{- /* An upgrade restarts all Deployments at once, so each waits until the one before is watching again. */}}
+{{- $wait := ternary (mul 90 $index) 0 (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- include "karpenter-audit.metadata" (dict "root" .) | nindent 2 }}
+  {{- include "karpenter-audit.metadata" (dict "root" . "name" $suffix) | nindent 2 }}
 spec:
-  replicas: {{ .Values.replicas }}
   {{- if .Values.ledger.enabled }}
+  replicas: {{ min 1 .Values.replicas }}
   strategy: {type: Recreate}
+  {{- else }}
+  replicas: {{ .Values.replicas }}
   {{- end }}
   selector:
     matchLabels:
-      {{- include "karpenter-audit.selector" . | nindent 6 }}
+      {{- toYaml $selector | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- merge (dict) (include "karpenter-audit.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (dict) $selector (include "karpenter-audit.pods" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -25,6 +36,9 @@ spec:
       serviceAccountName: {{ include "karpenter-audit.account" . }}
       # Kubernetes would otherwise set variables that begin like our own.
       enableServiceLinks: false
+      {{- with $wait }}
+      terminationGracePeriodSeconds: {{ add . 30 }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
@@ -47,6 +61,9 @@ spec:
             {{- else }}
             - {{ printf "--karpenter-namespace=%s" .Values.karpenter.namespace | quote }}
             {{- end }}
+            {{- with .Values.clusterName }}
+            - {{ printf "--cluster-name=%s" . | replace "$" "$$" | quote }}
+            {{- end }}
             - --drift-grace={{ .Values.driftGrace }}
             - --log-format={{ .Values.logFormat }}
             {{- if (.Values.workloads).enabled }}
@@ -61,6 +78,11 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 9810}
+          {{- with $wait }}
+          lifecycle:
+            preStop:
+              sleep: {seconds: {{ . }}}
+          {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 6
@@ -80,5 +102,7 @@ spec:
       volumes:
         - name: ledger
           persistentVolumeClaim:
-            claimName: {{ .Values.ledger.existingClaim | default (include "karpenter-audit.name" .) }}
+            claimName: {{ $claim }}
           {{- end }}
+{{- end }}
+{{- end }}

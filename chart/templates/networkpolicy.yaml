@@ -6,7 +6,7 @@ metadata:
 spec:
   podSelector:
     matchLabels:
-      {{- include "karpenter-audit.selector" . | nindent 6 }}
+      {{- include "karpenter-audit.pods" . | nindent 6 }}
   policyTypes: [Ingress, Egress]
   {{- with .Values.networkPolicy.from }}
   ingress:

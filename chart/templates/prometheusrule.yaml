@@ -3,7 +3,12 @@
 {{- $groups := list }}
 {{- range required "files/rules.yaml is a symbolic link, which this checkout has not kept" $rules.groups }}
 {{- $kept := list }}
-{{- range .rules }}
+{{- range $rule := .rules }}
+{{- $_ := merge .labels ($.Values.prometheusRule.alertLabels | default dict) (dict "namespace" $.Release.Namespace) }}
+{{- with $.Values.clusterName }}
+{{- $named := printf "$externalLabels.cluster %q" . }}
+{{- range $key, $text := $rule.annotations }}{{ $_ := set $rule.annotations $key (replace "$externalLabels.cluster" $named $text) }}{{ end }}
+{{- end }}
 {{- if not (has .alert $.Values.prometheusRule.disabled) }}{{ $kept = append $kept . }}{{ end }}
 {{- end }}
 {{- if $kept }}{{ $groups = append $groups (dict "name" .name "rules" $kept) }}{{ end }}

@@ -6,6 +6,6 @@ spec:
   # When it is not ready, its page and its metrics are what say why.
   publishNotReadyAddresses: true
   selector:
-    {{- include "karpenter-audit.selector" . | nindent 4 }}
+    {{- include "karpenter-audit.pods" . | nindent 4 }}
   ports:
     - {name: http, port: 9810, targetPort: http}

@@ -10,62 +10,121 @@ use super::replay::Playback;
 use super::{block_on, tell};
 use crate::core::audit::{Audit, Report};
 use crate::core::observation::Kind;
+use crate::sources::exporter::{self, Exporter, Found, Query};
+use crate::sources::fetch;
 use crate::sources::karpenter::Installed;
 use crate::sources::kube::{Api, ClusterFlags, Pages, once};
-use crate::sources::{exporter, fetch};
 
-const LOCAL_EXPORTER: &str = "http://127.0.0.1:9810";
+/// How an exporter is found when none is named.
+#[derive(clap::Args)]
+pub struct Lookup {
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+    /// Where to look for the exporter's pods [default: every namespace]
+    #[arg(long, env = "KARPENTER_AUDIT_EXPORTER_NAMESPACE", value_name = "NS")]
+    pub exporter_namespace: Option<String>,
+}
+
+impl Lookup {
+    /// A port-forward may lead to any cluster, so it is not used once one is named.
+    pub async fn local_exporter(&self) -> Option<Exporter> {
+        let is_named = self.cluster.kubeconfig.is_some()
+            || self.cluster.context.is_some()
+            || self.exporter_namespace.is_some();
+        if is_named { None } else { Exporter::local().await }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Asked {
-    /// A running exporter [default: http://127.0.0.1:9810, or the cluster itself if none is there]
+    /// A running exporter [default: http://127.0.0.1:9810, or else the cluster's own]
     #[arg(long, env = "KARPENTER_AUDIT_URL", value_parser = fetch::parse_url)]
     url: Option<Uri>,
     /// Ask a recording instead
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Read the cluster's present state, even if it has an exporter
+    #[arg(long, conflicts_with = "trace")]
+    no_exporter: bool,
     #[command(flatten)]
     playback: Playback,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    lookup: Lookup,
 }
 
-pub enum Answerer {
-    Exporter(Uri),
+pub enum Answer<T> {
+    /// `None` if it knows no such thing.
+    Exporters(Option<T>),
+    /// There is no exporter to ask, so the answer is to be taken from this.
     Own(Box<Audit>),
 }
 
 impl Asked {
-    /// Our own audit tells `report` what it concludes. Of a cluster it reads only the pods with the
-    /// fields that `pods` selects.
-    pub fn reach(
+    /// `route` is below an exporter's `/api/v1/`. Our own audit tells `report` what it concludes. Of a
+    /// cluster it reads only the pods with the fields that `pods` selects.
+    pub fn ask<T: DeserializeOwned>(
         &self,
+        (route, query): (&str, &Query<'_>),
         pods: impl FnOnce(&Audit) -> String,
         report: impl FnMut(Report),
-    ) -> anyhow::Result<Answerer> {
-        let names_cluster = self.cluster.kubeconfig.is_some() || self.cluster.context.is_some();
-        let local = Uri::from_static(LOCAL_EXPORTER);
-        match (&self.trace, &self.url) {
-            (Some(trace), _) => Ok(Answerer::Own(Box::new(self.playback.play(trace, report)?))),
-            (None, _) if self.playback.until.is_some() => bail!("--until needs --trace"),
-            (None, Some(url)) => Ok(Answerer::Exporter(url.clone())),
-            (None, None) => block_on(async {
-                if !names_cluster && exporter::is_there(&local).await {
-                    return Ok(Answerer::Exporter(local));
-                }
-                let mut audit = read_cluster(&Api::new(self.cluster.clone()), pods).await.with_context(|| match names_cluster {
-                    true => "cannot read the cluster".into(),
-                    false => format!("no exporter answers at {LOCAL_EXPORTER} (port-forward to one, or give --url or --trace), and the cluster cannot be read"),
-                })?;
-                tell(
-                    "note",
-                    "this is the cluster's present state, read without an exporter, so nothing is known of its past",
-                );
-                audit.finish();
-                audit.take_reports().into_iter().for_each(report);
-                Ok(Answerer::Own(Box::new(audit)))
-            }),
+    ) -> anyhow::Result<Answer<T>> {
+        match &self.trace {
+            Some(trace) => return Ok(Answer::Own(Box::new(self.playback.play(trace, report)?))),
+            None if self.playback.until.is_some() => bail!("--until needs --trace"),
+            None => {}
         }
+        block_on(async {
+            let api = Api::new(self.lookup.cluster.clone());
+            let mut trouble = Vec::new();
+            if !self.no_exporter {
+                if let Some(exporter) = self.named_exporter().await {
+                    let answer = exporter.ask(route, query).await;
+                    return answer
+                        .map(Answer::Exporters)
+                        .map_err(|error| anyhow!("{error:#}. Port-forward to it, or give --url or --trace"));
+                }
+                match self.ask_replicas(&api, route, query).await {
+                    Ok(answer) => return Ok(Answer::Exporters(answer)),
+                    Err(errors) => trouble = errors,
+                }
+            }
+            let mut audit = read_cluster(&api, pods).await.context("no exporter was found (port-forward to one, or give --url or --trace), and the cluster cannot be read")?;
+            trouble.iter().for_each(|error| tell("warning", error));
+            tell(
+                "note",
+                "this is the cluster's present state, read without an exporter, so nothing is known of its past",
+            );
+            audit.finish();
+            audit.take_reports().into_iter().for_each(report);
+            Ok(Answer::Own(Box::new(audit)))
+        })
+    }
+
+    async fn named_exporter(&self) -> Option<Exporter> {
+        match &self.url {
+            Some(url) => Some(Exporter::At(url.clone())),
+            None => self.lookup.local_exporter().await,
+        }
+    }
+
+    /// One replica may know what another missed. If none answers, it gives what stood in the way.
+    async fn ask_replicas<T: DeserializeOwned>(
+        &self,
+        api: &Api,
+        route: &str,
+        query: &Query<'_>,
+    ) -> Result<Option<T>, Vec<String>> {
+        let found = exporter::find(api, self.lookup.exporter_namespace.as_deref()).await;
+        let Found { exporters, stopped: mut errors } = found.map_err(|error| vec![format!("{error:#}")])?;
+        let mut has_answered = false;
+        for exporter in exporters {
+            match exporter.ask(route, query).await {
+                Ok(Some(answer)) => return Ok(Some(answer)),
+                Ok(None) => has_answered = true,
+                Err(error) => errors.push(format!("{error:#}")),
+            }
+        }
+        if has_answered { Ok(None) } else { Err(errors) }
     }
 }
 
@@ -82,16 +141,4 @@ async fn read_cluster(api: &Api, pods: impl FnOnce(&Audit) -> String) -> anyhow:
         }
     }
     Ok(audit)
-}
-
-/// `route` is below `/api/v1/`. `None` if the exporter knows no such thing.
-pub fn ask_exporter<T: DeserializeOwned>(
-    url: &Uri,
-    route: &str,
-    query: &[(&str, Option<String>)],
-) -> anyhow::Result<Option<T>> {
-    let query = serde_urlencoded::to_string(query)?;
-    let route = if query.is_empty() { route.into() } else { format!("{route}?{query}") };
-    block_on(exporter::ask(url, &route))
-        .map_err(|error| anyhow!("{error:#}. Port-forward to it, or give --url or --trace"))
 }

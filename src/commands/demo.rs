@@ -51,8 +51,15 @@ Press Ctrl-C to stop."
                 question(&audit);
             }
         };
+        let site = Site {
+            audit: handle,
+            ledger,
+            own: SelfMetrics::default(),
+            started_at: audit.now(),
+            recorded: true,
+        };
         tokio::select! {
-            () = http::serve(listener, Site { audit: handle, ledger, own: SelfMetrics::default(), recorded: true }, stop) => {}
+            () = http::serve(listener, site, stop) => {}
             () = answering => {}
         }
         Ok(Outcome::Fine)

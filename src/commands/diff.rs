@@ -9,14 +9,17 @@ use itertools::Itertools;
 use super::release::ReleaseFlag;
 use super::{Outcome, block_on, input, print_report, tell};
 use crate::core::budget::window::parse_zone;
+use crate::core::coverage::gap_length;
 use crate::core::diff::{Change, Diff as PoolDiff, Pair, Refused};
 use crate::core::lint::Place;
-use crate::core::time::{self, Time};
+use crate::core::terminations::Termination;
+use crate::core::time::Time;
 use crate::outputs::reporters::changes::PoolChange;
 use crate::outputs::reporters::{Form, Report, Spot, Subject};
+use crate::sources::exporter::Exporter;
+use crate::sources::fetch;
 use crate::sources::kube::{Api, ClusterFlags, once};
 use crate::sources::manifests::{Loaded, Manifest, Named, Revision, Unchecked};
-use crate::sources::{exporter, fetch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,8 +38,8 @@ pub struct Diff {
     /// The same, for what takes its place
     #[arg(value_parser = Side::parse)]
     new: Side,
-    /// When the 365 days that are compared begin (RFC 3339) [default: now]
-    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    /// When the 365 days that are compared begin: a time, a date, or a length from now [default: now]
+    #[arg(long, value_name = "TIME", value_parser = super::parse_at)]
     at: Option<Time>,
     /// The pool size to compare at [default: the real or stated size, or else any]
     #[arg(long, value_name = "N")]
@@ -112,11 +115,7 @@ impl Diff {
         let cluster =
             [&self.old, &self.new].iter().any(|side| matches!(side, Side::Cluster)).then_some(&self.cluster);
         let (releases, live) = (self.release.resolve(cluster)?, cluster.and_then(input::snapshot));
-        let past = self
-            .url
-            .as_ref()
-            .map(|url| block_on(exporter::terminations(url, at - TimeDelta::days(30)..at)))
-            .transpose()?;
+        let past = self.url.clone().map(|url| block_on(past_month(Exporter::At(url), at))).transpose()?;
 
         let (mut changes, mut findings) = (Vec::new(), Vec::new());
         for (before, after) in pairs(&old, &new) {
@@ -219,4 +218,18 @@ fn changed_unchecked<'a>(old: &'a Loaded, new: &'a Loaded) -> Vec<&'a Unchecked>
         before != after
     };
     new.unchecked.iter().chain(&old.unchecked).filter(differs).unique_by(|one| &one.relative_path).collect()
+}
+
+async fn past_month(exporter: Exporter, at: Time) -> anyhow::Result<Vec<Termination>> {
+    let times = at - TimeDelta::days(30)..at;
+    if let Some(coverage) =
+        exporter.coverage(times.clone()).await?.filter(|coverage| !coverage.gaps.is_empty())
+    {
+        let missed = gap_length(coverage.gaps.length());
+        tell(
+            "note",
+            format!("the exporter did not observe {missed} of the past 30 days, so it may lack disruptions"),
+        );
+    }
+    exporter.terminations(times).await
 }

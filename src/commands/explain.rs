@@ -9,7 +9,7 @@ use super::release::ReleaseFlag;
 use super::{Format, Outcome, input, print, print_json};
 use crate::core::budget::window::parse_zone;
 use crate::core::explain::Allowance;
-use crate::core::time::{self, Time};
+use crate::core::time::Time;
 use crate::outputs::terminal::explain::{self, Subject};
 use crate::sources::kube::ClusterFlags;
 
@@ -30,8 +30,8 @@ pub struct Explain {
     /// Only the pool of this name
     #[arg(long, value_name = "NAME")]
     nodepool: Option<String>,
-    /// The moment to explain (RFC 3339) [default: now]
-    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    /// The moment to explain: a time, a date, or a length from now [default: now]
+    #[arg(long, value_name = "TIME", value_parser = super::parse_at)]
     at: Option<Time>,
     /// The zone in which to show times, such as Europe/Berlin
     #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = parse_zone)]

@@ -9,7 +9,7 @@ use super::{Outcome, fix, input, print_report, tell};
 use crate::core::lint::rules::unrendered_template;
 use crate::core::lint::{Place, Rule, Severity, lint};
 use crate::core::pool::{Extent, Origin};
-use crate::core::time::{self, Time};
+use crate::core::time::Time;
 use crate::outputs::reporters::{Form, Located, Report, Spot, Subject};
 use crate::sources::kube::ClusterFlags;
 use crate::sources::manifests::{Loaded, Named, Problem};
@@ -30,8 +30,8 @@ pub struct Lint {
     /// Files, folders, or `-` for standard input [default: the cluster]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// When the year that is checked begins (RFC 3339) [default: now]
-    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    /// When the year that is checked begins: a time, a date, or a length from now [default: now]
+    #[arg(long, value_name = "TIME", value_parser = super::parse_at)]
     at: Option<Time>,
     /// The least severity that makes the exit status 1
     #[arg(long, value_name = "SEVERITY", default_value = "warning")]

@@ -11,6 +11,7 @@ mod lint;
 mod plan;
 mod release;
 mod replay;
+mod report;
 mod rollout;
 mod serve;
 mod why;
@@ -19,12 +20,13 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::bail;
-use chrono::TimeDelta;
+use chrono::{TimeDelta, Utc};
 use clap::{Parser, Subcommand};
 
-use crate::core::budget::duration;
 use crate::core::judge::MAX_GRACE;
 use crate::core::release::NEWEST;
+use crate::core::time::Time;
+use crate::core::typed::{self, When};
 use crate::core::words::printable;
 use crate::outputs::reporters::{Form, Report};
 use crate::outputs::terminal;
@@ -50,6 +52,7 @@ Examples:
   karpenter-audit diff git:main .       what a change loosens or tightens
   karpenter-audit why NODE              why it went, or why it has not
   karpenter-audit rollout               when the drifted nodes will be gone
+  karpenter-audit report --since 30d    what was observed, and what went
   karpenter-audit demo                  the exporter, on a recording
   karpenter-audit serve                 the exporter, on your cluster
 
@@ -63,6 +66,7 @@ enum Command {
     Diff(diff::Diff),
     Why(why::Why),
     Rollout(rollout::Rollout),
+    Report(report::Report),
     Serve(serve::Serve),
     Demo(demo::Demo),
     Replay(replay::Replay),
@@ -88,6 +92,7 @@ pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Why(command) => command.run(),
         Command::Rollout(command) => command.run(),
+        Command::Report(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Demo(command) => command.run(),
         Command::Replay(command) => command.run(),
@@ -147,8 +152,13 @@ fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<
     result
 }
 
+/// For `--at`, where a length of time counts on from now.
+fn parse_at(text: &str) -> Result<Time, String> {
+    Ok(When::parse(text)?.after(Utc::now()))
+}
+
 fn parse_grace(text: &str) -> anyhow::Result<TimeDelta> {
-    let grace = duration::parse(text)?;
+    let grace = typed::length(text).map_err(anyhow::Error::msg)?;
     if !(TimeDelta::minutes(1)..=MAX_GRACE).contains(&grace) {
         bail!("it must be from 1m to 1h; less than a minute would not cover clock skew and a late watch");
     }

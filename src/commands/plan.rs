@@ -11,7 +11,7 @@ use crate::core::lint::{Rule, lint};
 use crate::core::plan::{self, Request};
 use crate::core::pool::{NodePool, Origin};
 use crate::core::release::first_with_budgeted_repair;
-use crate::core::time::{self, Time};
+use crate::core::time::Time;
 use crate::core::words::list;
 use crate::outputs::terminal;
 use crate::sources::kube::ClusterFlags;
@@ -55,8 +55,8 @@ pub struct Plan {
     /// Edit the --from file, in place of printing a patch
     #[arg(long, requires = "from")]
     write: bool,
-    /// When the five years that are checked begin (RFC 3339) [default: now]
-    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    /// When the five years that are checked begin: a time, a date, or a length from now [default: now]
+    #[arg(long, value_name = "TIME", value_parser = super::parse_at)]
     at: Option<Time>,
     /// The same patch either way; only YAML has the comments
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]

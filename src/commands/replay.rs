@@ -12,7 +12,7 @@ use crate::core::audit::{Audit, Forecaster, Listing, Report, Settings};
 use crate::core::gauge::Mismatch;
 use crate::core::judge::Grace;
 use crate::core::terminations::Termination;
-use crate::core::time::{self, Time};
+use crate::core::typed::When;
 use crate::outputs::metrics::{self, Exposition};
 use crate::outputs::terminal;
 use crate::sources::trace::{self, Reader};
@@ -36,10 +36,16 @@ pub struct Replay {
 
 #[derive(clap::Args)]
 pub(super) struct Playback {
-    /// Stop the recording at this time (RFC 3339)
-    #[arg(long, value_name = "TIME", value_parser = time::parse)]
-    pub(super) until: Option<Time>,
-    /// As for `serve`
+    /// Stop the recording at this time or date, or this long after its start
+    #[arg(long, value_name = "TIME", value_parser = When::parse)]
+    pub(super) until: Option<When>,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Judging {
+    /// For a recording: as for `serve`
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_grace)]
     drift_grace: TimeDelta,
 }
@@ -60,7 +66,18 @@ struct Replayed {
 }
 
 impl Playback {
-    pub(super) fn play(&self, path: &Path, mut report: impl FnMut(Report)) -> anyhow::Result<Audit> {
+    pub(super) fn play(&self, path: &Path, report: impl FnMut(Report)) -> anyhow::Result<Audit> {
+        self.judging.play(path, self.until, report)
+    }
+}
+
+impl Judging {
+    pub(super) fn play(
+        &self,
+        path: &Path,
+        until: Option<When>,
+        mut report: impl FnMut(Report),
+    ) -> anyhow::Result<Audit> {
         let context = || format!("cannot replay {}", path.display());
         let opened = if path == Path::new("-") {
             Reader::open(std::io::stdin())
@@ -70,7 +87,7 @@ impl Playback {
         let mut reader = opened.with_context(context)?;
         let mut audit =
             Audit::new(Settings { grace: Grace { drift: self.drift_grace }, ..Settings::default() });
-        trace::play(&mut reader, &mut audit, self.until, &mut report).with_context(context)?;
+        trace::play(&mut reader, &mut audit, until, &mut report).with_context(context)?;
         if let Some(line) = reader.cut_at {
             tell(
                 "warning",

@@ -10,8 +10,8 @@ use tracing::level_filters::LevelFilter;
 
 use super::{Outcome, block_on, parse_grace};
 use crate::core::audit::{Audit, Settings};
-use crate::core::budget::duration;
 use crate::core::judge::Grace;
+use crate::core::typed;
 use crate::core::words::count;
 use crate::outputs::http::{self, AuditHandle, Site};
 use crate::outputs::ledger::Ledger;
@@ -48,14 +48,17 @@ pub struct Serve {
     /// How long after a freeze begins a decision on drift or repair may still show, besides 2s a candidate
     #[arg(long, env = "KARPENTER_AUDIT_DRIFT_GRACE", value_name = "DURATION", default_value = "2m", value_parser = parse_grace)]
     drift_grace: TimeDelta,
+    /// What to call this cluster in records and reports
+    #[arg(long, env = "KARPENTER_AUDIT_CLUSTER_NAME", value_name = "NAME")]
+    cluster_name: Option<String>,
     /// Also watch Pods and PodDisruptionBudgets, to say which hold a node and whom a termination hit
     #[arg(long, env = "KARPENTER_AUDIT_WORKLOADS")]
     workloads: bool,
-    /// Keep the history of terminations in this folder, so that it outlives a restart
+    /// Keep the history of terminations, coverage and policies in this folder, so that it outlives a restart
     #[arg(long, env = "KARPENTER_AUDIT_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// For how long --data-dir keeps a termination, in hours, minutes and seconds
-    #[arg(long, env = "KARPENTER_AUDIT_RETENTION", value_name = "DURATION", default_value = "2160h", value_parser = duration::parse)]
+    /// For how long --data-dir keeps its history
+    #[arg(long, env = "KARPENTER_AUDIT_RETENTION", value_name = "DURATION", default_value = "90d", value_parser = typed::length)]
     retention: TimeDelta,
     /// Write all that is seen to a trace for `replay`; gzipped if the name ends in .gz
     #[arg(long, env = "KARPENTER_AUDIT_RECORD", value_name = "FILE")]
@@ -121,8 +124,11 @@ impl Serve {
         }
 
         let (audit, questions) = AuditHandle::new();
-        let site = Site { audit, ledger: ledger.clone(), own, recorded: false };
+        let site = Site { audit, ledger: ledger.clone(), own, started_at: Utc::now(), recorded: false };
         let mut live = Live::new(Audit::new(settings), watches, Sinks { log, ledger, recorder }, Utc::now);
+        if let Some(name) = self.cluster_name.as_deref().map(str::trim).filter(|name| !name.is_empty()) {
+            live.name_cluster(name.into());
+        }
         let result = tokio::select! {
             () = http::serve(listener, site, stop) => Ok(Outcome::Fine),
             () = live.run(arriving, questions) => Ok(Outcome::Fine),

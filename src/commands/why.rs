@@ -2,8 +2,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use itertools::Itertools;
+use serde::de::DeserializeOwned;
 
-use super::asked::{Answerer, Asked, ask_exporter};
+use super::asked::{Answer, Asked};
 use super::{Format, Outcome, print, print_json};
 use crate::core::audit::{Audit, Listing, Report};
 use crate::core::diagnoses::workload::{Subject, TERMINATIONS_SHOWN, WorkloadAnswer};
@@ -17,8 +18,7 @@ Examples:
   karpenter-audit why deployment/cart -n shop
   karpenter-audit why general-x7k2p --trace night.jsonl.gz
 
-Only an exporter or a recording knows the past:
-  kubectl -n kube-system port-forward deploy/karpenter-audit 9810 &";
+It asks the cluster's exporter, through the API server. Without one it knows only the present.";
 
 /// Say why a node went or has not gone yet, or what hit a pod and what can next
 #[derive(clap::Args)]
@@ -57,9 +57,9 @@ impl Why {
         let is_named = |one: &Termination| {
             [Some(&one.uid), Some(&one.nodeclaim), one.node.as_ref()].contains(&Some(&name.into()))
         };
-        let answer = match self.reach(on_its_node, is_named)? {
-            (Answerer::Exporter(url), _) => ask_exporter(&url, &format!("why/{}", url_segment(name)), &[])?,
-            (Answerer::Own(audit), latest) => audit.why(name, latest.into_iter().next()),
+        let answer = match self.ask(&format!("why/{}", url_segment(name)), on_its_node, is_named)? {
+            (Answer::Exporters(answer), _) => answer,
+            (Answer::Own(audit), latest) => audit.why(name, latest.into_iter().next()),
         };
         let answer = answer.with_context(|| format!("no Node or NodeClaim named {name:?} is known: Karpenter does not manage it, or it went before the history begins"))?;
         match self.output {
@@ -75,12 +75,10 @@ impl Why {
             .as_deref()
             .map(|namespace| format!(",metadata.namespace={}", field_value(namespace)));
         let in_its_namespace = |_: &Audit| format!("spec.nodeName!={}", namespace.unwrap_or_default());
-        let answer = match self.reach(in_its_namespace, |one| subject.hit_by(one).next().is_some())? {
-            (Answerer::Exporter(url), _) => {
-                let route = format!("why/{}/{}", subject.kind, url_segment(&subject.name));
-                ask_exporter(&url, &route, &[("namespace", self.namespace.clone())])?
-            }
-            (Answerer::Own(audit), hits) => WorkloadAnswer::of(audit.history(), subject.clone(), hits),
+        let route = format!("why/{}/{}", subject.kind, url_segment(&subject.name));
+        let answer = match self.ask(&route, in_its_namespace, |one| subject.hit_by(one).next().is_some())? {
+            (Answer::Exporters(answer), _) => answer,
+            (Answer::Own(audit), hits) => WorkloadAnswer::of(audit.history(), subject.clone(), hits),
         };
         let answer = answer.with_context(|| format!("no {subject} is known: it has no pod on a node, and no termination is on record as having hit it"))?;
         match self.output {
@@ -95,20 +93,22 @@ impl Why {
     }
 
     /// With the latest wanted terminations that our own audit has listed, the latest first.
-    fn reach(
+    fn ask<T: DeserializeOwned>(
         &self,
+        route: &str,
         pods: impl FnOnce(&Audit) -> String,
         is_wanted: impl Fn(&Termination) -> bool,
-    ) -> anyhow::Result<(Answerer, Vec<Termination>)> {
+    ) -> anyhow::Result<(Answer<T>, Vec<Termination>)> {
         let mut listed = Listing::default();
-        let answerer = self.asked.reach(pods, |report| match &report {
+        let query = [("namespace", self.namespace.clone())];
+        let answer = self.asked.ask((route, &query), pods, |report| match &report {
             Report::Listed { termination, .. } if !is_wanted(termination) => {
                 _ = listed.0.remove(&termination.uid)
             }
             _ => listed.follow(&report),
         })?;
         let latest = listed.0.into_values().k_largest_by_key(TERMINATIONS_SHOWN, |one| one.time());
-        Ok((answerer, latest.map(Arc::unwrap_or_clone).collect()))
+        Ok((answer, latest.map(Arc::unwrap_or_clone).collect()))
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::budget::{Budgets, DatedFreeze, PerReason, Reason, Span, Timetable, Unjudgeable, Window};
+use super::time::Time;
 
 #[derive(Debug)]
 pub struct Policy {
@@ -33,6 +34,14 @@ impl Policy {
                     .without(&DatedFreeze::any_of(freezes, period)),
             ),
         }
+    }
+
+    /// Whether the budgets are 0 at this time, or the declared window or a dated freeze rules it out.
+    /// `None` if that depends on budgets that are not understood.
+    pub fn shuts_out(&self, reason: Reason, time: Time) -> Option<bool> {
+        let is_declared_shut =
+            self.declared_open(reason, Span::covering(time, time)).is_some_and(|open| open.is_never());
+        Some(is_declared_shut || self.budgets.as_ref().ok()?.limit_at(reason, time).is_frozen())
     }
 
     /// The first dated freeze that holds at any time of the period.

@@ -9,10 +9,13 @@ use serde_json::{Value, json};
 use super::budget::{Budgets, DatedFreeze, Draft, Limit, PerReason, Reason, Unjudgeable, Window, duration};
 use super::policy::Policy;
 use super::provider::Provider;
+use super::time::Time;
+use super::typed;
 
 pub const ANNOTATION_PREFIX: &str = "karpenter-audit/";
 pub const WINDOW_ANNOTATION: &str = "karpenter-audit/window";
 pub const FREEZE_ANNOTATION: &str = "karpenter-audit/freeze";
+pub const TEST_ALERT_ANNOTATION: &str = "karpenter-audit/test-alert";
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 pub const REPAIR_THRESHOLD_ANNOTATION: &str = "karpenter-audit/repair-threshold";
 
@@ -166,6 +169,10 @@ impl NodePool {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.document["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn test_alert_until(&self) -> Option<Time> {
+        typed::instant(self.annotation(TEST_ALERT_ANNOTATION)?).ok()
     }
 
     /// The zone of its declared window or freeze, in which its operator thinks; otherwise UTC.

@@ -1,8 +1,10 @@
 //! Where results go: `/metrics`, the status page and its API, the log, the ledger, reports and the terminal.
 
+pub mod documents;
 pub mod http;
 pub mod ledger;
 pub mod log;
+mod markdown;
 pub mod metrics;
 pub mod reporters;
 pub mod terminal;

@@ -13,7 +13,7 @@ use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 use super::inheritance::Inheritance;
 use super::source_log::SourceLog;
 use crate::core::audit::{Audit, Report};
-use crate::core::observation::{Fact, Kind, Observation};
+use crate::core::observation::{Fact, Kind, Name, Observation};
 use crate::core::time::Time;
 use crate::outputs::http::Question;
 use crate::outputs::ledger::Ledger;
@@ -64,6 +64,10 @@ impl Live {
         let mut live = Self { audit, watches, sinks, source_log: SourceLog::default(), now: clock(), clock };
         live.take(Input::Started);
         live
+    }
+
+    pub fn name_cluster(&mut self, name: Name) {
+        self.take(Input::Named(name));
     }
 
     pub async fn run(&mut self, mut inputs: Receiver<Input>, questions: Receiver<Question>) {

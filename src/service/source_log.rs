@@ -34,7 +34,11 @@ impl SourceLog {
             Input::CheckFailed { error, .. } => {
                 return tracing::warn!("{}. What looks unlawful there is only suspected", printable(error));
             }
-            Input::Started | Input::Identified(_) | Input::CheckPassed { .. } | Input::TimePassed => return,
+            Input::Started
+            | Input::Named(_)
+            | Input::Identified(_)
+            | Input::CheckPassed { .. }
+            | Input::TimePassed => return,
         };
         match &trouble {
             Some(error) if !self.troubles.values().any(|known| *known == trouble) => {

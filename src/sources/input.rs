@@ -23,6 +23,8 @@ pub enum Change {
 pub enum Input {
     /// The first line of a recording that holds its checks.
     Started,
+    /// What `--cluster-name` gives.
+    Named(Name),
     /// Comes before each list.
     Identified(Box<ClusterIdentity>),
     Changed(Change, Box<KubeObject>),
@@ -60,6 +62,7 @@ impl Input {
                     Change::Deleted => Fact::Deleted,
                 },
             ),
+            Self::Named(name) => Fact::Named(name),
             Self::Synced(kind) => Fact::Synced(kind),
             Self::Gap(kind, error) => Fact::Gap(kind, error),
             Self::Interrupted(kind, error) => Fact::Interrupted(kind, error),

@@ -50,14 +50,30 @@ fn a_node_disrupted_outside_its_window_pages_once_and_a_lawful_one_not_at_all() 
 
     // The documented test alert comes after whatever the second replica could have added.
     prometheus.wait_for("count(karpenter_audit_last_violation_timestamp_seconds offset 5s) == 2");
-    let guide = std::fs::read_to_string("docs/install.md")
+    let guide = std::fs::read_to_string("docs/install.md").unwrap();
+    let annotate = guide
+        .lines()
+        .find(|line| line.contains("karpenter-audit/test-alert"))
         .unwrap()
-        .replace("http://localhost:9093", &alertmanager.url);
+        .replace("POOL", "lawful");
     tool(
-        Command::new("amtool")
-            .args(guide.lines().find_map(|line| line.strip_prefix("amtool ")).unwrap().split(' ')),
+        Command::new("sh")
+            .args(["-c", &annotate])
+            .env("KUBECONFIG", cluster.path("admin"))
+            .env("KUBECACHEDIR", cluster.path("cache")),
     );
-    let pools: Vec<_> =
-        alertmanager.notifications(2).iter().map(|one| one["commonLabels"]["nodepool"].clone()).collect();
-    assert_eq!(pools, ["payments", "test"]);
+    let pages = alertmanager.notifications(2);
+    assert_eq!(
+        [&pages[1]["receiver"], &pages[1]["commonLabels"]["alertname"]],
+        ["pager", "KarpenterAuditTest"]
+    );
+    assert_eq!(pages[1]["commonAnnotations"]["summary"], "prod: This is a test of paging. Nothing is wrong.");
+
+    assert!(follow("status_url").contains("all of which was observed"));
+    assert!(replicas[0].get("/").1.contains("The cause has not been mended"));
+    cluster.patch_pool("payments", json!({"spec": {"disruption": {"budgets": [{"nodes": "0"}]}}}));
+    for page in ["/", "/terminations/b"] {
+        replicas[0]
+            .wait_until("the mending", |exporter| exporter.get(page).1.contains("The cause has been mended"));
+    }
 }

@@ -64,13 +64,13 @@ fn the_chart_installs_under_restricted_and_its_account_and_arguments_are_enough(
         helm.env("KUBECACHEDIR", cluster.path("cache"));
         helm
     };
-    for refused in ["ledger.enabled=true,replicas=2", "servicemonitor.enabled=true", "driftGrace=2"] {
+    for refused in ["ledger.retention=1w", "servicemonitor.enabled=true", "driftGrace=2"] {
         assert!(!helm(refused).output().unwrap().status.success(), "{refused}");
     }
     let everything = ["ledger", "serviceMonitor", "prometheusRule", "dashboards", "networkPolicy"]
         .map(|part| format!("{part}.enabled=true"));
     tool(&mut helm(&format!(
-        "{},prometheusRule.labels.release=monitoring,externalUrl=https://audit.example/",
+        "{},prometheusRule.labels.release=monitoring,externalUrl=https://audit.example/,ledger.retention=400d,clusterName=eu: {{{{1}}}}",
         everything.join(",")
     )));
     let get = |group: &str, rest: &str| {
@@ -81,10 +81,15 @@ fn the_chart_installs_under_restricted_and_its_account_and_arguments_are_enough(
     let shipped = yaml("alerts/karpenter-audit.rules.yaml")
         .to_string()
         .replace("http://localhost:9810", "https://audit.example");
+    let shipped = shipped
+        .replace(r#""severity":"#, r#""namespace":"audit","severity":"#)
+        .replace("$externalLabels.cluster", r#"$externalLabels.cluster \"eu: {{1}}\""#);
     assert_eq!(
         (&rule["spec"], &rule["metadata"]["labels"]["release"]),
         (&serde_json::from_str(&shipped).unwrap(), &json!("monitoring"))
     );
+    fs::write(cluster.path("rules"), rule["spec"].to_string()).unwrap();
+    tool(Command::new("promtool").args(["check", "rules", &cluster.path("rules")]));
     let dashboard = get("/api", "configmaps/prod-karpenter-audit-pool");
     assert_eq!(
         dashboard["data"]["karpenter-audit-pool.json"],
@@ -127,8 +132,40 @@ fn the_chart_installs_under_restricted_and_its_account_and_arguments_are_enough(
         assert_eq!(exporter.get(spec["containers"][0][probe]["httpGet"]["path"].as_str().unwrap()).0, 200);
     }
 
+    assert_eq!(exporter.terminations()[0]["cluster"], "eu: {{1}}");
+
     spec["containers"][0]["securityContext"] = json!({});
     assert!(!is_admitted(&cluster, "audit", &spec));
+
+    // A second replica leaves the first its Deployment and its volume.
+    let volume = get("/api", "persistentvolumeclaims/prod-karpenter-audit")["metadata"]["uid"].take();
+    tool(helm("replicas=2").arg("--reuse-values"));
+    assert_eq!(get("/api", "persistentvolumeclaims/prod-karpenter-audit")["metadata"]["uid"], volume);
+    let names = ["prod-karpenter-audit", "prod-karpenter-audit-2"];
+    let deployments = names.map(|name| get("/apis/apps", &format!("deployments/{name}"))["spec"].take());
+    let selects = |selector: &Value, deployment: &Value| {
+        selector
+            .as_object()
+            .unwrap()
+            .iter()
+            .all(|(key, value)| deployment["template"]["metadata"]["labels"][key] == *value)
+    };
+    for (index, (name, deployment)) in names.iter().zip(&deployments).enumerate() {
+        let pod = &deployment["template"]["spec"];
+        assert!(deployment["replicas"] == 1 && is_admitted(&cluster, "audit", pod));
+        assert_eq!(
+            pod["volumes"][0]["persistentVolumeClaim"]["claimName"],
+            get("/api", &format!("persistentvolumeclaims/{name}"))["metadata"]["name"]
+        );
+        assert_eq!(
+            pod["containers"][0]["lifecycle"]["preStop"]["sleep"]["seconds"],
+            [Value::Null, json!(90)][index]
+        );
+        assert!(selects(&get("/api", "services/prod-karpenter-audit")["spec"]["selector"], deployment));
+        let policy = get("/apis/networking.k8s.io", "networkpolicies/prod-karpenter-audit");
+        assert!(selects(&policy["spec"]["podSelector"]["matchLabels"], deployment));
+        assert!(!selects(&deployments[1 - index]["selector"]["matchLabels"], deployment));
+    }
 }
 
 #[test]

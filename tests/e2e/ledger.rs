@@ -70,10 +70,10 @@ fn a_full_disk_stops_the_ledger_and_the_recording_but_not_the_audit() {
     let cluster = Cluster::start();
     cluster.add_pool("p", json!([{"nodes": "100"}]), &[]);
     let (folder, trace) = (cluster.path("data"), cluster.path("trace.jsonl"));
-    // No file may grow past 64 KiB, of which the empty ledger has taken half.
+    // No file may grow past 112 KiB, most of which the empty ledger has taken.
     let mut limited = Command::new("prlimit");
     limited.args([
-        "--fsize=65536:",
+        "--fsize=114688:",
         BINARY,
         "serve",
         "--listen=127.0.0.1:0",

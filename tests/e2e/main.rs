@@ -15,6 +15,7 @@ mod harness;
 mod leader;
 mod ledger;
 mod page;
+mod report;
 mod review;
 mod start_up;
 mod workloads;

@@ -10,18 +10,19 @@ use walkdir::WalkDir;
 /// Modules that share a line may not use each other.
 const SRC: &[&[&str]] = &[&["core"], &["sources", "outputs"], &["service"], &["commands"]];
 const CORE: &[&[&str]] = &[
-    &["time", "words", "source", "version"],
+    &["time", "words", "source", "version", "quantity"],
     &["budget", "provider"],
-    &["policy", "drain"],
+    &["policy", "drain", "spans", "typed"],
     &["pool", "observation"],
-    &["release", "cluster", "template"],
+    &["release", "cluster", "template", "coverage"],
     &["plan", "history", "protection"],
     &["lint", "judge", "gauge"],
     &["explain"],
     &["terminations"],
     &["diagnoses", "diff"],
+    &["journal"],
     &["audit"],
-    &["rollout"],
+    &["rollout", "report"],
 ];
 
 /// Without its comments and tests.

@@ -11,17 +11,19 @@ use karpenter_audit::core::judge::Violation;
 use karpenter_audit::core::terminations::{Cause, Termination};
 use karpenter_audit::core::time::{self, Time};
 use karpenter_audit::outputs::ledger::{FirstSight, Ledger, Ownership};
+use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::support::exporter::Exporter;
+use crate::support::command::run;
+use crate::support::exporter::{Exporter, eventually};
 use crate::support::scene::{KINDS, Played, Scene, json_lines};
 use crate::support::scrape::raised;
 
 /// Written by the first release, in the end-to-end test that kills it. It must never be made anew.
 const FIRST_RELEASE: &str = "tests/fixtures/ledger-v1.sqlite";
 
-fn serve(folder: &Path, retention: &str) -> Exporter {
+pub fn serve(folder: &Path, retention: &str) -> Exporter {
     Exporter::start(&[
         "serve",
         "--karpenter-url",
@@ -31,6 +33,14 @@ fn serve(folder: &Path, retention: &str) -> Exporter {
         "--retention",
         retention,
     ])
+}
+
+const RECORDS: &str =
+    "SELECT uid || record FROM terminations UNION ALL SELECT uid || name FROM claims ORDER BY 1";
+
+fn rows(file: &Path, query: &str) -> Vec<String> {
+    let connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+    connection.prepare(query).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
 }
 
 fn with_first_release() -> TempDir {
@@ -51,6 +61,49 @@ fn the_first_releases_ledger_opens_whole() {
     );
     assert_eq!(violation["evidence"]["timeline"][0]["what"], "NodeClaim created");
     assert_eq!(exporter.value("ledger_up"), Some(1.0));
+
+    // It does not say when it was watching.
+    let cluster = &run(&["report", "--url", &exporter.url, "--since", "2020-01-01", "-o", "json"], "").json()
+        ["clusters"][0];
+    assert_eq!([&cluster["observed_seconds"], &cluster["terminations"], &cluster["violations"]], [0, 24, 1]);
+}
+
+#[test]
+fn a_migration_that_is_killed_half_way_loses_nothing() {
+    let folder = with_first_release();
+    let [file, journal] = ["ledger.sqlite", "ledger.sqlite-journal"].map(|name| folder.path().join(name));
+    let copies = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 30000)
+        INSERT INTO terminations SELECT 'copy-' || n, time_ms - n, nodepool, 'claim-' || n, NULL, cause, verdict, 1, record
+        FROM copies, (SELECT * FROM terminations LIMIT 1)";
+    Connection::open(&file).unwrap().execute(copies, []).unwrap();
+    let (records, size) = (rows(&file, RECORDS), fs::metadata(&file).unwrap().len());
+
+    // The new index outgrows SQLite's cache, so the file itself changes before the commit.
+    let is_half_way = || journal.exists() && fs::metadata(&file).unwrap().len() > size;
+    let original = fs::read(&file).unwrap();
+    let killed = eventually(|| {
+        fs::write(&file, &original).unwrap();
+        let exporter = serve(folder.path(), "2000000h");
+        let is_done = || !journal.exists() && fs::metadata(&file).unwrap().len() > size;
+        while !is_half_way() && !is_done() {
+            std::thread::yield_now();
+        }
+        drop(exporter);
+        is_half_way().then_some(()).or_else(|| fs::remove_file(&journal).ok().and(None))
+    });
+    assert!(killed.is_some());
+
+    let mut exporter = serve(folder.path(), "2000000h");
+    exporter.wait_until("its history", |exporter| exporter.get("/api/v1/terminations/claim-30000").0 == 200);
+    assert!(exporter.value("ledger_up") == Some(1.0) && exporter.stop().success());
+    assert!(rows(&file, RECORDS) == records);
+    assert_eq!(
+        rows(
+            &file,
+            "SELECT user_version || integrity_check FROM pragma_user_version, pragma_integrity_check"
+        ),
+        ["2ok"]
+    );
 }
 
 #[test]
@@ -73,7 +126,7 @@ fn a_file_that_is_not_ours_to_write_is_reported_and_left_as_it_is() {
         (sound[..sound.len() / 2].to_vec(), "corrupt or not a ledger"),
         (patched(3 * 4_096, &[0xff; 4_096]), "corrupt or not a ledger"),
         // The header has the schema's version at byte 60, and the application's id at 68.
-        (patched(60, &[0, 0, 0, 2]), "from a newer karpenter-audit"),
+        (patched(60, &[0, 0, 0, 3]), "from a newer karpenter-audit"),
         (patched(68, &[0; 4]), "another program made it"),
     ] {
         let folder = TempDir::new().unwrap();
@@ -126,7 +179,7 @@ fn a_restart_keeps_verdicts_repeats_nothing_and_lists_what_went_meanwhile() {
 }
 
 /// Opens the ledger in a cluster with these claims, and tells it these things. `None` if it refuses.
-fn open_with(folder: &Path, claims: &[(&str, Time)], reports: Vec<Report>) -> Option<EarlierClaims> {
+pub fn open_with(folder: &Path, claims: &[(&str, Time)], reports: Vec<Report>) -> Option<EarlierClaims> {
     let (ledger, keeper) = Ledger::start(Some((folder, TimeDelta::days(90_000)))).unwrap();
     let identity =
         ClusterIdentity { server: "here".into(), flow_schema: None, pools: None, seen_at: Utc::now() };
@@ -158,9 +211,9 @@ fn the_first_releases_ledger_is_refused_where_an_old_claim_shows_another_cluster
     ] {
         let folder = with_first_release();
         assert_eq!(open_with(folder.path(), &claims, Vec::new()).is_some(), taken, "{case}");
-        let unchanged =
-            fs::read(folder.path().join("ledger.sqlite")).unwrap() == fs::read(FIRST_RELEASE).unwrap();
-        assert_eq!(unchanged, !taken, "{case}");
+        let file = folder.path().join("ledger.sqlite");
+        assert_eq!(rows(&file, "SELECT identity FROM cluster").len(), usize::from(taken), "{case}");
+        assert_eq!(rows(&file, RECORDS), rows(Path::new(FIRST_RELEASE), RECORDS), "{case}");
     }
 }
 

@@ -1,8 +1,9 @@
 //! When a rollout will be over, and what would make it meet a deadline.
 
 use chrono::TimeDelta;
-use karpenter_audit::core::rollout::{Deadline, PoolRollout, Request, Rollout};
+use karpenter_audit::core::rollout::{PoolRollout, Request, Rollout};
 use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::core::typed::When;
 use serde_json::{Value, json};
 
 use crate::recordings::gunzip;
@@ -28,7 +29,7 @@ fn nightly(nodes: u32, minutes: u32) -> Value {
 
 /// With ten minutes for a replacement.
 fn forecast(scene: &Scene, deadline_hours: Option<i64>) -> PoolRollout {
-    let deadline = deadline_hours.map(|hours| Deadline::In(TimeDelta::hours(hours)));
+    let deadline = deadline_hours.map(|hours| When::Away(TimeDelta::hours(hours)));
     let request = Request { deadline, replace_time: Some(TimeDelta::minutes(10)) };
     Rollout::of(&scene.play_so_far().snapshot(), request).nodepools.remove(0)
 }

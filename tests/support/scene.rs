@@ -8,6 +8,7 @@ use chrono::TimeDelta;
 use karpenter_audit::core::audit::{Audit, EarlierClaims, Forecaster, Listing, Report, Settings, Snapshot};
 use karpenter_audit::core::terminations::Termination;
 use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::core::typed::When;
 use karpenter_audit::outputs::metrics::{self, Exposition};
 use karpenter_audit::sources::trace::{self, Reader};
 use serde_json::{Value, json};
@@ -47,7 +48,7 @@ impl Played {
         let mut audit = Audit::new(Settings::default());
         audit.inherit_claims(earlier);
         let mut reports = Vec::new();
-        trace::play(&mut Reader::open(Cursor::new(trace)).unwrap(), &mut audit, until, |one| {
+        trace::play(&mut Reader::open(Cursor::new(trace)).unwrap(), &mut audit, until.map(When::At), |one| {
             reports.push(one)
         })
         .unwrap();

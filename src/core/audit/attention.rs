@@ -4,17 +4,18 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{PoolView, Snapshot};
+use super::{Mending, PoolView, Snapshot};
+use crate::core::coverage::{Coverage, gap_length};
 use crate::core::gauge::MismatchKind;
 use crate::core::judge::Verdict;
 use crate::core::lint::{Rule, Severity};
 use crate::core::observation::Name;
 use crate::core::release::NEWEST;
 use crate::core::time::{Time, rough};
-use crate::core::words::{capitalized, list, list_some};
+use crate::core::words::{capitalized, count, list, list_some};
 
 /// After this a violation or a suspicion is history.
-const RECENT: TimeDelta = TimeDelta::hours(24);
+pub const RECENT: TimeDelta = TimeDelta::hours(24);
 /// As in the alert.
 const STUCK_DRAIN: TimeDelta = TimeDelta::hours(1);
 
@@ -34,7 +35,31 @@ pub struct Concern {
     pub nodepool: Option<Name>,
     /// For a violation.
     pub verdict: Option<Verdict>,
+    /// For a violation whose cause has been mended.
+    pub mended_at: Option<Time>,
     pub summary: String,
+}
+
+impl Concern {
+    /// One that is about no pool.
+    pub fn general(severity: Urgency, kind: &'static str, summary: String) -> Self {
+        Self { severity, kind, nodepool: None, verdict: None, mended_at: None, summary }
+    }
+
+    /// `coverage` is that of the last day, in which `unverifiable` terminations could not be judged.
+    pub fn of_gaps(coverage: &Coverage, unverifiable: usize) -> Option<Self> {
+        let last = coverage.gaps.iter().next_back().filter(|_| !coverage.is_unobserved())?;
+        let mut summary = format!(
+            "The exporter could not judge for {} of the last day, most recently until {} ago.",
+            gap_length(coverage.gaps.length()),
+            rough(coverage.until - last.end)
+        );
+        if unverifiable > 0 {
+            summary +=
+                &format!(" That day has {} that it could not judge.", count(unverifiable, "termination"));
+        }
+        Some(Self::general(if unverifiable > 0 { Urgency::Warning } else { Urgency::Info }, "gap", summary))
+    }
 }
 
 /// The most urgent first.
@@ -42,25 +67,22 @@ pub fn concerns(snapshot: &Snapshot) -> Vec<Concern> {
     let sources = snapshot.sources.iter().filter_map(|source| {
         let severity = if source.source == "events" { Urgency::Info } else { Urgency::Warning };
         let summary = format!("The source {} is down: {}", source.source, source.error.as_ref()?);
-        Some(Concern { severity, kind: "source_down", nodepool: None, verdict: None, summary })
+        Some(Concern::general(severity, "source_down", summary))
     });
     let pools = snapshot.pools.iter().flat_map(|pool| of_pool(pool, snapshot.at));
     let newer = snapshot.karpenter.as_ref().filter(|karpenter| karpenter.newer_than_known).map(|_| {
         let summary = format!(
             "This Karpenter is newer than {NEWEST}, the newest that karpenter-audit knows, so over_budget is only ever suspected. Upgrade karpenter-audit."
         );
-        Concern { severity: Urgency::Info, kind: "newer_karpenter", nodepool: None, verdict: None, summary }
+        Concern::general(Urgency::Info, "newer_karpenter", summary)
     });
     sources.chain(newer).chain(pools).sorted_by_key(|concern| concern.severity).collect()
 }
 
 fn of_pool(pool: &PoolView, now: Time) -> Vec<Concern> {
     let concern = |severity, kind, summary| Concern {
-        severity,
-        kind,
         nodepool: Some(pool.name.clone()),
-        verdict: None,
-        summary,
+        ..Concern::general(severity, kind, summary)
     };
     let mut found = Vec::new();
     for (verdict, at) in pool.totals.last_violations.iter().filter(|(_, at)| now - **at < RECENT) {
@@ -72,8 +94,24 @@ fn of_pool(pool: &PoolView, now: Time) -> Vec<Concern> {
             }
             _ => "outside the declared window",
         };
-        let summary = format!("A node was disrupted {what} {} ago.", rough(now - *at));
-        found.push(Concern { verdict: Some(*verdict), ..concern(Urgency::Critical, "violation", summary) });
+        let mending = Mending::of(pool, *verdict, *at, now);
+        let mut summary = format!("A node was disrupted {what} {} ago.", rough(now - *at));
+        summary.extend(mending.iter().map(|mending| format!(" {}", mending.sentence)));
+        let mended_at = mending.and_then(|mending| mending.mended_at);
+        found.push(Concern {
+            verdict: Some(*verdict),
+            mended_at,
+            ..concern(Urgency::Critical, "violation", summary)
+        });
+    }
+    if let Some(until) =
+        pool.spec.as_ref().and_then(|spec| spec.test_alert_until()).filter(|until| *until > now)
+    {
+        let summary = format!(
+            "An annotation asks for a test alert, for another {}. Nothing is wrong.",
+            rough(until - now)
+        );
+        found.push(concern(Urgency::Warning, "test_alert", summary));
     }
     if let Some(at) = pool.totals.last_suspicion.filter(|at| now - *at < RECENT) {
         let summary =

@@ -1,6 +1,7 @@
 //! What an earlier run knew, so that a restart neither repeats nor loses anything.
 
 use super::{Audit, KnownClaim};
+use crate::core::diagnoses::churn::Consolidation;
 use crate::core::diagnoses::pace::Replacement;
 use crate::core::judge::Verdict;
 use crate::core::observation::{Meta, Name};
@@ -20,6 +21,8 @@ pub struct EarlierTotals {
     pub drift_replacements: Vec<(Name, Time)>,
     /// How long the latest few in each pool took, where that is known, the oldest first.
     pub timed_replacements: Vec<(Name, Option<Replacement>)>,
+    /// The latest in each pool, the oldest first.
+    pub consolidations: Vec<(Name, Consolidation)>,
 }
 
 impl Audit {
@@ -40,6 +43,10 @@ impl Audit {
         for (pool, at) in earlier.drift_replacements {
             self.history.expect_pool(&pool, Time::default());
             self.diagnoses.note_drift_replacement(&pool, at);
+        }
+        for (pool, consolidation) in earlier.consolidations {
+            self.history.expect_pool(&pool, Time::default());
+            self.diagnoses.note_consolidation(&pool, consolidation);
         }
         for (pool, replacement) in earlier.timed_replacements {
             self.diagnoses.note_pace(&pool, replacement);

@@ -64,6 +64,7 @@ impl Forecaster {
         });
         Snapshot {
             at: state.at,
+            cluster_name: state.cluster_name,
             sees_pods: state.sees_pods,
             pools: pools.collect(),
             sources: state.sources,
@@ -137,6 +138,7 @@ fn view(pool: PoolState, forecast: Option<&Forecast>, known_since: Time, now: Ti
         held,
         replacement_loop: pool.replacement_loop,
         pace: pool.pace,
+        last_changes: pool.last_changes,
         findings: forecast.map(|forecast| forecast.findings.clone()).unwrap_or_default(),
         drift,
         repair,

@@ -7,6 +7,7 @@ mod agenda;
 pub mod attention;
 mod earlier_run;
 mod forecast;
+mod mending;
 mod report;
 mod snapshot;
 mod state;
@@ -16,6 +17,7 @@ use chrono::TimeDelta;
 use self::agenda::{Agenda, Task};
 pub use self::earlier_run::{EarlierClaims, EarlierTotals};
 pub use self::forecast::Forecaster;
+pub use self::mending::Mending;
 pub use self::report::{KnownClaim, Listing, Report};
 pub use self::snapshot::{PoolView, ReasonView, Snapshot};
 pub use self::state::{KarpenterView, SourceHealth, State};
@@ -23,6 +25,7 @@ use super::diagnoses::Diagnoses;
 use super::diagnoses::why::Answer;
 use super::gauge::{GaugeAudit, Mismatch};
 use super::history::{Change, History, LAG};
+use super::journal::{Journal, Note, Touched};
 use super::judge::Grace;
 use super::observation::{Fact, Name, Object, Observation};
 use super::provider::Provider;
@@ -49,6 +52,7 @@ pub struct Audit {
     terminations: Terminations,
     gauge: GaugeAudit,
     diagnoses: Diagnoses,
+    journal: Journal,
     agenda: Agenda,
     reports: Vec<Report>,
     forgot_at: Time,
@@ -64,6 +68,7 @@ impl Audit {
             terminations: Terminations::new(settings.grace),
             gauge: GaugeAudit::default(),
             diagnoses: Diagnoses::default(),
+            journal: Journal::default(),
             agenda: Agenda::default(),
             reports: Vec::new(),
             forgot_at: Time::default(),
@@ -99,9 +104,11 @@ impl Audit {
         if (is_scrape || is_event) && !std::mem::replace(&mut self.will_reconsider, true) {
             self.agenda.schedule(now + RECONSIDER_AFTER, Task::Reconsider);
         }
+        let touched = self.journal.before(&self.history, &fact);
         for change in self.history.observe(fact) {
             self.follow(change);
         }
+        self.journal.after(&self.history, touched);
         if is_scrape {
             self.gauge.enqueue(&self.history);
             self.agenda.schedule(now + LAG, Task::CompareGauge);
@@ -111,13 +118,21 @@ impl Audit {
     /// Nothing more will be observed: draws the pending conclusions from what was seen.
     pub fn finish(&mut self) {
         let end = self.now();
+        self.journal.stop(&self.history);
         self.history.stop();
         self.run_tasks_before(Time::MAX_UTC);
         self.history.advance(end);
     }
 
     pub fn take_reports(&mut self) -> Vec<Report> {
+        // A time counts as watched only once its terminations have been told.
+        self.reports.extend(self.journal.take_notes().map(Report::Noted));
         std::mem::take(&mut self.reports)
+    }
+
+    /// What the notes on coverage would say if they were taken now.
+    pub fn notes_under_way(&self) -> Vec<Note> {
+        self.journal.under_way(self.now())
     }
 
     pub fn open_mismatches(&self) -> Vec<Mismatch> {
@@ -140,9 +155,11 @@ impl Audit {
     /// A jump back is a gap of no length: what is pending ends without an accusation, and every
     /// span must be seen anew.
     fn set_clock_back(&mut self, to: Time) {
+        self.journal.stop(&self.history);
         self.history.suspend();
         self.run_tasks_before(Time::MAX_UTC);
         self.history.restart_at(to);
+        self.journal.after(&self.history, Touched::All);
         self.terminations.forget_checks();
         self.gauge.forget_proofs();
         self.forgot_at = to;
@@ -164,7 +181,12 @@ impl Audit {
                         .for_each(|update| self.report(update));
                 }
                 Task::WeighLaunch { claim, seen_at } => {
-                    self.diagnoses.weigh_launch(&self.history, &self.terminations, &claim, seen_at)
+                    if let Some((pool, blamed)) =
+                        self.diagnoses.weigh_launch(&self.history, &self.terminations, &claim, seen_at)
+                    {
+                        self.reports.push(Report::Noted(Note::Consolidation(pool, Box::new(blamed))));
+                        self.journal.note_relaunch(claim);
+                    }
                 }
                 Task::CompareGauge => self.reports.extend(
                     self.gauge
@@ -211,9 +233,15 @@ impl Audit {
     }
 
     fn report(&mut self, update: Update) {
-        self.reports.push(match update {
+        let report = match update {
             Update::Listed { termination, announce } => {
-                self.diagnoses.note(&self.history, &termination);
+                if let Some(one) = self.diagnoses.note(&self.history, &termination) {
+                    self.reports.push(Report::Noted(Note::Consolidation(
+                        termination.nodepool.clone(),
+                        Box::new(one),
+                    )));
+                }
+                self.journal.note_termination(&self.history, &termination);
                 Report::Listed { termination, announce, is_correction: false }
             }
             Update::Corrected { termination, announce } => {
@@ -222,6 +250,7 @@ impl Audit {
             }
             Update::Withdrawn { uid } => Report::Withdrawn { uid },
             Update::CheckWanted { pool, as_of } => Report::CheckWanted { pool, as_of },
-        });
+        };
+        self.reports.push(report);
     }
 }

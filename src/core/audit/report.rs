@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::core::gauge::Mismatch;
 use crate::core::history::Claim;
+use crate::core::journal::Note;
 use crate::core::observation::Name;
 use crate::core::terminations::Termination;
 use crate::core::time::Time;
@@ -33,6 +34,7 @@ pub enum Report {
         as_of: Time,
     },
     MismatchEnded(Box<Mismatch>),
+    Noted(Note),
     /// A claim is new to us, or has got its Node.
     Known(Box<KnownClaim>),
     /// A claim is gone and counted, and its record is final.

@@ -17,6 +17,7 @@ use crate::core::diagnoses::repair::Repair;
 use crate::core::explain::Week;
 use crate::core::gauge::MismatchKind;
 use crate::core::history::Consumer;
+use crate::core::journal::LastChanges;
 use crate::core::lint::Finding;
 use crate::core::observation::Name;
 use crate::core::pool::NodePool;
@@ -27,6 +28,7 @@ use crate::core::time::Time;
 #[derive(Debug)]
 pub struct Snapshot {
     pub at: Time,
+    pub cluster_name: Option<Name>,
     pub sources: Vec<SourceHealth>,
     pub karpenter: Option<KarpenterView>,
     pub sees_pods: bool,
@@ -59,6 +61,7 @@ pub struct PoolView {
     pub held: Option<Held>,
     pub replacement_loop: Option<Loop>,
     pub pace: Pace,
+    pub last_changes: LastChanges,
     /// Those that its budgets govern.
     pub reasons: BTreeMap<Reason, ReasonView>,
     pub totals: Totals,

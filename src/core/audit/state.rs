@@ -19,6 +19,7 @@ use crate::core::diagnoses::repair::Repair;
 use crate::core::diagnoses::stalls::Stalls;
 use crate::core::gauge::MismatchKind;
 use crate::core::history::{Consumer, Pool};
+use crate::core::journal::LastChanges;
 use crate::core::observation::{Kind, Name};
 use crate::core::pool::NodePool;
 use crate::core::release::{Release, RepairMode};
@@ -28,6 +29,7 @@ use crate::core::time::Time;
 #[derive(Debug)]
 pub struct State {
     pub(super) at: Time,
+    pub(super) cluster_name: Option<Name>,
     /// When our record of terminations begins.
     pub(super) known_since: Time,
     pub(super) sources: Vec<SourceHealth>,
@@ -66,6 +68,7 @@ pub(super) struct PoolState {
     pub churn: Churn,
     pub replacement_loop: Option<Loop>,
     pub pace: Pace,
+    pub last_changes: LastChanges,
     pub reported: PerReason<Option<i64>>,
     pub mismatches: PerReason<Option<Option<MismatchKind>>>,
     pub totals: Totals,
@@ -97,6 +100,7 @@ impl Audit {
         State {
             sees_pods: history.pods().is_some(),
             at: now,
+            cluster_name: history.cluster_name().cloned(),
             known_since: self.known_since.unwrap_or(now),
             sources: self.sources(),
             karpenter: scrape.zip(history.scraped_release()).map(|(scrape, release)| KarpenterView {
@@ -158,6 +162,7 @@ impl Audit {
             }),
             replacement_loop: self.diagnoses.replacement_loop(name, self.now()),
             pace: self.diagnoses.pace(name),
+            last_changes: self.journal.last_changes(name),
             churn: self.diagnoses.churn(name, stored.and_then(|stored| stored.spec.consolidate_after())),
             reported: leader.and_then(|scrape| scrape.pools.get(&**name)).copied().unwrap_or_default(),
             mismatches: PerReason::from_fn(|reason| {

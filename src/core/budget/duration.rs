@@ -35,13 +35,6 @@ pub fn parse(text: &str) -> Result<TimeDelta, DurationError> {
     Ok(TimeDelta::seconds(total))
 }
 
-/// As people give a deadline: also with days first, such as `14d` or `1d12h`.
-pub fn parse_with_days(text: &str) -> Result<TimeDelta, DurationError> {
-    let Some((days, rest)) = text.split_once('d') else { return parse(text) };
-    let days = days.parse::<u16>().map_err(|_| DurationError::Syntax(text.into()))?;
-    Ok(TimeDelta::days(days.into()) + if rest.is_empty() { TimeDelta::zero() } else { parse(rest)? })
-}
-
 /// All that Go's `time.ParseDuration` reads without a minus sign, as an annotation may have it.
 pub fn parse_any(text: &str) -> Option<TimeDelta> {
     let is_number = |character: char| character.is_ascii_digit() || character == '.';
@@ -80,7 +73,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_annotation_may_have_all_of_gos_forms_and_a_deadline_days() {
+    fn an_annotation_may_have_all_of_gos_forms() {
         for (text, milliseconds) in [("1.5h", 5_400_000), ("+1m.5s", 60_500), ("300ms", 300), ("2.s", 2_000)]
         {
             assert_eq!(parse_any(text), Some(TimeDelta::milliseconds(milliseconds)), "{text}");
@@ -88,11 +81,6 @@ mod tests {
         for text in ["", "+", "true", "1d", "10", "h", ".s", "1h ", "-1h", "1e3s", "1.2.3s", "2562048h"] {
             assert_eq!(parse_any(text), None, "{text}");
         }
-        assert_eq!(
-            ["14d", "1d12h", "5h"].map(parse_with_days),
-            [336, 36, 5].map(|hours| Ok(TimeDelta::hours(hours)))
-        );
-        assert!(["d", "1d1d", "1h1d", "-1d", "99999d"].iter().all(|text| parse_with_days(text).is_err()));
     }
 
     #[test]

@@ -16,27 +16,34 @@ use crate::core::words::count;
 
 /// A launch this soon after a consolidation shows that the node was still needed.
 pub const SOON: TimeDelta = TimeDelta::minutes(10);
-const REMEMBERED: usize = 500;
+pub const REMEMBERED: usize = 500;
 const EMPTY: Confirmation = Confirmation::For(Reason::Empty);
 
-#[derive(Clone, Copy, Debug)]
-struct Removal {
-    at: Time,
+#[derive(Clone, Debug, PartialEq)]
+pub struct Consolidation {
+    /// That of the NodeClaim.
+    pub uid: Name,
+    pub at: Time,
     /// The pool's `consolidateAfter` then.
-    waited: TimeDelta,
+    pub waited: TimeDelta,
     /// How much later the launch came that it is blamed for.
-    relaunched: Option<TimeDelta>,
+    pub relaunched: Option<TimeDelta>,
 }
 
 #[derive(Debug, Default)]
 pub struct Consolidations {
-    removals: VecDeque<Removal>,
+    removals: VecDeque<Consolidation>,
     churned: u64,
+    /// How many of those an earlier run counted.
+    inherited: u64,
 }
 
 #[derive(Debug, Default, Serialize)]
 pub struct Churn {
     pub churned_nodes: u64,
+    /// For the counter, which starts from 0 like the others.
+    #[serde(skip)]
+    pub since_start: u64,
     pub suggestion: Option<Suggestion>,
 }
 
@@ -50,35 +57,36 @@ pub struct Suggestion {
 }
 
 impl Consolidations {
-    pub fn add(&mut self, at: Time, waited: TimeDelta) {
+    /// One that has been relaunched already is an earlier run's.
+    pub fn add(&mut self, one: Consolidation) {
         if self.removals.len() == REMEMBERED {
             self.removals.pop_front();
         }
-        self.removals.push_back(Removal { at, waited, relaunched: None });
+        self.inherited += u64::from(one.relaunched.is_some());
+        self.removals.push_back(one);
     }
 
     /// Blames the latest removal, which is the one that the shortest wait would have spared.
-    pub fn launched(&mut self, at: Time) {
-        let recent = self.removals.iter_mut().rev().take_while(|removal| at - removal.at <= SOON);
-        if let Some(removal) =
-            recent.into_iter().find(|removal| removal.relaunched.is_none() && removal.at <= at)
-        {
-            removal.relaunched = Some(at - removal.at);
-            self.churned += 1;
-        }
+    pub fn launched(&mut self, at: Time) -> Option<&Consolidation> {
+        let mut recent = self.removals.iter_mut().rev().take_while(|removal| at - removal.at <= SOON);
+        let removal = recent.find(|removal| removal.relaunched.is_none() && removal.at <= at)?;
+        removal.relaunched = Some(at - removal.at);
+        self.churned += 1;
+        Some(removal)
     }
 
     pub fn churn(&self, wait: Option<TimeDelta>) -> Churn {
-        Churn { churned_nodes: self.churned, suggestion: wait.and_then(|wait| self.suggest(wait)) }
+        let suggestion = wait.and_then(|wait| self.suggest(wait));
+        Churn { churned_nodes: self.inherited + self.churned, since_start: self.churned, suggestion }
     }
 
     /// The whole minutes that would have spanned nine in ten of the pauses.
     fn suggest(&self, present: TimeDelta) -> Option<Suggestion> {
-        let pause = |removal: &Removal| Some(removal.waited + removal.relaunched?);
+        let pause = |removal: &Consolidation| Some(removal.waited + removal.relaunched?);
         let pauses = self.removals.iter().filter_map(pause).sorted().collect_vec();
         let covered = *pauses.get((pauses.len() * 9).div_ceil(10).checked_sub(1)?)?;
         let wait = TimeDelta::minutes(covered.num_minutes() + 1);
-        let idle = |removal: &Removal| {
+        let idle = |removal: &Consolidation| {
             (pause(removal).map_or(wait, |pause| pause.min(wait)) - removal.waited).num_seconds().max(0)
         };
         (wait > present).then(|| Suggestion {

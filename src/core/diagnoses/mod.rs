@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 
 pub use self::blockers::Blockers;
-use self::churn::{Churn, Consolidations, Replacements};
+use self::churn::{Churn, Consolidation, Consolidations, Replacements};
 use self::drift::{Drifted, Replaced};
 use self::loops::{Loop, Turns};
 use self::pace::{Pace, Replacement};
@@ -41,8 +41,8 @@ pub struct Diagnoses {
 }
 
 impl Diagnoses {
-    /// Takes in a new or changed termination.
-    pub fn note(&mut self, history: &History, termination: &Termination) {
+    /// Takes in a new or changed termination. Returns it as a consolidation, if it is one.
+    pub fn note(&mut self, history: &History, termination: &Termination) -> Option<Consolidation> {
         let (pool, at) = (&termination.nodepool, termination.time());
         if let Some(claim) = history.claim(&termination.uid).filter(|_| termination.counted)
             && let Some(likeness) = Turns::likeness(claim, termination.cause)
@@ -56,11 +56,18 @@ impl Diagnoses {
             Cause::Empty | Cause::Underutilized => {
                 let waited =
                     history.pool(pool).and_then(|pool| pool.versions.at(at)?.spec.consolidate_after());
-                let consolidations = self.consolidations.entry(pool.clone()).or_default();
-                consolidations.add(termination.deleted_at.unwrap_or(at), waited.unwrap_or_default());
+                let (uid, at) = (termination.uid.clone(), termination.deleted_at.unwrap_or(at));
+                let one = Consolidation { uid, at, waited: waited.unwrap_or_default(), relaunched: None };
+                self.note_consolidation(pool, one.clone());
+                return Some(one);
             }
             _ => {}
         }
+        None
+    }
+
+    pub fn note_consolidation(&mut self, pool: &Name, one: Consolidation) {
+        self.consolidations.entry(pool.clone()).or_default().add(one);
     }
 
     /// Takes in what a termination may gain after it was counted.
@@ -86,14 +93,22 @@ impl Diagnoses {
         (now - claim.object.meta.created_at? < churn::SOON).then_some(now + LAG + LAG / 10)
     }
 
-    /// A launch is churn if it replaces nothing and follows a consolidation.
-    pub fn weigh_launch(&mut self, history: &History, terminations: &Terminations, uid: &str, seen_at: Time) {
-        if let Some(claim) = history.claim(uid)
-            && !self.replacements.explain(history, terminations, claim, seen_at)
-            && let Some(consolidations) = self.consolidations.get_mut(&claim.object.meta.pool)
-        {
-            claim.object.meta.created_at.into_iter().for_each(|created| consolidations.launched(created));
-        }
+    /// A launch is churn if it replaces nothing and follows a consolidation. Returns that, with its pool.
+    pub fn weigh_launch(
+        &mut self,
+        history: &History,
+        terminations: &Terminations,
+        uid: &str,
+        seen_at: Time,
+    ) -> Option<(Name, Consolidation)> {
+        let claim = history
+            .claim(uid)
+            .filter(|claim| !self.replacements.explain(history, terminations, claim, seen_at))?;
+        let meta = &claim.object.meta;
+        Some((
+            meta.pool.clone(),
+            self.consolidations.get_mut(&meta.pool)?.launched(meta.created_at?)?.clone(),
+        ))
     }
 
     /// `wait` is the pool's present `consolidateAfter`.

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::core::history::{Claim, History, NodeClass, Pool};
 use crate::core::observation::Name;
 use crate::core::pool::NodePool;
+use crate::core::quantity;
 use crate::core::time::{Time, rough};
 use crate::core::words::count;
 
@@ -193,49 +194,15 @@ fn at_limit(pool: &Pool, spec: &NodePool) -> Option<Stall> {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
     let summary = match spec.replicas() {
         Some(replicas) => {
-            let limit = quantity(&text(limits.get("nodes")?)).filter(|limit| *limit <= replicas as f64)?;
+            let limit = quantity::parse(&text(limits.get("nodes")?)).filter(|limit| *limit <= replicas as f64)?;
             format!("limits.nodes of {limit} leaves no room beside the {replicas} replicas, so no replacement can launch. Raise it to {}.", replicas + 1)
         }
         None => limits.iter().find_map(|(resource, limit)| {
             let (limit, used) = (text(limit), pool.status.resources.get(resource.as_str())?);
-            (quantity(used)? > quantity(&limit)?).then(|| {
+            (quantity::parse(used)? > quantity::parse(&limit)?).then(|| {
                 format!("The pool has {used} of {resource}, above its limit of {limit}, so no replacement can launch in it.")
             })
         })?,
     };
     Some(Stall { kind: StallKind::AtLimit, since: None, summary })
-}
-
-/// A Kubernetes quantity, such as `500m`, `2k` or `16Gi`.
-fn quantity(text: &str) -> Option<f64> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let power = |prefixes: [&str; 6], suffix| {
-        prefixes.iter().position(|one| *one == suffix).map(|index| index as i32 + 1)
-    };
-    let scale = match &text[number.len()..] {
-        "" => 1.0,
-        "m" => 1e-3,
-        suffix => match suffix.strip_suffix('i') {
-            Some(prefix) => 1024f64.powi(power(["K", "M", "G", "T", "P", "E"], prefix)?),
-            None => 1000f64.powi(power(["k", "M", "G", "T", "P", "E"], suffix)?),
-        },
-    };
-    Some(number.parse::<f64>().ok()? * scale)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::quantity;
-
-    #[test]
-    fn quantities_are_read_with_either_kind_of_suffix() {
-        for (text, value) in
-            [("8", 8.0), ("500m", 0.5), ("2k", 2e3), ("1.5Ki", 1536.0), ("1e3", 1e3), ("1Gi", 1073741824.0)]
-        {
-            assert_eq!(quantity(text), Some(value), "{text}");
-        }
-        for text in ["", "Gi", "1K", "1é", "one"] {
-            assert_eq!(quantity(text), None, "{text}");
-        }
-    }
 }

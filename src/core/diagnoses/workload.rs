@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::blockers::Blockers;
 use super::holds::HoldingPod;
 use crate::core::budget::Reason;
+use crate::core::coverage::Coverage;
 use crate::core::history::{Claim, History, Pod};
 use crate::core::observation::Name;
 use crate::core::protection::{Clears, Protection, ignored_annotation};
@@ -95,6 +96,9 @@ pub struct WorkloadAnswer {
     pub subject: Subject,
     /// The latest that hit it, the latest first.
     pub terminations: Vec<Termination>,
+    /// That of the list of terminations. Only an exporter gives it.
+    #[serde(default)]
+    pub coverage: Option<Coverage>,
     /// Those that can be hit soonest; for a pod that is gone, those of its workload. `None` if pods are not watched.
     pub pods: Option<Vec<RunningPod>>,
     pub pod_count: usize,
@@ -173,6 +177,7 @@ impl WorkloadAnswer {
             pods: found.is_some().then_some(pods),
             subject,
             terminations,
+            coverage: None,
         })
     }
 }

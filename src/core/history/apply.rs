@@ -65,6 +65,7 @@ impl History {
                 self.pools.entry(pool).and_modify(|pool| pool.checks.add(as_of, self.now));
             }
             Fact::ChecksWatches(checks) => self.watches.unchecked = !checks,
+            Fact::Named(name) => self.cluster_name = Some(name),
             Fact::Scraped(scrape) => {
                 let node_classes = self.node_classes_in(&scrape);
                 self.controller.scraped(Ok(Arc::from(scrape)), node_classes, self.now)

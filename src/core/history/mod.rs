@@ -59,6 +59,7 @@ use super::time::Time;
 #[derive(Debug, Default)]
 pub struct History {
     now: Time,
+    cluster_name: Option<Name>,
     watches: Watches,
     controller: Controller,
     pools: BTreeMap<Name, Pool>,
@@ -96,6 +97,10 @@ impl History {
 
     pub fn now(&self) -> Time {
         self.now
+    }
+
+    pub fn cluster_name(&self) -> Option<&Name> {
+        self.cluster_name.as_ref()
     }
 
     pub fn watches(&self) -> &Watches {
@@ -179,7 +184,7 @@ impl History {
             .min()
     }
 
-    pub fn unreadable(&self) -> impl Iterator<Item = &Unreadable> + Clone {
+    pub fn unreadable(&self) -> impl ExactSizeIterator<Item = &Unreadable> + Clone {
         self.unreadable.values()
     }
 

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use itertools::Itertools;
 
 use super::checks::Checks;
 use super::consumption::ConsumptionLog;
 use super::limits::{DELETIONS_KEPT, JUDGEABLE_FOR, KEPT, LONGEST_LAG};
 use super::node_counts::NodeCounts;
 use super::versions::Versions;
-use crate::core::observation::{ClaimObject, Meta, Name, PoolObject, PoolStatus};
+use crate::core::observation::{ClaimObject, FieldManager, Meta, Name, PoolObject, PoolStatus, Revision};
 use crate::core::policy::Policy;
 use crate::core::pool::{NodePool, Origin};
 use crate::core::provider::Provider;
@@ -46,6 +47,9 @@ pub struct Stored {
 pub struct Pool {
     pub versions: Versions<Stored>,
     pub status: PoolStatus,
+    pub revision: Revision,
+    /// The one field manager whose time differs from that in the revision before.
+    pub last_writer: Option<Name>,
     /// When we saw its template change in a way that drifts every node, and in which fields.
     pub template_edits: VecDeque<(Time, Vec<&'static str>)>,
     /// For each architecture, when its newest claim was created, and that claim's image.
@@ -109,11 +113,16 @@ impl Pool {
 
     pub(super) fn update(
         &mut self,
-        PoolObject { meta, document, status }: PoolObject,
+        PoolObject { meta, document, status, revision }: PoolObject,
         now: Time,
         live: bool,
     ) {
-        self.status = status;
+        let is_known = |one: &&FieldManager| {
+            self.revision.managers.iter().any(|known| (&known.name, known.at) == (&one.name, one.at))
+        };
+        let writers = revision.managers.iter().filter(|one| !is_known(one));
+        self.last_writer = writers.map(|one| one.name.clone()).exactly_one().ok();
+        (self.status, self.revision) = (status, revision);
         if self.stored().is_some_and(|stored| stored.meta == meta && stored.spec.document == document) {
             return;
         }

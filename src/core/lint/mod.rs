@@ -90,10 +90,7 @@ pub fn mend(pool: &NodePool, release: Release, now: Time, least: Severity) -> (N
 /// With each rule's own fix, which may not be whole.
 fn as_found(subject: &Subject) -> Vec<Finding> {
     let pool = subject.pool;
-    let waived: Vec<Rule> = waivers(pool.annotation(IGNORE_ANNOTATION).unwrap_or_default())
-        .filter_map(|id| id.parse().ok())
-        .collect();
-    let wanted = |finding: &Finding| !waived.contains(&finding.rule);
+    let wanted = |finding: &Finding| !waives(pool, finding.rule);
     let checks = BEFORE_STORAGE.iter().filter(|_| pool.origin == Origin::Manifest).chain(&AS_WRITTEN);
     let mut findings: Vec<Finding> = checks.flat_map(|check| check(subject)).filter(wanted).collect();
     if !findings.iter().any(|finding| obscures_timetables(finding, pool))
@@ -146,6 +143,10 @@ fn obscures_timetables(finding: &Finding, pool: &NodePool) -> bool {
         Rule::InvalidSchedule | Rule::ScheduleNeverFires => true,
         _ => false,
     }
+}
+
+pub fn waives(pool: &NodePool, rule: Rule) -> bool {
+    waivers(pool.annotation(IGNORE_ANNOTATION).unwrap_or_default()).any(|id| id.parse() == Ok(rule))
 }
 
 fn waivers(annotation: &str) -> impl Iterator<Item = &str> {

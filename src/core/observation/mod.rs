@@ -35,6 +35,8 @@ pub enum Fact {
     },
     /// Whether the source checks its watches when asked. Only a recording can say that it did not.
     ChecksWatches(bool),
+    /// What its operator calls this cluster.
+    Named(Name),
     Scraped(Box<Scrape>),
     ScrapeFailed(String),
     TimePassed,

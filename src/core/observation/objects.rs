@@ -101,6 +101,24 @@ pub struct PoolObject {
     /// The NodePool without its status.
     pub document: serde_json::Value,
     pub status: PoolStatus,
+    pub revision: Revision,
+}
+
+/// Which write to a NodePool this is, and who has written to it.
+#[derive(Clone, Debug, Default)]
+pub struct Revision {
+    pub resource_version: Option<Name>,
+    pub managers: Vec<FieldManager>,
+}
+
+/// An entry of a NodePool's `managedFields`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FieldManager {
+    pub name: Name,
+    /// When it last changed any field.
+    pub at: Option<Time>,
+    /// Which of `budgets` and our annotations it owns.
+    pub fields: Vec<Name>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -141,6 +159,7 @@ pub struct ClaimObject {
     pub image: Option<Name>,
     pub architecture: Option<Name>,
     pub instance_type: Option<Name>,
+    pub millicpus: Option<u32>,
     pub zone: Option<Name>,
     pub capacity_type: Option<Name>,
     pub silent_deletion: Option<&'static SilentDeletion>,

@@ -19,9 +19,9 @@ use self::speed::Speeds;
 pub use self::speed::{ReplaceTime, TimeSource};
 pub use self::suggestions::Suggestion;
 use super::audit::{PoolView, Snapshot};
-use super::budget::duration;
 use super::observation::Name;
-use super::time::{self, Time, stamp};
+use super::time::{Time, stamp};
+use super::typed::{self, When};
 use super::words::count;
 
 /// How far ahead to look. The first is enough for most rollouts, and costs far less.
@@ -29,30 +29,15 @@ const HORIZONS: [i64; 2] = [15, 400];
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request {
-    pub deadline: Option<Deadline>,
+    pub deadline: Option<When>,
     /// For the pools in which no replacement has been timed.
     pub replace_time: Option<TimeDelta>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Deadline {
-    In(TimeDelta),
-    At(Time),
-}
-
-impl Deadline {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let length = duration::parse_with_days(text).ok().filter(|length| length.num_days() <= 365);
-        let deadline = length.map(Self::In).or_else(|| time::parse(text).ok().map(Self::At));
-        deadline.ok_or_else(|| format!("{text:?} is neither a length of up to a year, such as 14d, nor a time such as 2026-03-02T09:00:00Z"))
-    }
-}
-
 pub fn parse_replace_time(text: &str) -> Result<TimeDelta, String> {
-    let length = duration::parse_with_days(text)
-        .ok()
-        .filter(|length| (1..=7 * 86_400).contains(&length.num_seconds()));
-    length.ok_or_else(|| format!("{text:?} is not a length from 1s to 7d, such as 5m"))
+    let length =
+        typed::length(text).ok().filter(|length| (1..=HORIZONS[1] * 86_400).contains(&length.num_seconds()));
+    length.ok_or_else(|| format!("{text:?} is not a length from 1s to {}d, such as 5m", HORIZONS[1]))
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -97,10 +82,7 @@ pub struct Finish {
 
 impl Rollout {
     pub fn of(snapshot: &Snapshot, request: Request) -> Self {
-        let deadline = request.deadline.map(|deadline| match deadline {
-            Deadline::In(length) => snapshot.at + length,
-            Deadline::At(time) => time,
-        });
+        let deadline = request.deadline.map(|deadline| deadline.after(snapshot.at));
         let pools = snapshot.pools.iter().filter(|pool| pool.spec.is_some());
         Self {
             at: snapshot.at,

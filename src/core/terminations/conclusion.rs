@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::cause::{Finding, Removal, repaired_condition};
 use super::record::{AFTERWARDS, Cause, Evidence, Instance, Termination};
 use super::timeline;
+use crate::core::budget::Reason;
 use crate::core::history::{Claim, Confirmation, History, LAG, Mark, Seen};
 use crate::core::judge::{Grace, Grounds, Judgement, Verdict, judge};
 use crate::core::time::Time;
@@ -112,24 +113,28 @@ pub fn on_deletion(
             voluntary(history, claim, cause_of(confirmation), mark.stated_at(), judgement)
         }
         (Some(Finding { cause: Cause::Unknown, sentence, candidates, .. }), _) => {
-            let unknown = termination(claim, Cause::Unknown, None, unjudged(Verdict::Unverifiable, sentence));
+            let unknown =
+                termination(history, claim, Cause::Unknown, None, unjudged(Verdict::Unverifiable, sentence));
             Termination { candidates, ..unknown }
         }
         (Some(Finding { cause, sentence, detail, .. }), marked) => {
             let exempt = unjudged(Verdict::Exempt, format!("{sentence} Budgets do not apply to that."));
             Termination {
                 detail,
-                ..termination(claim, cause, marked.and_then(|marked| marked.decided_at), exempt)
+                ..termination(history, claim, cause, marked.and_then(|marked| marked.decided_at), exempt)
             }
         }
     };
     let mut own = earlier.or_inherited(own);
-    if own.evidence.grounds.budgets.is_null() && deletion.seen == Seen::Live {
-        let stored = history.pool(&own.nodepool).and_then(|pool| pool.versions.at(deletion.seen_at));
-        own.evidence.grounds.budgets =
-            stored.map(|stored| stored.spec.policy.written_budgets.clone()).unwrap_or_default();
+    let stored = history.pool(&own.nodepool).and_then(|pool| pool.versions.at(deletion.seen_at));
+    let policy = stored.filter(|_| deletion.seen == Seen::Live).map(|stored| &stored.spec.policy);
+    if let Some(policy) = policy.filter(|_| own.evidence.grounds.budgets.is_null()) {
+        own.evidence.grounds.budgets = policy.written_budgets.clone();
     }
-    let mut last = Termination { counted: true, ..earlier.add_to(own) };
+    let expired_in_freeze = policy
+        .filter(|_| own.cause == Cause::Expired)
+        .and_then(|policy| policy.shuts_out(Reason::Drifted, deletion.at));
+    let mut last = Termination { counted: true, expired_in_freeze, ..earlier.add_to(own) };
     last.evidence.timeline = timeline::of(history, claim, &last);
     Some(last)
 }
@@ -152,15 +157,22 @@ fn voluntary(
     decided_at: Option<Time>,
     judgement: Judgement,
 ) -> Termination {
-    let mut one = termination(claim, cause, decided_at, judgement);
+    let mut one = termination(history, claim, cause, decided_at, judgement);
     one.detail = (cause == Cause::Repaired).then(|| repaired_condition(history, claim)).flatten();
     one.explanation.extend(one.detail.iter().map(|condition| format!(" It was unhealthy ({condition}).")));
     one
 }
 
-fn termination(claim: &Claim, cause: Cause, decided_at: Option<Time>, judgement: Judgement) -> Termination {
+fn termination(
+    history: &History,
+    claim: &Claim,
+    cause: Cause,
+    decided_at: Option<Time>,
+    judgement: Judgement,
+) -> Termination {
     let meta = &claim.object.meta;
     Termination {
+        cluster: history.cluster_name().cloned(),
         uid: meta.uid.clone(),
         nodeclaim: meta.name.clone(),
         node: claim.object.node_name.clone(),
@@ -172,6 +184,7 @@ fn termination(claim: &Claim, cause: Cause, decided_at: Option<Time>, judgement:
         corrected_from: None,
         verdict: judgement.verdict,
         suspected: judgement.suspected,
+        expired_in_freeze: None,
         decided_at,
         deleted_at: claim.deletion.map(|deletion| deletion.at),
         explanation: judgement.explanation,

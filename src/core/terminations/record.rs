@@ -72,6 +72,9 @@ impl From<Reason> for Cause {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Termination {
+    /// As `--cluster-name` gives it.
+    #[serde(default)]
+    pub cluster: Option<Name>,
     pub uid: Name,
     pub nodeclaim: Name,
     pub node: Option<Name>,
@@ -90,6 +93,10 @@ pub struct Termination {
     /// The violation that it looked like, when it is `unverifiable`. Earlier releases wrote none.
     #[serde(default)]
     pub suspected: Option<Violation>,
+    /// For `expired`: whether drift was frozen then, or a declared window or dated freeze ruled it out.
+    /// `None` if the deletion was not seen as it began.
+    #[serde(default)]
+    pub expired_in_freeze: Option<bool>,
     pub decided_at: Option<Time>,
     pub deleted_at: Option<Time>,
     pub explanation: String,

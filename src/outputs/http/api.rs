@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::history::Listed;
 use super::query::Query;
 use super::{Failure, Site};
 use crate::core::audit::PoolView;
@@ -25,11 +26,14 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
                 .health
                 .as_ref()
                 .map(|health| json!({"up": health.error().is_none(), "error": health.error()}));
+            let (last_day, gaps) = site.last_day().await.unzip();
             json!({
                 "at": snapshot.at,
+                "cluster": snapshot.cluster_name,
                 "version": env!("CARGO_PKG_VERSION"),
                 "newest_known_karpenter": release::NEWEST.to_string(),
-                "attention": site.concerns(&snapshot),
+                "attention": site.concerns(&snapshot, gaps.flatten()),
+                "coverage": last_day,
                 "sources": snapshot.sources,
                 "karpenter": snapshot.karpenter,
                 "ledger": ledger,
@@ -45,8 +49,8 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
             pool(snapshot.pool(name).ok_or_else(|| Failure::no("NodePool", name))?, snapshot.at)
         }
         ["terminations"] => {
-            let page = site.terminations(query, PAGE).await?;
-            json!({"terminations": page.items, "next": page.next})
+            let Listed { page, coverage } = site.terminations(query, PAGE).await?;
+            json!({"terminations": page.items, "next": page.next, "coverage": coverage})
         }
         ["terminations", name] => {
             json!(site.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?)
@@ -61,7 +65,7 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
         }
         _ => {
             return Err(Failure::NotFound(
-                "There is no such route; the API has status, nodepools, terminations, rollout, why/NAME and why/KIND/NAME.".into(),
+                "There is no such route; the API has status, nodepools, terminations, journal, rollout, why/NAME and why/KIND/NAME.".into(),
             ));
         }
     })

@@ -2,6 +2,8 @@
 
 mod api;
 mod audit_handle;
+mod history;
+mod journal;
 mod page;
 mod query;
 mod reply;
@@ -18,7 +20,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 pub use self::audit_handle::{AuditHandle, Question};
-use self::query::{Paged, Query};
+use self::query::Query;
 use self::reply::{Reply, offers};
 pub use self::server::serve;
 use super::ledger::{Filter, Health, Ledger};
@@ -27,13 +29,15 @@ use crate::core::audit::Snapshot;
 use crate::core::audit::attention::{self, Concern, Urgency};
 use crate::core::diagnoses::why::Answer;
 use crate::core::diagnoses::workload::{Subject, TERMINATIONS_SHOWN, WorkloadAnswer};
-use crate::core::terminations::Termination;
+use crate::core::time::Time;
+use crate::core::words::capitalized;
 
 #[derive(Clone)]
 pub struct Site {
     pub audit: AuditHandle,
     pub ledger: Ledger,
     pub own: SelfMetrics,
+    pub started_at: Time,
     /// It shows a recording, whose clock has stopped.
     pub recorded: bool,
 }
@@ -105,6 +109,7 @@ impl Site {
             ["readyz"] => {
                 is_current().await?.then(|| Reply::text(StatusCode::OK, "ok")).ok_or(Failure::NotReady)?
             }
+            ["api", "v1", "journal", rest @ ..] => journal::answer(self, rest, &query()?).await?,
             ["api", "v1", rest @ ..] => {
                 Reply::json(StatusCode::OK, &api::answer(self, rest, &query()?).await?)
             }
@@ -116,36 +121,17 @@ impl Site {
         self.audit.snapshot().await.ok_or(Failure::Stuck("audit"))
     }
 
-    fn concerns(&self, snapshot: &Snapshot) -> Vec<Concern> {
-        let ledger = self.ledger.health.as_ref().and_then(Health::error).map(|error| {
-            let summary = crate::core::words::capitalized(&error);
-            Concern {
-                severity: Urgency::Warning,
-                kind: "ledger_down",
-                nodepool: None,
-                verdict: None,
-                summary,
-            }
-        });
+    /// `gaps` is what is to be said of the last day's coverage.
+    fn concerns(&self, snapshot: &Snapshot, gaps: Option<Concern>) -> Vec<Concern> {
+        let ledger = self.ledger.health.as_ref().and_then(Health::error);
+        let ledger =
+            ledger.map(|error| Concern::general(Urgency::Warning, "ledger_down", capitalized(&error)));
         ledger
             .into_iter()
             .chain(attention::concerns(snapshot))
+            .chain(gaps)
             .sorted_by_key(|concern| concern.severity)
             .collect()
-    }
-
-    async fn find(&self, filter: Filter) -> Result<Vec<Termination>, Failure> {
-        self.ledger.find(filter).await.ok_or(Failure::Stuck("ledger"))
-    }
-
-    async fn terminations(&self, query: &Query, default_limit: usize) -> Result<Paged<Termination>, Failure> {
-        let filter = query.filter(default_limit).map_err(Failure::BadRequest)?;
-        Ok(Query::page_of(self.find(filter.clone()).await?, &filter))
-    }
-
-    /// The latest, by UID or by either name.
-    async fn termination(&self, name: &str) -> Result<Option<Termination>, Failure> {
-        Ok(self.find(Filter { name: Some(name.into()), limit: 1, ..Filter::default() }).await?.pop())
     }
 
     async fn why(&self, name: &str) -> Result<Answer, Failure> {
@@ -156,10 +142,10 @@ impl Site {
 
     async fn why_workload(&self, subject: Subject) -> Result<WorkloadAnswer, Failure> {
         let unknown = Failure::NotFound(format!("No {subject} is known."));
-        let hits = self
-            .find(Filter { hit: Some(subject.clone()), limit: TERMINATIONS_SHOWN, ..Filter::default() })
-            .await?;
+        let filter = Filter { hit: Some(subject.clone()), limit: TERMINATIONS_SHOWN, ..Filter::default() };
+        let (hits, coverage) = self.find(self.present().await?, filter).await?;
         let answer = self.audit.ask(move |audit| WorkloadAnswer::of(audit.history(), subject, hits)).await;
-        answer.ok_or(Failure::Stuck("audit"))?.ok_or(unknown)
+        let answer = answer.ok_or(Failure::Stuck("audit"))?.ok_or(unknown)?;
+        Ok(WorkloadAnswer { coverage: Some(coverage), ..answer })
     }
 }

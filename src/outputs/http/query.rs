@@ -9,12 +9,14 @@ use strum::VariantArray;
 use crate::core::audit::attention::{Concern, Urgency};
 use crate::core::audit::{PoolView, Snapshot};
 use crate::core::diagnoses::workload::Subject;
-use crate::core::rollout::{self, Deadline};
+use crate::core::rollout;
 use crate::core::terminations::Termination;
-use crate::core::time;
-use crate::outputs::ledger::Filter;
+use crate::core::time::Time;
+use crate::core::typed::When;
+use crate::outputs::ledger::{Filter, Place};
 
 const MAX_LIMIT: usize = 500;
+const BAD_CURSOR: &str = "cursor must be the `next` of an earlier answer";
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -58,7 +60,7 @@ pub struct Paged<T> {
 
 impl<T> Paged<T> {
     /// `items` has one more than `limit` if there is another page.
-    fn cut(mut items: Vec<T>, limit: usize, cursor: impl Fn(&T) -> String) -> Self {
+    pub fn cut(mut items: Vec<T>, limit: usize, cursor: impl Fn(&T) -> String) -> Self {
         let more = items.len() > limit;
         items.truncate(limit);
         Self { next: items.last().filter(|_| more).map(cursor), items }
@@ -104,31 +106,40 @@ impl Query {
         limit.ok_or_else(|| format!("limit must be from 1 to {MAX_LIMIT}"))
     }
 
+    /// Only `since` and `until`, in which a length of time counts back from now.
+    pub fn times(&self, now: Time) -> Result<Filter, String> {
+        let time = |text| given(text).map(|text| When::parse(text).map(|when| when.before(now))).transpose();
+        Ok(Filter { since: time(&self.since)?, until: time(&self.until)?, ..Filter::default() })
+    }
+
+    pub fn cursor_at((time, uid): &Place) -> String {
+        format!("{time}_{uid}")
+    }
+
+    pub fn numbered_cursor(&self) -> Result<i64, String> {
+        given(&self.cursor).map_or(Ok(0), str::parse).map_err(|_| BAD_CURSOR.into())
+    }
+
     /// Asks for one more than a page, which shows whether there is another.
-    pub fn filter(&self, default_limit: usize) -> Result<Filter, String> {
-        let time = |text| given(text).map(time::parse).transpose().map_err(|error| error.to_string());
+    pub fn filter(&self, default_limit: usize, now: Time) -> Result<Filter, String> {
         let cursor = |text: &str| {
             text.split_once('_').and_then(|(time, uid)| Some((time.parse().ok()?, uid.to_owned())))
         };
         Ok(Filter {
             name: given(&self.node).map(Into::into),
             nodepool: given(&self.nodepool).map(Into::into),
-            hit: None,
             cause: one_of("cause", &self.cause)?,
             verdict: one_of("verdict", &self.verdict)?,
             suspected: flag("suspected", &self.suspected)?,
-            since: time(&self.since)?,
-            until: time(&self.until)?,
-            before: given(&self.cursor)
-                .map(|text| cursor(text).ok_or("cursor must be the `next` of an earlier answer"))
-                .transpose()?,
+            before: given(&self.cursor).map(|text| cursor(text).ok_or(BAD_CURSOR)).transpose()?,
             limit: self.limit(default_limit)? + 1,
+            ..self.times(now)?
         })
     }
 
     pub fn rollout(&self) -> Result<rollout::Request, String> {
         Ok(rollout::Request {
-            deadline: given(&self.deadline).map(Deadline::parse).transpose()?,
+            deadline: given(&self.deadline).map(When::parse).transpose()?,
             replace_time: given(&self.replace_time).map(rollout::parse_replace_time).transpose()?,
         })
     }
@@ -138,7 +149,9 @@ impl Query {
     }
 
     pub fn page_of(found: Vec<Termination>, filter: &Filter) -> Paged<Termination> {
-        Paged::cut(found, filter.limit - 1, |last| format!("{}_{}", last.time().timestamp_millis(), last.uid))
+        Paged::cut(found, filter.limit - 1, |last| {
+            Self::cursor_at(&(last.time().timestamp_millis(), last.uid.to_string()))
+        })
     }
 
     pub fn pools<'a>(

@@ -20,8 +20,9 @@ impl Reply {
         Self { status, content_type: "text/plain; charset=utf-8", body: format!("{line}\n") }
     }
 
-    pub fn json(status: StatusCode, value: &serde_json::Value) -> Self {
-        Self { status, content_type: "application/json", body: format!("{value}\n") }
+    pub fn json(status: StatusCode, value: &impl serde::Serialize) -> Self {
+        let body = serde_json::to_string(value).expect("all that the API gives is JSON") + "\n";
+        Self { status, content_type: "application/json", body }
     }
 
     pub fn html(status: StatusCode, page: maud::Markup) -> Self {

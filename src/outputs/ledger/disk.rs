@@ -6,13 +6,16 @@ use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
 
-use super::store::{Entry, Filter, Store, StoreError};
+use super::entry::{Entry, lost_with};
+use super::prune::Kept;
+use super::store::{Store, StoreError};
 use super::{FirstSight, Health, Ownership};
 use crate::core::audit::EarlierTotals;
-use crate::core::terminations::Termination;
 use crate::core::words::printable;
 
 const KEPT_ON_DISK: i64 = 200_000;
+/// Each note on coverage replaces one of the last few.
+const REPLACEABLE: usize = 64;
 /// How much waits for a disk that cannot be written; past it, the oldest is dropped.
 const BACKLOG: usize = 20_000;
 pub const RETRY: Duration = Duration::from_secs(5);
@@ -68,18 +71,26 @@ impl Disk {
 
     /// `last_chance` does not wait out the pause after a failure.
     pub fn add(&mut self, entries: Vec<Entry>, last_chance: bool) {
-        self.backlog.extend(entries);
+        for entry in entries {
+            if let Some(back) =
+                self.backlog.iter().rev().take(REPLACEABLE).position(|earlier| entry.replaces(earlier))
+            {
+                self.backlog.remove(self.backlog.len() - 1 - back);
+            }
+            self.backlog.push_back(entry);
+        }
         if last_chance || self.failed_at.is_none_or(|at| at.elapsed() >= RETRY) {
             self.flush();
         }
         let kept = if matches!(self.owner, Owner::Refused) { 0 } else { BACKLOG };
-        self.backlog.drain(..self.backlog.len().saturating_sub(kept));
+        let lost = lost_with(self.backlog.drain(..self.backlog.len().saturating_sub(kept)));
+        lost.into_iter().for_each(|lost| self.backlog.push_front(lost));
     }
 
     /// `None` if the file cannot answer, or lacks the latest.
-    pub fn find(&mut self, filter: &Filter) -> Option<Vec<Termination>> {
-        let behind = self.backlog.iter().any(|entry| matches!(entry, Entry::Listed(_) | Entry::Corrected(_)));
-        if behind { None } else { self.read(|store| store.find(filter)) }
+    pub fn read_current<T>(&mut self, read: impl FnOnce(&Store) -> Result<T, StoreError>) -> Option<T> {
+        let is_behind = self.backlog.iter().any(|entry| entry.needed_for().is_some());
+        if is_behind { None } else { self.read(read) }
     }
 
     fn read<T>(&mut self, read: impl FnOnce(&Store) -> Result<T, StoreError>) -> Option<T> {
@@ -110,7 +121,8 @@ impl Disk {
             self.owner = Owner::ThisCluster;
         }
         if self.pruned_at.is_none_or(|at| at.elapsed() >= PRUNE_EVERY) {
-            store.prune(Utc::now().checked_sub_signed(self.retention), KEPT_ON_DISK)?;
+            let since = Utc::now().checked_sub_signed(self.retention);
+            store.prune(Kept { since, terminations: KEPT_ON_DISK, notes: KEPT_ON_DISK })?;
             self.pruned_at = Some(Instant::now());
         }
         if matches!(self.owner, Owner::ThisCluster) && !self.backlog.is_empty() {

@@ -1,10 +1,11 @@
 //! What the file tells the next run.
 
-use chrono::{DateTime, TimeDelta};
+use chrono::TimeDelta;
 use rusqlite::Row;
 
-use super::store::{IS_SUSPECTED, Result, Store, decode};
+use super::store::{Result, Store, decode, name, time};
 use crate::core::audit::{EarlierClaims, EarlierTotals, KnownClaim};
+use crate::core::diagnoses::churn::Consolidation;
 use crate::core::diagnoses::drift::LOOKBACK_DAYS;
 use crate::core::diagnoses::pace::{Replacement, SAMPLES_KEPT};
 use crate::core::observation::Name;
@@ -12,7 +13,7 @@ use crate::core::time::Time;
 
 impl Store {
     pub(super) fn earlier_claims(&self) -> Result<EarlierClaims> {
-        self.rows("SELECT claims.*, record FROM claims LEFT JOIN terminations USING (uid)", |row| {
+        self.rows("SELECT claims.*, record FROM claims LEFT JOIN terminations USING (uid)", [], |row| {
             let node = row.get::<_, Option<String>>(2)?.map(Name::from);
             let claim = KnownClaim { uid: name(row, 0)?, name: name(row, 1)?, node, pool: name(row, 3)? };
             Ok((claim, row.get::<_, Option<String>>(4)?.map(|record| decode(&record)).transpose()?))
@@ -22,8 +23,7 @@ impl Store {
     pub(super) fn earlier_totals(&self, now: Time) -> Result<EarlierTotals> {
         let violations = "SELECT nodepool, json_quote(verdict), max(time_ms) FROM terminations
             WHERE verdict IN ('during_freeze', 'over_budget', 'out_of_window') GROUP BY nodepool, verdict";
-        let suspicions =
-            format!("SELECT nodepool, max(time_ms) FROM terminations WHERE {IS_SUSPECTED} GROUP BY nodepool");
+        let suspicions = "SELECT nodepool, max(time_ms) FROM terminations WHERE suspected GROUP BY nodepool";
         let since = (now - TimeDelta::days(LOOKBACK_DAYS)).timestamp_millis();
         let drift = format!(
             "SELECT nodepool, time_ms FROM terminations WHERE cause = 'drifted' AND counted AND time_ms >= {since}"
@@ -35,27 +35,25 @@ impl Store {
         );
         let pool_and_time = |row: &Row| Ok((name(row, 0)?, time(row, 1)?));
         Ok(EarlierTotals {
-            since: self.rows("SELECT created_ms FROM ledger", |row| time(row, 0))?.pop(),
-            last_violations: self.rows(violations, |row| {
+            since: self.rows("SELECT created_ms FROM ledger", [], |row| time(row, 0))?.pop(),
+            last_violations: self.rows(violations, [], |row| {
                 Ok((name(row, 0)?, decode(&row.get::<_, String>(1)?)?, time(row, 2)?))
             })?,
-            last_suspicions: self.rows(&suspicions, pool_and_time)?,
-            drift_replacements: self.rows(&drift, pool_and_time)?,
-            timed_replacements: self.rows(&timed, |row| {
+            last_suspicions: self.rows(suspicions, [], pool_and_time)?,
+            drift_replacements: self.rows(&drift, [], pool_and_time)?,
+            timed_replacements: self.rows(&timed, [], |row| {
                 Ok((name(row, 0)?, Replacement::of(&decode(&row.get::<_, String>(1)?)?)))
             })?,
+            consolidations: self.rows(
+                "SELECT * FROM consolidations ORDER BY nodepool, at_ms",
+                [],
+                |row| {
+                    let (at, uid, waited) =
+                        (time(row, 1)?, name(row, 2)?, TimeDelta::milliseconds(row.get(3)?));
+                    let relaunched = row.get::<_, Option<i64>>(4)?.map(TimeDelta::milliseconds);
+                    Ok((name(row, 0)?, Consolidation { uid, at, waited, relaunched }))
+                },
+            )?,
         })
     }
-
-    fn rows<T>(&self, query: &str, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
-        Ok(self.0.prepare(query)?.query_map([], read)?.collect::<rusqlite::Result<_>>()?)
-    }
-}
-
-fn name(row: &Row, column: usize) -> rusqlite::Result<Name> {
-    row.get::<_, String>(column).map(Name::from)
-}
-
-fn time(row: &Row, column: usize) -> rusqlite::Result<Time> {
-    Ok(DateTime::from_timestamp_millis(row.get(column)?).unwrap_or_default())
 }

@@ -5,12 +5,13 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use tokio::sync::oneshot;
 
 use super::disk::{Disk, RETRY};
-use super::store::{Entry, Filter, Store};
+use super::entry::Entry;
+use super::prune::Kept;
+use super::store::Store;
 use super::{FirstSight, Ownership};
 use crate::core::audit::EarlierTotals;
-use crate::core::terminations::Termination;
 
-const KEPT_IN_MEMORY: i64 = 1_000;
+const KEPT_IN_MEMORY: Kept = Kept { since: None, terminations: 1_000, notes: 5_000 };
 /// How many messages are taken together, and so share a transaction.
 const BATCH: usize = 2_000;
 
@@ -20,8 +21,11 @@ pub enum Message {
     Close,
 }
 
+pub type Reading = Box<dyn FnOnce(&Store, Option<&mut Disk>) + Send>;
+
 pub enum Request {
-    Find(Filter, oneshot::Sender<Vec<Termination>>),
+    /// It is given the history in memory, and the file.
+    Read(Reading),
     Totals(oneshot::Sender<EarlierTotals>),
     CheckOwner(FirstSight, oneshot::Sender<Ownership>),
 }
@@ -40,9 +44,9 @@ pub fn run(messages: &Receiver<Message>, mut recent: Store, mut disk: Option<Dis
                 Message::Close => closing = true,
             }
         }
-        let mut terminations = entries.iter().filter(|entry| entry.concerns_terminations()).peekable();
-        if terminations.peek().is_some()
-            && let Err(error) = recent.write(terminations).and_then(|_| recent.prune(None, KEPT_IN_MEMORY))
+        let mut history = entries.iter().filter(|entry| entry.concerns_history()).peekable();
+        if history.peek().is_some()
+            && let Err(error) = recent.write(history).and_then(|_| recent.prune(KEPT_IN_MEMORY))
         {
             tracing::error!("cannot keep the history in memory: {error}");
         }
@@ -58,14 +62,7 @@ pub fn run(messages: &Receiver<Message>, mut recent: Store, mut disk: Option<Dis
 
 fn answer(request: Request, recent: &Store, disk: Option<&mut Disk>) {
     match request {
-        Request::Find(_, reply) if reply.is_closed() => {}
-        Request::Find(filter, reply) => {
-            if let Some(found) =
-                disk.and_then(|disk| disk.find(&filter)).or_else(|| recent.find(&filter).ok())
-            {
-                _ = reply.send(found);
-            }
-        }
+        Request::Read(read) => read(recent, disk),
         Request::Totals(reply) => _ = reply.send(disk.and_then(Disk::earlier_totals).unwrap_or_default()),
         Request::CheckOwner(sight, reply) => {
             _ = reply.send(disk.map_or(Ownership::Ours(Vec::new()), |disk| disk.check_owner(sight)))

@@ -1,14 +1,20 @@
-//! The history of terminations: in memory, and with `--data-dir` in SQLite. It has a thread of its
+//! The history of terminations, and the journal beside it: in memory, and with `--data-dir` in SQLite. It has a thread of its
 //! own, so a large file or a slow disk cannot hold up the audit.
 
 mod disk;
 mod earlier_run;
+mod entry;
+mod find;
 mod keeper;
+mod notes;
 mod owner;
+mod prune;
+mod recorded;
+mod schema;
 mod store;
 
 use std::path::Path;
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc::{self, SyncSender, TrySendError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -17,13 +23,14 @@ use chrono::TimeDelta;
 use tokio::sync::oneshot;
 
 use self::disk::Disk;
+use self::entry::{Entry, lost_with};
+pub use self::find::{Filter, Place};
 use self::keeper::{Message, Request};
 pub use self::owner::FirstSight;
-pub use self::store::Filter;
-use self::store::{Entry, Store};
+pub use self::recorded::Recorded;
+pub use self::store::{Store, StoreError};
 use crate::core::audit::{EarlierClaims, EarlierTotals, Report};
 use crate::core::cluster::ClusterIdentity;
-use crate::core::terminations::Termination;
 
 const FILE: &str = "ledger.sqlite";
 /// In writes, each of all that one observation changed.
@@ -60,6 +67,8 @@ impl Health {
 #[derive(Clone)]
 pub struct Ledger {
     messages: SyncSender<Message>,
+    /// What stands for the entries that did not fit in the queue. It goes with the next write.
+    lost: Arc<Mutex<Option<Entry>>>,
     /// `None` without a file.
     pub health: Option<Health>,
 }
@@ -74,7 +83,7 @@ impl Ledger {
             let disk = file.map(|((path, retention), health)| Disk::open(path, retention, health));
             keeper::run(&queue, recent, disk)
         });
-        Ok((Self { messages, health }, thread))
+        Ok((Self { messages, lost: Arc::default(), health }, thread))
     }
 
     pub fn has_file(&self) -> bool {
@@ -97,21 +106,27 @@ impl Ledger {
 
     /// These are written together.
     pub fn note(&self, reports: impl IntoIterator<Item = Report>) {
-        let entries = reports.into_iter().filter_map(|report| match report {
-            Report::Listed { termination, is_correction: true, .. } => Some(Entry::Corrected(termination)),
-            Report::Listed { termination, .. } => Some(Entry::Listed(termination)),
-            Report::Withdrawn { uid } => Some(Entry::Withdrawn(uid)),
-            Report::Alive { uid, deleted_at } => Some(Entry::Alive(uid, deleted_at)),
-            Report::Known(claim) => Some(Entry::Known(claim)),
-            Report::Forgotten { uid } => Some(Entry::Forgotten(uid)),
-            Report::CheckWanted { .. } | Report::MismatchEnded(_) => None,
-        });
-        self.write(entries.collect());
+        self.write(reports.into_iter().filter_map(Entry::of).collect());
     }
 
-    /// The latest first, including all that was noted before. `None` if the ledger does not answer.
-    pub async fn find(&self, filter: Filter) -> Option<Vec<Termination>> {
-        tokio::time::timeout(ANSWER_DEADLINE, self.ask(|reply| Request::Find(filter, reply))).await.ok()?.ok()
+    /// It sees all that was noted before: in the file if that has it, and otherwise in memory, which
+    /// `read` is told by a `false`. `None` if the ledger does not answer.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl Fn(&Store, bool) -> Result<T, StoreError> + Send + 'static,
+    ) -> Option<T> {
+        let answer = self.ask(|reply: oneshot::Sender<T>| {
+            Request::Read(Box::new(move |recent, disk| {
+                if reply.is_closed() {
+                    return;
+                }
+                let on_disk = disk.and_then(|disk| disk.read_current(|store| read(store, true)));
+                if let Some(found) = on_disk.or_else(|| read(recent, false).ok()) {
+                    _ = reply.send(found);
+                }
+            }))
+        });
+        tokio::time::timeout(ANSWER_DEADLINE, answer).await.ok()?.ok()
     }
 
     /// Waits until all is written.
@@ -126,8 +141,16 @@ impl Ledger {
             .for_each(|health| health.set(Some(format!("the ledger's disk does not keep up, so {problem}"))));
     }
 
-    fn write(&self, entries: Vec<Entry>) {
-        if !entries.is_empty() && self.messages.try_send(Message::Write(entries)).is_err() {
+    fn write(&self, mut entries: Vec<Entry>) {
+        if entries.is_empty() {
+            return;
+        }
+        let mut lost = self.lost.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.extend(lost.take());
+        if let Err(TrySendError::Full(Message::Write(dropped))) =
+            self.messages.try_send(Message::Write(entries))
+        {
+            *lost = lost_with(dropped);
             self.report_slow("entries are being dropped");
         }
     }

@@ -34,10 +34,7 @@ impl Store {
         Ok(())
     }
 
-    fn cluster(&self) -> Result<Option<ClusterIdentity>> {
-        if !self.0.table_exists(None, "cluster")? {
-            return Ok(None);
-        }
+    pub(super) fn cluster(&self) -> Result<Option<ClusterIdentity>> {
         Ok(self
             .0
             .query_row("SELECT identity FROM cluster", [], |row| decode(&row.get::<_, String>(0)?))

@@ -1,75 +1,20 @@
-//! The ledger's tables. One schema serves the file and the history in memory.
+//! Opens a ledger, and writes to it.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OptionalExtension, named_params, params};
+use chrono::DateTime;
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, params};
 
-use crate::core::audit::KnownClaim;
-use crate::core::cluster::ClusterIdentity;
-use crate::core::diagnoses::workload::Subject;
-use crate::core::judge::Verdict;
+use super::entry::Entry;
+use super::notes;
+use super::schema::MIGRATIONS;
 use crate::core::observation::Name;
-use crate::core::terminations::{Cause, Termination};
+use crate::core::terminations::Termination;
 use crate::core::time::Time;
 
 /// "KPAU", so that no other program's database is taken for ours.
 const APPLICATION_ID: i32 = 0x4b50_4155;
-
-/// Each takes the schema from the version of its index to the next. Only ever append.
-const MIGRATIONS: [&str; 1] = ["
-    CREATE TABLE ledger (created_ms INTEGER NOT NULL) STRICT;
-    INSERT INTO ledger VALUES (unixepoch() * 1000);
-    CREATE TABLE claims (uid TEXT PRIMARY KEY, name TEXT NOT NULL, node TEXT, nodepool TEXT NOT NULL) STRICT, WITHOUT ROWID;
-    CREATE TABLE terminations (
-        uid TEXT PRIMARY KEY, time_ms INTEGER NOT NULL, nodepool TEXT NOT NULL, nodeclaim TEXT NOT NULL, node TEXT,
-        cause TEXT NOT NULL, verdict TEXT NOT NULL, counted INTEGER NOT NULL, record TEXT NOT NULL
-    ) STRICT;
-    CREATE INDEX terminations_by_time ON terminations (time_ms, uid);
-    CREATE INDEX terminations_by_nodeclaim ON terminations (nodeclaim);
-    CREATE INDEX terminations_by_node ON terminations (node);
-"];
-
-/// It is made when it is first needed, so that the first release can still open the file.
-const EMPTY_CLUSTER_TABLE: &str =
-    "CREATE TABLE IF NOT EXISTS cluster (identity TEXT NOT NULL) STRICT; DELETE FROM cluster";
-pub const IS_SUSPECTED: &str = "(verdict = 'unverifiable' AND record ->> 'suspected' IS NOT NULL)";
-
-pub enum Entry {
-    Listed(Arc<Termination>),
-    Corrected(Arc<Termination>),
-    Withdrawn(Name),
-    /// The claim exists, with this deletionTimestamp.
-    Alive(Name, Option<Time>),
-    Known(Box<KnownClaim>),
-    Forgotten(Name),
-    Cluster(Box<ClusterIdentity>),
-}
-
-impl Entry {
-    /// The rest matters only to the next run, and so only to the file.
-    pub fn concerns_terminations(&self) -> bool {
-        matches!(self, Self::Listed(_) | Self::Corrected(_) | Self::Withdrawn(_) | Self::Alive(..))
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    /// A UID, a NodeClaim's name or a Node's.
-    pub name: Option<String>,
-    pub nodepool: Option<String>,
-    /// A pod or a workload that was hit.
-    pub hit: Option<Subject>,
-    pub cause: Option<Cause>,
-    pub verdict: Option<Verdict>,
-    pub suspected: Option<bool>,
-    pub since: Option<Time>,
-    pub until: Option<Time>,
-    /// Only what comes after this time and UID, going back.
-    pub before: Option<(i64, String)>,
-    pub limit: usize,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -116,6 +61,7 @@ impl Store {
 
     /// Writes nothing before it knows that the file is ours and sound.
     fn prepare(mut connection: Connection) -> Result<Self> {
+        connection.set_prepared_statement_cache_capacity(48);
         connection.busy_timeout(Duration::from_secs(2))?;
         connection.execute_batch("PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY")?;
         let number = |query| connection.query_row(query, [], |row| row.get::<_, i64>(0));
@@ -171,71 +117,30 @@ impl Store {
                 )?,
                 Entry::Forgotten(uid) => run("DELETE FROM claims WHERE uid = ?", params![uid.as_str()])?,
                 Entry::Cluster(identity) => {
-                    transaction.execute_batch(EMPTY_CLUSTER_TABLE)?;
+                    run("DELETE FROM cluster", &[])?;
                     run("INSERT INTO cluster VALUES (?)", params![encode(identity)?])?
                 }
+                Entry::Noted(note) => notes::write(&transaction, note)?,
+                Entry::Lost(span) => notes::write_span(&transaction, notes::LOST, "", *span)?,
             }
         }
         transaction.commit()?;
         Ok(withdrawn)
     }
 
-    /// A termination whose claim still exists stays, or a restart would count it again.
-    pub fn prune(&self, before: Option<Time>, keep: i64) -> Result<()> {
-        let statement = "DELETE FROM terminations WHERE uid NOT IN (SELECT uid FROM claims) AND (time_ms < ?1
-            OR (time_ms, uid) <= (SELECT time_ms, uid FROM terminations ORDER BY time_ms DESC, uid DESC LIMIT 1 OFFSET ?2))";
-        self.0
-            .prepare_cached(statement)?
-            .execute(params![before.map(|time| time.timestamp_millis()), keep])?;
-        Ok(())
-    }
-
-    /// The latest first.
-    pub fn find(&self, filter: &Filter) -> Result<Vec<Termination>> {
-        let by_name = if filter.name.is_some() {
-            "(uid = :name OR nodeclaim = :name OR node = :name)"
-        } else {
-            ":name IS NULL"
-        };
-        let mut statement = self.0.prepare_cached(&format!(
-            "SELECT record FROM terminations WHERE {by_name}
-             AND (:pool IS NULL OR nodepool = :pool) AND (:cause IS NULL OR cause = :cause) AND (:verdict IS NULL OR verdict = :verdict)
-             AND (:suspected IS NULL OR {IS_SUSPECTED} = :suspected)
-             AND (:hit IS NULL OR instr(record, :hit) AND EXISTS (SELECT 1 FROM json_each(record, '$.pods')
-                  WHERE value ->> :hit_field = :hit AND (:namespace IS NULL OR value ->> 'namespace' = :namespace)))
-             AND time_ms >= :since AND time_ms < :until AND (time_ms, uid) < (:before_ms, :before_uid)
-             ORDER BY time_ms DESC, uid DESC LIMIT :limit"
-        ))?;
-        let (before_ms, before_uid) = filter.before.clone().unwrap_or((i64::MAX, String::new()));
-        let hit = filter.hit.as_ref().map(|hit| match hit.is_pod() {
-            true => ("name", hit.name.to_string()),
-            false => ("workload", format!("{}/{}", hit.kind, hit.name)),
-        });
-        let (hit_field, hit) = hit.unzip();
-        let values = named_params! {
-            ":hit": hit,
-            ":hit_field": hit_field,
-            ":namespace": filter.hit.as_ref().and_then(|hit| hit.namespace.as_deref()),
-            ":name": filter.name,
-            ":pool": filter.nodepool,
-            ":cause": filter.cause.map(<&str>::from),
-            ":verdict": filter.verdict.map(<&str>::from),
-            ":suspected": filter.suspected,
-            ":since": filter.since.map_or(i64::MIN, |time| time.timestamp_millis()),
-            ":until": filter.until.map_or(i64::MAX, |time| time.timestamp_millis()),
-            ":before_ms": before_ms,
-            ":before_uid": before_uid,
-            ":limit": filter.limit as i64,
-        };
-        Ok(statement
-            .query_map(values, |row| decode(&row.get::<_, String>(0)?))?
-            .collect::<rusqlite::Result<_>>()?)
+    pub(super) fn rows<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self.0.prepare_cached(query)?.query_map(values, read)?.collect::<rusqlite::Result<_>>()?)
     }
 }
 
 /// What has been counted stays, unless a correction or [`withdraw_if_false`] removes it first.
 fn insert(connection: &Connection, one: &Termination) -> Result<()> {
-    let statement = "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9
+    let statement = "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11
         WHERE NOT EXISTS (SELECT 1 FROM terminations WHERE uid = ?1 AND counted)";
     connection.prepare_cached(statement)?.execute(params![
         one.uid.as_str(),
@@ -247,7 +152,13 @@ fn insert(connection: &Connection, one: &Termination) -> Result<()> {
         <&str>::from(one.verdict),
         one.counted,
         encode(one)?,
+        one.suspected.is_some(),
+        one.expired_in_freeze == Some(true),
     ])?;
+    for name in one.pods.iter().flatten().flat_map(|pod| [&pod.name, &pod.workload]) {
+        let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO hits VALUES (?, ?)")?;
+        insert.execute(params![name.as_str(), one.time().timestamp_millis()])?;
+    }
     Ok(())
 }
 
@@ -263,12 +174,31 @@ fn withdraw_if_false(connection: &Connection, uid: &str, deleted_at: Option<Time
     Ok(Some(refuted.nodeclaim))
 }
 
-fn encode(value: &impl serde::Serialize) -> Result<String> {
+pub fn encode(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(|error| StoreError::Unavailable(error.to_string()))
 }
 
 pub fn decode<T: serde::de::DeserializeOwned>(json: &str) -> rusqlite::Result<T> {
     serde_json::from_str(json).map_err(|error| {
         rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
+    })
+}
+
+pub fn name(row: &Row, column: usize) -> rusqlite::Result<Name> {
+    Ok(row.get_ref(column)?.as_str()?.into())
+}
+
+pub fn time(row: &Row, column: usize) -> rusqlite::Result<Time> {
+    Ok(DateTime::from_timestamp_millis(row.get(column)?).unwrap_or_default())
+}
+
+/// A word such as a cause.
+pub fn parsed<T: std::str::FromStr<Err = strum::ParseError>>(
+    row: &Row,
+    column: usize,
+) -> rusqlite::Result<T> {
+    let word = row.get_ref(column)?.as_str()?.parse::<T>();
+    word.map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
     })
 }

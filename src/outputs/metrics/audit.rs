@@ -214,7 +214,12 @@ impl AuditMetrics {
         families.counter(
             "churned_nodes",
             "Nodes consolidated away whose pool launched another within 10 minutes.",
-            self.by_pool(|pool| Some(pool.churn.churned_nodes)),
+            self.by_pool(|pool| Some(pool.churn.since_start)),
+        )?;
+        families.gauge(
+            "test_alert_until_timestamp_seconds",
+            "Until when the pool's annotation asks for a test alert.",
+            self.by_pool(|pool| Some(pool.spec.as_ref()?.test_alert_until()?.timestamp())),
         )?;
         families.gauge(
             "lint_findings",

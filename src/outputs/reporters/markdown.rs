@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::{Located, Remark, Report};
 use crate::core::budget::Draft;
 use crate::core::words::{capitalized, printable};
+use crate::outputs::markdown::plain;
 use crate::outputs::terminal;
 
 /// What stands in backticks stays code, where nothing is markup.
@@ -14,21 +15,10 @@ fn escaped(text: &str) -> String {
     let text = printable(text);
     let parts = text.split('`').collect_vec();
     let is_code = |index: usize| index % 2 == 1 && index + 1 < parts.len() && !parts[index].is_empty();
-    let words = |part: &str| {
-        let safe = |character: char| match character {
-            // A backslash would not keep a host from making a mention or a link of these.
-            '@' | '#' => format!("{character}\u{200b}"),
-            '\\' | '*' | '_' | '[' | ']' | '<' | '>' | '&' | '|' | '~' | '$' | '!' => {
-                format!("\\{character}")
-            }
-            _ => character.into(),
-        };
-        part.chars().map(safe).join("").replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.")
-    };
     parts
         .iter()
         .enumerate()
-        .map(|(index, part)| if is_code(index) { code(part) } else { words(part) })
+        .map(|(index, part)| if is_code(index) { code(part) } else { plain(part) })
         .join("")
 }
 

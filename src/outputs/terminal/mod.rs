@@ -20,14 +20,14 @@ use crate::core::words::printable;
 pub const WIDTH: usize = 80;
 /// A no-break space.
 const GLUE: &str = "\u{a0}";
-const BOLD: Style = Style::new().bold();
+pub const BOLD: Style = Style::new().bold();
 
 /// Appends a wrapped paragraph whose first line starts with `lead` and whose others line up with it.
 pub fn paragraph(out: &mut String, lead: &str, text: &str) {
     styled_paragraph(out, Style::new(), lead, text);
 }
 
-fn styled_paragraph(out: &mut String, style: Style, lead: &str, text: &str) {
+pub fn styled_paragraph(out: &mut String, style: Style, lead: &str, text: &str) {
     let indent = " ".repeat(lead.chars().count());
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(lead)
@@ -46,7 +46,7 @@ fn styled_paragraph(out: &mut String, style: Style, lead: &str, text: &str) {
     _ = writeln!(out, "{style}{filled}{style:#}");
 }
 
-fn heading(out: &mut String, text: &str) {
+pub fn heading(out: &mut String, text: &str) {
     out.push('\n');
     styled_paragraph(out, BOLD, "", text);
 }

@@ -21,6 +21,7 @@ pub fn render(answer: &WorkloadAnswer) -> String {
         answer.subject.hit_by(one).for_each(|pod| paragraph(&mut out, "  ", &pod.describe()));
         paragraph(&mut out, "  ", &one.explanation);
     }
+    answer.coverage.iter().for_each(|coverage| paragraph(&mut out, "", &coverage.describe()));
     heading(&mut out, &answer.present());
     for pod in answer.pods.iter().flatten() {
         let pool = pod.nodepool.as_ref().map(|pool| format!(" (NodePool {pool})")).unwrap_or_default();

@@ -65,6 +65,11 @@ impl Api {
         Ok(Answer { body: body.await, flow_schema })
     }
 
+    /// For a `proxy` path, where any status may be the answer of what stands behind it.
+    pub async fn proxied(&self, path: &str, query: &[(&str, &str)]) -> Result<Response<Body>, ApiError> {
+        self.send(path, query, JSON, "gzip").await
+    }
+
     /// Whoever compresses a watch holds it up.
     pub async fn stream(&self, path: &str, query: &[(&str, &str)]) -> Result<Body, ApiError> {
         accepted(self.send(path, query, JSON, "identity").await?, path).await

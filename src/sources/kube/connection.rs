@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
@@ -26,6 +26,12 @@ pub struct ClusterFlags {
     /// The kubeconfig context [default: the one that is current at the start]
     #[arg(long, env = "KARPENTER_AUDIT_CONTEXT", value_name = "NAME")]
     pub context: Option<String>,
+}
+
+impl ClusterFlags {
+    pub(super) fn read_kubeconfig(&self) -> Result<Kubeconfig, KubeconfigError> {
+        self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)
+    }
 }
 
 /// What has gone wrong since the client was made, the mildest first.
@@ -159,8 +165,7 @@ impl State {
     fn read_config(&mut self) -> Result<Config, String> {
         let flags = &mut self.flags;
         let chosen = flags.kubeconfig.is_some() || flags.context.is_some();
-        let mut config = match flags.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)
-        {
+        let mut config = match flags.read_kubeconfig() {
             Ok(file) => {
                 let context = flags.context.clone().or(file.current_context.clone());
                 let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };

@@ -3,6 +3,7 @@
 mod api;
 mod check;
 mod connection;
+mod contexts;
 mod delivered;
 mod error;
 mod identity;

@@ -10,10 +10,11 @@ use super::{KubeObject, without_nulls};
 use crate::core::budget::duration;
 use crate::core::observation::{
     ARCHITECTURE, CAPACITY_TYPE, ClaimObject, Condition, EventObject, INSTANCE_TYPE, Kind, Meta, Name,
-    NodeObject, Object, PoolObject, PoolStatus, Reboot, UnhealthyCondition, Unreadable, ZONE,
+    NodeObject, Object, PoolObject, PoolStatus, Reboot, Revision, UnhealthyCondition, Unreadable, ZONE,
 };
 use crate::core::pool::DO_NOT_DISRUPT;
 use crate::core::provider::Provider;
+use crate::core::quantity;
 use crate::core::words::shortened;
 
 impl KubeObject {
@@ -60,7 +61,10 @@ impl KubeObject {
                 .filter_map(|(name, used)| Some((name.clone(), used.as_str()?.into())))
                 .collect(),
         };
-        PoolObject { meta, document: without_nulls(document), status }
+        let managers =
+            self.metadata.managed_fields.iter().flatten().filter_map(|entry| entry.to_manager()).collect();
+        let revision = Revision { resource_version: self.metadata.resource_version, managers };
+        PoolObject { meta, document: without_nulls(document), status, revision }
     }
 
     fn into_claim(self, meta: Meta) -> ClaimObject {
@@ -124,6 +128,10 @@ impl KubeObject {
             image: status.image_id.filter(|id| !id.is_empty()),
             architecture: labels.get(ARCHITECTURE).cloned(),
             instance_type: labels.get(INSTANCE_TYPE).cloned(),
+            millicpus: status.capacity.and_then(|capacity| {
+                let cpu = capacity.cpu?;
+                Some((cpu.as_f64().or_else(|| quantity::parse(cpu.as_str()?))? * 1e3).round() as u32)
+            }),
             zone: labels.get(ZONE).cloned(),
             capacity_type: labels.get(CAPACITY_TYPE).cloned(),
             silent_deletion: Provider::all_silent_deletions()

@@ -6,6 +6,7 @@
 
 mod convert;
 mod fields;
+mod managers;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -57,6 +58,8 @@ pub struct Metadata {
     labels: Option<Labels>,
     annotations: Option<Annotations>,
     owner_references: Option<Vec<Reference>>,
+    #[serde(default, deserialize_with = "managers::of_a_pool")]
+    managed_fields: Option<Vec<managers::Entry>>,
 }
 
 impl Metadata {
@@ -129,6 +132,12 @@ struct Status {
     #[serde(rename = "imageID")]
     image_id: Option<Name>,
     resources: Option<BTreeMap<Name, Value>>,
+    capacity: Option<Capacity>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+struct Capacity {
+    cpu: Option<Value>,
 }
 
 impl KubeObject {

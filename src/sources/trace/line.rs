@@ -22,6 +22,7 @@ struct Line<'a, O, T> {
     error: Option<T>,
     nodepool: Option<T>,
     as_of: Option<T>,
+    name: Option<T>,
     proofs: Option<serde_json::Value>,
 }
 
@@ -54,6 +55,7 @@ pub fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
             kind()?.map_or(Input::TimePassed, |kind| Input::Interrupted(kind, line.error.unwrap_or_default()))
         }
         "STARTED" if line.proofs == Some(true.into()) => Input::Started,
+        "CLUSTER" => line.name.as_deref().map_or(Input::TimePassed, |name| Input::Named(name.into())),
         "PROOF" => {
             let as_of = time::parse(line.as_of.as_deref().ok_or_else(|| missing("as_of"))?);
             Input::CheckPassed { pool: pool()?, as_of: as_of.map_err(|error| error.to_string())? }
@@ -85,6 +87,7 @@ fn parse_leniently<S: Shape>(text: &str) -> Result<Line<'_, Box<KubeObject>, Str
         error: string(line.error),
         nodepool: string(line.nodepool),
         as_of: string(line.as_of),
+        name: string(line.name),
         proofs: line.proofs,
     })
 }

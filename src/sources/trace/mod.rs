@@ -10,22 +10,30 @@ pub use self::reader::{Reader, TraceError};
 pub use self::recorder::Recorder;
 use super::Input;
 use crate::core::audit::{Audit, Report};
-use crate::core::observation::{Fact, Observation};
-use crate::core::time::Time;
+use crate::core::observation::{Fact, Kind, Observation};
+use crate::core::typed::When;
 
-/// Feeds a trace to an audit, up to and including `until`. At the trace's own end, and only there,
+/// Feeds a trace to an audit, up to and including `until`, where a length runs from its start. At the trace's own end, and only there,
 /// the pending conclusions are drawn from what was seen.
 pub fn play(
     reader: &mut Reader,
     audit: &mut Audit,
-    until: Option<Time>,
+    until: Option<When>,
     mut report: impl FnMut(Report),
 ) -> Result<(), TraceError> {
     let (mut stopped_at, mut holds_checks, mut old_pauses) = (None, None, OldPauses::default());
+    let mut began_at = None;
     while let Some((at, input)) = reader.next_entry()? {
-        stopped_at = until.filter(|until| at > *until);
+        let began_at = *began_at.get_or_insert(at);
+        stopped_at = until.map(|until| until.after(began_at)).filter(|until| at > *until);
         if stopped_at.is_some() {
             break;
+        }
+        // Of recordings that were joined, nothing was seen between the end of one and the start of the next.
+        if matches!(input, Input::Started) && holds_checks == Some(true) {
+            for kind in Kind::watched(audit.history().watches().has_workloads) {
+                audit.observe(Observation { at: audit.now(), fact: Fact::Gap(kind, None) });
+            }
         }
         // A check says so as well as the first line, which someone may have cut off.
         let says_so = matches!(input, Input::Started | Input::CheckPassed { .. } | Input::CheckFailed { .. });

@@ -73,6 +73,7 @@ impl Recorder {
             Input::Scrape(body, _) => json!({"at": at, "type": "SCRAPE", "body": body}),
             Input::ScrapeFailed(error) => json!({"at": at, "type": "SCRAPE_FAILED", "error": error}),
             Input::Started => json!({"at": at, "type": "STARTED", "proofs": true}),
+            Input::Named(name) => json!({"at": at, "type": "CLUSTER", "name": name}),
             Input::CheckPassed { pool, as_of } => {
                 json!({"at": at, "type": "PROOF", "nodepool": pool, "as_of": as_of})
             }

@@ -48,6 +48,15 @@ impl Browser {
         self.command("goog/cdp/execute", json!({"cmd": "Emulation.setEmulatedMedia", "params": media}));
     }
 
+    /// Lays the page out for paper, and gives the PDF in Base64.
+    pub fn print(&self) -> String {
+        self.command(
+            "goog/cdp/execute",
+            json!({"cmd": "Emulation.setEmulatedMedia", "params": {"media": "print"}}),
+        );
+        self.command("print", json!({})).as_str().unwrap().into()
+    }
+
     pub fn open(&self, url: &str) {
         self.command("url", json!({"url": url}));
     }

@@ -7,9 +7,10 @@ use super::{Finding, Place, Rule, Severity, Subject, closest};
 use crate::core::budget::{DatedFreeze, Reason, Window};
 use crate::core::lint::{IGNORE_ANNOTATION, waivers};
 use crate::core::pool::{
-    ANNOTATION_PREFIX, FREEZE_ANNOTATION, Origin, REPAIR_THRESHOLD_ANNOTATION, WINDOW_ANNOTATION,
-    is_templated, parse_repair_threshold, window_annotation,
+    ANNOTATION_PREFIX, FREEZE_ANNOTATION, Origin, REPAIR_THRESHOLD_ANNOTATION, TEST_ALERT_ANNOTATION,
+    WINDOW_ANNOTATION, is_templated, parse_repair_threshold, window_annotation,
 };
+use crate::core::typed;
 use crate::core::words::list;
 
 /// Null is how a merge patch removes one.
@@ -43,9 +44,15 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
 fn problem(key: &str, value: &Value, origin: Origin) -> Option<(bool, String, String)> {
     let windows = Reason::ALL.map(window_annotation);
     let known = || {
-        [WINDOW_ANNOTATION, FREEZE_ANNOTATION, REPAIR_THRESHOLD_ANNOTATION, IGNORE_ANNOTATION]
-            .into_iter()
-            .chain(windows.iter().map(String::as_str))
+        [
+            WINDOW_ANNOTATION,
+            FREEZE_ANNOTATION,
+            REPAIR_THRESHOLD_ANNOTATION,
+            TEST_ALERT_ANNOTATION,
+            IGNORE_ANNOTATION,
+        ]
+        .into_iter()
+        .chain(windows.iter().map(String::as_str))
     };
     if !known().any(|known| known == key) {
         let advice = closest(key, known()).map_or_else(
@@ -68,6 +75,10 @@ fn problem(key: &str, value: &Value, origin: Origin) -> Option<(bool, String, St
         (REPAIR_THRESHOLD_ANNOTATION, Some(text)) => (
             format!("{text:?} is not a number of nodes"),
             "Write a percentage such as `50%`, or a count such as \"2\".".into(),
+        ),
+        (TEST_ALERT_ANNOTATION, Some(text)) => (
+            typed::instant(text).err()?.to_string(),
+            "Write the time or the date until which the alert is to fire. A length would begin anew at every restart.".into(),
         ),
         (IGNORE_ANNOTATION, Some(text)) => {
             let id = waivers(text).find(|id| id.parse::<Rule>().is_err())?;

@@ -29,7 +29,7 @@ pub(super) async fn answer(site: &Site, root: &str, path: &[&str], query: &Query
     };
     Ok(match path {
         [] => {
-            let concerns = site.concerns(&snapshot);
+            let concerns = site.concerns(&snapshot, site.last_day().await.and_then(|(_, gaps)| gaps));
             let pools = query.pools(&snapshot, &concerns, POOLS_PER_PAGE).map_err(Failure::BadRequest)?;
             // The ledger's trouble must not hide the rest.
             let recent = latest("").await.ok();
@@ -40,7 +40,8 @@ pub(super) async fn answer(site: &Site, root: &str, path: &[&str], query: &Query
         }
         ["nodepools", name] => {
             let view = snapshot.pool(name).ok_or_else(|| Failure::no("NodePool", name))?;
-            frame.around(name, pool::page(&frame, view, &site.concerns(&snapshot), &latest(name).await?))
+            frame
+                .around(name, pool::page(&frame, view, &site.concerns(&snapshot, None), &latest(name).await?))
         }
         ["terminations"] => frame.around(
             "Terminations",
@@ -49,7 +50,7 @@ pub(super) async fn answer(site: &Site, root: &str, path: &[&str], query: &Query
         ["terminations", name] => {
             let termination =
                 site.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?;
-            frame.around(&termination.nodeclaim, node::went(&frame, &termination))
+            frame.around(&termination.nodeclaim, node::went(&frame, &snapshot, &termination))
         }
         ["runbooks"] => frame.around("Runbooks", runbooks::render()),
         ["rollout"] => {
@@ -62,7 +63,7 @@ pub(super) async fn answer(site: &Site, root: &str, path: &[&str], query: &Query
             let (kind, name) = typed.split_once('/').filter(|(kind, _)| is_kind(kind)).unwrap_or(("", typed));
             let answer = match query.subject(kind, name) {
                 Some(subject) => workload::page(&frame, &site.why_workload(subject).await?),
-                None => node::why(&frame, &site.why(name).await?),
+                None => node::why(&frame, &snapshot, &site.why(name).await?),
             };
             frame.around(&query.node, answer)
         }

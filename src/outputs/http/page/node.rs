@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::frame::{self, Frame};
+use crate::core::audit::{Mending, Snapshot};
 use crate::core::budget::describe;
 use crate::core::diagnoses::holds::Hold;
 use crate::core::diagnoses::why::Answer;
@@ -20,7 +21,7 @@ fn names(frame: &Frame, node: Option<&Name>, pool: &Name, instance: Option<&Inst
     }
 }
 
-pub fn why(frame: &Frame, answer: &Answer) -> Markup {
+pub fn why(frame: &Frame, snapshot: &Snapshot, answer: &Answer) -> Markup {
     html! {
         @if let Some(staying) = answer.only_staying() {
             h1 { (staying.nodeclaim) " is still there" }
@@ -37,7 +38,7 @@ pub fn why(frame: &Frame, answer: &Answer) -> Markup {
             (names(frame, leaving.node.as_ref(), &leaving.nodepool, leaving.instance.as_ref()))
             article.panel { p.lead { (leaving.summary) } (holds(frame, &leaving.holds)) }
         }
-        @if let Some(termination) = &answer.termination { (went(frame, termination)) }
+        @if let Some(termination) = &answer.termination { (went(frame, snapshot, termination)) }
     }
 }
 
@@ -72,12 +73,15 @@ pub fn hit_pods<'a>(frame: &Frame, pods: impl IntoIterator<Item = &'a HitPod>) -
     }
 }
 
-pub fn went(frame: &Frame, one: &Termination) -> Markup {
+pub fn went(frame: &Frame, snapshot: &Snapshot, one: &Termination) -> Markup {
+    let mending =
+        snapshot.pool(&one.nodepool).and_then(|pool| Mending::of(pool, one.verdict, one.time(), snapshot.at));
     let (timeline, grounds) = (&one.evidence.timeline, &one.evidence.grounds);
     html! {
         h1 { (one.nodeclaim) " " (one.verb()) ": " (one.cause) " " (frame::verdict(one)) }
         (names(frame, one.node.as_ref(), &one.nodepool, one.instance.as_ref()))
         p.panel.lead { (one.explanation) @if let Some(correction) = one.correction() { " " (correction) } }
+        @if let Some(mending) = mending { p.panel { @if mending.mended_at.is_some() { span.badge.good { "mended" } " " } (mending.sentence) } }
         .cards {
             article.panel {
                 h3 { "Timeline" }

@@ -7,8 +7,8 @@ use super::frame::{Frame, known, prose};
 use super::{POOLS_PER_PAGE, pool, terminations};
 use crate::core::audit::attention::{Concern, Urgency};
 use crate::core::audit::{PoolView, Snapshot};
-use crate::core::terminations::Termination;
 use crate::core::words::count;
+use crate::outputs::http::history::Listed;
 use crate::outputs::http::query::{Paged, Query};
 
 /// More than these are folded away.
@@ -20,7 +20,7 @@ pub fn render(
     concerns: &[Concern],
     query: &Query,
     pools: &Paged<&PoolView>,
-    recent: Option<&Paged<Termination>>,
+    recent: Option<&Listed>,
 ) -> Markup {
     let (urgent, minor) =
         concerns.split_at(concerns.partition_point(|concern| concern.severity < Urgency::Info));
@@ -33,6 +33,7 @@ pub fn render(
             @match urgent.len() { 0 => "Nothing needs attention", 1 => "1 thing needs attention", many => { (many) " things need attention" } }
         }
         p.quiet {
+            @if let Some(name) = &snapshot.cluster_name { "Cluster " (name) " · " }
             @if pools_known { (count(snapshot.pools.iter().filter(|pool| pool.spec.is_some()).count(), "NodePool")) } @else { "NodePools " (known(None::<u8>)) }
             @if let Some(nodes) = nodes.filter(|_| pools_known) { " · " (count(nodes, "node")) }
             @if let Some(version) = snapshot.karpenter.as_ref().and_then(|karpenter| karpenter.version.as_ref()) { " · Karpenter " (version) }
@@ -67,7 +68,9 @@ pub fn concern_list<'a>(frame: &Frame, concerns: impl IntoIterator<Item = &'a Co
                     span.badge.(concern.severity) { (concern.severity) }
                     b { @if let Some(pool) = &concern.nodepool { (frame.pool_link(pool)) } @else { "exporter" } }
                     span {
+                        @if concern.mended_at.is_some() { span.badge.good { "mended" } " " }
                         (prose(&concern.summary))
+                        @if concern.kind == "gap" { " " a href={ (frame.root) "terminations?since=24h" } { "See that day" } }
                         @if let Some((pool, verdict)) = concern.nodepool.as_ref().zip(concern.verdict) {
                             " " a href=(frame.terminations_url(pool, Some(verdict))) { "See which" }
                         }

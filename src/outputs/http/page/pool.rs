@@ -11,9 +11,8 @@ use crate::core::diagnoses::repair::Stage;
 use crate::core::gauge::MismatchKind;
 use crate::core::lint::{Finding, Severity};
 use crate::core::rollout::NamedNode;
-use crate::core::terminations::Termination;
 use crate::core::words::{capitalized, count};
-use crate::outputs::http::query::Paged;
+use crate::outputs::http::history::Listed;
 
 /// Karpenter 1.0 subtracts from this as from any other allowance.
 const NEARLY_UNLIMITED: i64 = i32::MAX as i64 - 1_000_000;
@@ -38,7 +37,7 @@ pub fn card(frame: &Frame, view: &PoolView, concerns: &[Concern]) -> Markup {
     }
 }
 
-pub fn page(frame: &Frame, view: &PoolView, concerns: &[Concern], recent: &Paged<Termination>) -> Markup {
+pub fn page(frame: &Frame, view: &PoolView, concerns: &[Concern], recent: &Listed) -> Markup {
     let spec = view.spec.as_deref();
     html! {
         h1 { (view.name) " " (size(view)) }

@@ -4,19 +4,21 @@ use maud::{Markup, html};
 use strum::VariantArray;
 
 use super::frame::{self, Frame};
+use crate::core::coverage::Coverage;
 use crate::core::judge::Verdict;
-use crate::core::terminations::{Cause, Termination};
+use crate::core::terminations::Cause;
 use crate::core::words::{count, url_segment};
-use crate::outputs::http::query::{Paged, Query};
+use crate::outputs::http::history::Listed;
+use crate::outputs::http::query::Query;
 
-pub fn recent(frame: &Frame, recent: &Paged<Termination>, pool: &str) -> Markup {
+pub fn recent(frame: &Frame, recent: &Listed, pool: &str) -> Markup {
     html! {
-        (table(frame, &recent.items))
-        @if recent.next.is_some() { p { a href=(frame.terminations_url(pool, None)) { "All terminations →" } } }
+        (table(frame, recent))
+        @if recent.page.next.is_some() { p { a href=(frame.terminations_url(pool, None)) { "All terminations →" } } }
     }
 }
 
-pub fn page(frame: &Frame, query: &Query, page: &Paged<Termination>) -> Markup {
+pub fn page(frame: &Frame, query: &Query, listed: &Listed) -> Markup {
     fn choice<T: VariantArray + ToString>(name: &str, chosen: &str) -> Markup {
         html! {
             select name=(name) aria-label=(name) {
@@ -32,16 +34,25 @@ pub fn page(frame: &Frame, query: &Query, page: &Paged<Termination>) -> Markup {
             (choice::<Cause>("cause", &query.cause))
             (choice::<Verdict>("verdict", &query.verdict))
             label { input type="checkbox" name="suspected" value="true" checked[query.suspected == "true"]; " suspected" }
+            input type="text" name="since" value=(query.since) size="12" placeholder="Since: 24h" aria-label="Since: a date, a time, or a length such as 24h";
+            input type="text" name="until" value=(query.until) size="12" placeholder="Until: now" aria-label="Until: a date, a time, or a length such as 24h";
             button { "Filter" }
         }
-        (table(frame, &page.items))
-        @if let Some(next) = &page.next { p { a href=(query.at_cursor(next)) { "Older →" } } }
+        (table(frame, listed))
+        @if let Some(next) = &listed.page.next { p { a href=(query.at_cursor(next)) { "Older →" } } }
     }
 }
 
-fn table(frame: &Frame, terminations: &[Termination]) -> Markup {
+pub fn coverage(coverage: &Coverage) -> Markup {
+    let is_whole = coverage.gaps.is_empty() && !coverage.is_unobserved();
+    html! { p.coverage.quiet[is_whole].incomplete[!is_whole] { (coverage.describe()) } }
+}
+
+fn table(frame: &Frame, listed: &Listed) -> Markup {
+    let terminations = &listed.page.items;
     html! {
-        @if terminations.is_empty() { p.quiet { "None has been seen." } } @else {
+        (coverage(&listed.coverage))
+        @if terminations.is_empty() { @if !listed.coverage.is_unobserved() { p.quiet { "None has been seen in the time that was observed." } } } @else {
             .panel { table.terminations {
                 thead { tr { th { "When" } th { "NodeClaim" } th { "NodePool" } th { "Cause" } th { "Verdict" } } }
                 tbody {

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::frame::{self, Frame, prose};
-use super::node;
+use super::{node, terminations};
 use crate::core::diagnoses::workload::WorkloadAnswer;
 
 pub fn page(frame: &Frame, answer: &WorkloadAnswer) -> Markup {
@@ -18,6 +18,7 @@ pub fn page(frame: &Frame, answer: &WorkloadAnswer) -> Markup {
                     (node::hit_pods(frame, answer.subject.hit_by(one)))
                 }
             }
+            @if let Some(coverage) = &answer.coverage { (terminations::coverage(coverage)) }
         }
         article.panel {
             p.lead { (answer.present()) }

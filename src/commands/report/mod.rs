@@ -1,0 +1,134 @@
+mod gather;
+
+use std::path::PathBuf;
+
+use anyhow::bail;
+use chrono::{SubsecRound, Utc};
+use hyper::Uri;
+
+use self::gather::{Recording, Target};
+use super::asked::Lookup;
+use super::replay::Judging;
+use super::{Outcome, block_on, print, print_as_it_is, tell};
+use crate::core::budget::Span;
+use crate::core::history::LAG;
+use crate::core::report::FleetReport;
+use crate::core::time::stamp;
+use crate::core::typed::{self, When};
+use crate::outputs::documents::{self, Form};
+use crate::sources::exporter::Exporter;
+use crate::sources::fetch;
+
+const EXAMPLES: &str = "\
+Examples:
+  karpenter-audit report --since 24h
+  karpenter-audit report --month 2026-11 --contexts 'prod-*' --output html > november.html
+  karpenter-audit report --trace night.jsonl.gz
+
+Exit status: 0 fine, 1 a violation or a gap, 2 nothing could be read.";
+
+/// Show for a span of time what was observed, what went, and what the rules cost
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Report {
+    /// A date, a time, or a length back from now such as 30d [default with --trace: its start]
+    #[arg(long, value_name = "TIME", value_parser = When::parse, required_unless_present_any = ["month", "trace"])]
+    since: Option<When>,
+    /// The same; a date means the start of that day, in UTC [default: now]
+    #[arg(long, value_name = "TIME", value_parser = When::parse)]
+    until: Option<When>,
+    /// A calendar month in UTC, such as 2026-11
+    #[arg(long, value_parser = typed::month, conflicts_with_all = ["since", "until"])]
+    month: Option<Span>,
+    /// Ask the exporters of each kubeconfig context that matches, through its API server; can be repeated
+    #[arg(long, value_name = "GLOB")]
+    contexts: Vec<String>,
+    /// A running exporter; can be repeated [default: http://127.0.0.1:9810, or those of the current context]
+    #[arg(long, env = "KARPENTER_AUDIT_URL", value_parser = fetch::parse_url)]
+    url: Vec<Uri>,
+    /// A recording; can be repeated
+    #[arg(long, value_name = "FILE")]
+    trace: Vec<PathBuf>,
+    #[command(flatten)]
+    judging: Judging,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Form,
+    #[command(flatten)]
+    lookup: Lookup,
+}
+
+impl Report {
+    pub(super) fn run(self) -> anyhow::Result<Outcome> {
+        let recordings = self.trace.iter().map(|path| Recording::play(path, &self.judging));
+        let recordings = recordings.collect::<anyhow::Result<Vec<_>>>()?;
+        let report = block_on(async {
+            let targets = self.targets().await?;
+            let span = self.span(&recordings, !targets.is_empty())?;
+            let namespace = self.lookup.exporter_namespace.as_deref();
+            Ok(FleetReport::of(gather::clusters(targets, recordings, namespace, span).await, span))
+        })?;
+        let document = documents::render(&report, self.output)?;
+        if self.output == Form::Text {
+            print(&document)?
+        } else {
+            print_as_it_is(&document)?
+        }
+        Ok(match () {
+            () if report.clusters.iter().all(|cluster| cluster.error.is_some()) => Outcome::Incomplete,
+            () if report.has_findings() => Outcome::Findings,
+            () => Outcome::Fine,
+        })
+    }
+
+    async fn targets(&self) -> anyhow::Result<Vec<Target>> {
+        let cluster = &self.lookup.cluster;
+        let mut targets = Vec::from_iter(self.url.iter().cloned().map(Exporter::At).map(Target::Exporter));
+        if !self.contexts.is_empty() {
+            targets.extend(cluster.for_contexts(&self.contexts)?.into_iter().map(Target::Context));
+        }
+        if targets.is_empty() && self.trace.is_empty() {
+            targets.push(
+                self.lookup
+                    .local_exporter()
+                    .await
+                    .map_or_else(|| Target::Context(cluster.clone()), Target::Exporter),
+            );
+        }
+        Ok(targets)
+    }
+
+    /// With recordings alone, their end stands for the present.
+    fn span(&self, recordings: &[Recording], is_live: bool) -> anyhow::Result<Span> {
+        let recorded_until = recordings.iter().map(|one| one.ended_at).max().filter(|_| !is_live);
+        // A mark takes this long to be judged.
+        let now = recorded_until.unwrap_or_else(|| Utc::now().trunc_subsecs(3) - LAG);
+        let recorded_since = recordings.iter().filter_map(|one| one.watched_since).min();
+        let Some(start) = self
+            .month
+            .map(|month| month.start)
+            .or(self.since.map(|since| since.before(now)))
+            .or(recorded_since)
+        else {
+            bail!(
+                "the recording never has the whole cluster, so it covers no time. Give --since to report on it all the same"
+            );
+        };
+        let mut end =
+            self.month.map(|month| month.end).or(self.until.map(|until| until.before(now))).unwrap_or(now);
+        if is_live && end > now {
+            tell(
+                "note",
+                format!("the report ends at {}, since nothing later can have been judged yet", stamp(now)),
+            );
+            end = now;
+        }
+        if start >= end {
+            bail!(
+                "the report would begin at {} and end at {}, so it has no time to cover",
+                stamp(start),
+                stamp(end)
+            );
+        }
+        Ok(Span { start, end })
+    }
+}

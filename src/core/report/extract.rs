@@ -1,0 +1,130 @@
+//! What one exporter's ledger has on a span, and how those of replicas are put together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::core::coverage::Observed;
+use crate::core::journal::{CostKind, PolicyVersion};
+use crate::core::judge::{Verdict, Violation};
+use crate::core::observation::Name;
+use crate::core::terminations::{Cause, Termination};
+use crate::core::time::Time;
+
+#[derive(Debug, Default)]
+pub struct Extract {
+    pub overview: Overview,
+    pub terminations: Vec<Brief>,
+    /// With each pool's last one before the span.
+    pub policies: Vec<PolicyVersion>,
+    pub costs: Vec<Cost>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overview {
+    /// As `--cluster-name` gives it.
+    pub cluster: Option<Name>,
+    /// UIDs that only this cluster has.
+    pub uids: BTreeSet<Name>,
+    #[serde(flatten)]
+    pub observed: Observed,
+}
+
+impl Overview {
+    /// If a name were enough, one cluster could cover the gaps of another that was given the same.
+    pub fn is_same_cluster(&self, other: &Self) -> bool {
+        match (&self.cluster, &other.cluster) {
+            (Some(own), Some(theirs)) if own != theirs => false,
+            (Some(_), Some(_)) if self.is_blank() || other.is_blank() => true,
+            _ => !self.uids.is_disjoint(&other.uids),
+        }
+    }
+
+    /// It has never reached its cluster.
+    fn is_blank(&self) -> bool {
+        self.uids.is_empty() && self.observed.watched.is_empty()
+    }
+}
+
+/// As much of a termination as a report needs.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Brief {
+    pub uid: Name,
+    pub nodepool: Name,
+    pub cause: Cause,
+    pub verdict: Verdict,
+    /// Only for those that a report names one by one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub details: Option<Box<Details>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Details {
+    pub time: Time,
+    pub nodeclaim: Name,
+    pub node: Option<Name>,
+    pub suspected: Option<Violation>,
+    pub expired_in_freeze: Option<bool>,
+    pub explanation: String,
+}
+
+impl From<Termination> for Details {
+    fn from(one: Termination) -> Self {
+        let time = one.time();
+        let Termination { nodeclaim, node, suspected, expired_in_freeze, explanation, .. } = one;
+        Self { time, nodeclaim, node, suspected, expired_in_freeze, explanation }
+    }
+}
+
+impl Brief {
+    /// A replica that saw more of a termination knows better than one that only found it over.
+    fn certainty(&self) -> impl Ord + use<> {
+        (
+            self.verdict.is_violation(),
+            self.verdict != Verdict::Unverifiable,
+            self.details.is_some(),
+            self.cause != Cause::Unknown,
+        )
+    }
+}
+
+/// Each termination once, as the replica has it that knows best.
+pub fn best_known(all: impl IntoIterator<Item = Brief>) -> impl Iterator<Item = Brief> {
+    let mut best = HashMap::<Name, Brief>::default();
+    for one in all {
+        if best.get(&one.uid).is_none_or(|known| known.certainty() < one.certainty()) {
+            best.insert(one.uid.clone(), one);
+        }
+    }
+    best.into_values()
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cost {
+    pub nodepool: Name,
+    pub kind: CostKind,
+    pub instance_type: Option<Name>,
+    pub node_hours: f64,
+    /// `None` if a NodeClaim did not give its capacity.
+    pub vcpu_hours: Option<f64>,
+}
+
+/// One for each kind, pool and instance type, in that order.
+pub fn added_up(costs: impl IntoIterator<Item = Cost>) -> Vec<Cost> {
+    let mut sums = BTreeMap::<_, Cost>::new();
+    for one in costs {
+        let add = |sum: &mut Cost| {
+            sum.node_hours += one.node_hours;
+            sum.vcpu_hours = sum.vcpu_hours.zip(one.vcpu_hours).map(|(sum, more)| sum + more);
+        };
+        sums.entry((one.kind, one.nodepool.clone(), one.instance_type.clone()))
+            .and_modify(add)
+            .or_insert(one);
+    }
+    let round = |hours: f64| (hours * 1e4).round() / 1e4;
+    sums.into_values()
+        .map(|sum| Cost { node_hours: round(sum.node_hours), vcpu_hours: sum.vcpu_hours.map(round), ..sum })
+        .collect()
+}

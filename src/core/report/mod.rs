@@ -1,0 +1,228 @@
+//! The report on a span of time: for each cluster and pool, what was observed and what went.
+
+mod changes;
+mod extract;
+mod summary;
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+use serde_json::Value;
+use strum::VariantArray;
+
+use self::changes::Policies;
+pub use self::changes::{Change, PolicyChange};
+pub use self::extract::{Brief, Cost, Details, Extract, Overview};
+use super::budget::Span;
+use super::coverage::{Coverage, Observed};
+use super::journal::CostKind;
+use super::judge::Verdict;
+use super::observation::Name;
+use super::terminations::Cause;
+use super::time::Time;
+
+#[derive(Debug, Serialize)]
+pub struct FleetReport {
+    /// One sentence.
+    pub summary: String,
+    pub since: Time,
+    pub until: Time,
+    pub clusters: Vec<ClusterReport>,
+    /// How each kind of cost is worked out.
+    pub cost_methods: BTreeMap<CostKind, String>,
+}
+
+impl FleetReport {
+    pub fn of(mut clusters: Vec<ClusterReport>, span: Span) -> Self {
+        clusters.sort_by(|one, other| (&one.name, &one.sources).cmp(&(&other.name, &other.sources)));
+        Self {
+            summary: summary::sentence(&clusters, span),
+            since: span.start,
+            until: span.end,
+            clusters,
+            cost_methods: CostKind::VARIANTS.iter().map(|kind| (*kind, kind.method())).collect(),
+        }
+    }
+
+    pub fn has_findings(&self) -> bool {
+        self.clusters.iter().any(|one| !one.coverage.gaps.is_empty() || one.counts.violations > Some(0))
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct ClusterReport {
+    pub name: String,
+    /// The exporters or recordings that were read.
+    pub sources: Vec<String>,
+    /// Why none could be.
+    pub error: Option<String>,
+    /// The same for each replica that could not be read while another could.
+    pub replica_errors: Vec<String>,
+    pub summary: String,
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub nodepools: Vec<PoolReport>,
+    /// The earliest first.
+    pub findings: Vec<Finding>,
+    pub policy_changes: Vec<PolicyChange>,
+    pub costs: Vec<Cost>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PoolReport {
+    pub name: Name,
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub outcomes: Vec<Outcome>,
+    /// Its `budgets` and the annotations that declare windows and freezes, as it last had them in the span.
+    pub policy: Option<BTreeMap<Name, Value>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    pub cause: Cause,
+    pub verdict: Verdict,
+    pub count: usize,
+}
+
+/// What is on record. All are `None` for a cluster that could not be read.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Counts {
+    pub terminations: Option<usize>,
+    pub violations: Option<usize>,
+    /// Suspicions are among these.
+    pub unverifiable: Option<usize>,
+    pub suspicions: Option<usize>,
+    pub unlimited: Option<usize>,
+    pub manual_deletions: Option<usize>,
+    pub expired_in_freeze: Option<usize>,
+}
+
+impl Counts {
+    fn of<'a>(
+        outcomes: impl Iterator<Item = &'a Outcome> + Clone,
+        findings: impl Iterator<Item = &'a Finding>,
+    ) -> Self {
+        let sum = |wanted: fn(Verdict) -> bool| {
+            Some(outcomes.clone().filter(|one| wanted(one.verdict)).map(|one| one.count).sum())
+        };
+        let kinds = findings.map(|one| one.kind).counts();
+        let found = |kind| Some(kinds.get(&kind).copied().unwrap_or(0));
+        Self {
+            terminations: sum(|_| true),
+            violations: sum(Verdict::is_violation),
+            unverifiable: sum(|verdict| verdict == Verdict::Unverifiable),
+            suspicions: found(FindingKind::Suspicion),
+            unlimited: sum(|verdict| verdict == Verdict::Unlimited),
+            manual_deletions: found(FindingKind::ManualDeletion),
+            expired_in_freeze: found(FindingKind::ExpiredInFreeze),
+        }
+    }
+}
+
+/// A termination that the report names.
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub uid: Name,
+    pub nodepool: Name,
+    pub cause: Cause,
+    pub verdict: Verdict,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr, VariantArray)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FindingKind {
+    Violation,
+    Suspicion,
+    ManualDeletion,
+    ExpiredInFreeze,
+}
+
+impl Finding {
+    fn of(Brief { uid, nodepool, cause, verdict, details }: Brief) -> Option<Self> {
+        let details = *details?;
+        let kind = match cause {
+            _ if verdict.is_violation() => FindingKind::Violation,
+            _ if details.suspected.is_some() => FindingKind::Suspicion,
+            Cause::External => FindingKind::ManualDeletion,
+            Cause::Expired if details.expired_in_freeze == Some(true) => FindingKind::ExpiredInFreeze,
+            _ => return None,
+        };
+        Some(Self { kind, uid, nodepool, cause, verdict, details })
+    }
+}
+
+impl ClusterReport {
+    /// The extracts are those of its replicas. No two may have costs for the same time.
+    pub fn of(name: String, replicas: Vec<(String, Extract)>, span: Span) -> Self {
+        let (mut sources, mut observed, mut all) = (Vec::new(), Observed::default(), Extract::default());
+        for (source, extract) in replicas {
+            sources.push(source);
+            observed = observed.merged(&extract.overview.observed);
+            all.terminations.extend(extract.terminations);
+            all.policies.extend(extract.policies);
+            all.costs.extend(extract.costs);
+        }
+        let Policies { changes, mut last } = Policies::of(all.policies, span);
+        let named = last.keys().chain(observed.unjudged.keys());
+        let mut outcomes: BTreeMap<Name, BTreeMap<_, usize>> =
+            named.map(|pool| (pool.clone(), BTreeMap::new())).collect();
+        let mut findings = Vec::new();
+        for one in extract::best_known(all.terminations) {
+            *outcomes
+                .entry(one.nodepool.clone())
+                .or_default()
+                .entry((one.cause, one.verdict))
+                .or_default() += 1;
+            findings.extend(Finding::of(one));
+        }
+        findings.sort_by_key(|one| (one.details.time, one.details.nodeclaim.clone()));
+        let by_pool = findings.iter().into_group_map_by(|one| &one.nodepool);
+        let nodepools = outcomes.into_iter().map(|(name, outcomes)| {
+            let outcomes = outcomes
+                .into_iter()
+                .map(|((cause, verdict), count)| Outcome { cause, verdict, count })
+                .collect_vec();
+            PoolReport {
+                coverage: observed.coverage(Some(&name), span),
+                counts: Counts::of(outcomes.iter(), by_pool.get(&name).into_iter().flatten().copied()),
+                policy: last.remove(&name),
+                outcomes,
+                name,
+            }
+        });
+        let nodepools = nodepools.collect_vec();
+        Self {
+            name,
+            sources: sources.into_iter().sorted().collect(),
+            error: None,
+            replica_errors: Vec::new(),
+            summary: String::new(),
+            coverage: observed.coverage(None, span),
+            counts: Counts::of(nodepools.iter().flat_map(|pool| &pool.outcomes), findings.iter()),
+            nodepools,
+            findings,
+            policy_changes: changes,
+            costs: extract::added_up(all.costs),
+        }
+        .summed_up(span)
+    }
+
+    pub fn unreachable(name: String, error: String, span: Span) -> Self {
+        Self { error: Some(error), counts: Counts::default(), ..Self::of(name, Vec::new(), span) }
+            .summed_up(span)
+    }
+
+    fn summed_up(self, span: Span) -> Self {
+        Self { summary: summary::sentence(std::slice::from_ref(&self), span), ..self }
+    }
+}

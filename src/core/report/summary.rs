@@ -1,0 +1,73 @@
+//! The one sentence with which a report opens. It claims nothing of a time that was not observed.
+
+use chrono::TimeDelta;
+
+use super::{ClusterReport, Counts};
+use crate::core::budget::Span;
+use crate::core::coverage::gap_length;
+use crate::core::time::stamp;
+use crate::core::words::{count, list};
+
+pub fn sentence(clusters: &[ClusterReport], span: Span) -> String {
+    let sum = |field: fn(&Counts) -> Option<usize>| {
+        clusters.iter().filter_map(|one| field(&one.counts)).sum::<usize>()
+    };
+    let (terminations, violations) = (sum(|all| all.terminations), sum(|all| all.violations));
+    let (unverifiable, suspicions) = (sum(|all| all.unverifiable), sum(|all| all.suspicions));
+    let is_whole = clusters.iter().all(|one| one.coverage.gaps.is_empty());
+    let lead = format!("From {} to {}, {}", stamp(span.start), stamp(span.end), observation(clusters));
+    if terminations == 0 && clusters.iter().all(|one| one.coverage.is_unobserved()) {
+        return format!("{lead}, so nothing can be said of the nodes that went.");
+    }
+    let rules = "the budgets, declared windows and freezes";
+    let total = count(terminations, "termination");
+    let finding = match violations {
+        0 if is_whole && unverifiable == 0 => {
+            format!(", and Karpenter disrupted no node against {rules} ({total})")
+        }
+        1 => format!("; of the {total} on record, 1 is a proven violation of {rules}"),
+        _ => format!("; of the {total} on record, {violations} are proven violations of {rules}"),
+    };
+    let suspected =
+        if suspicions > 0 { format!(" ({suspicions} suspected of a violation)") } else { String::new() };
+    let doubt = (unverifiable > 0).then(|| format!(", and {unverifiable} could not be judged{suspected}"));
+    let beyond = [
+        (sum(|all| all.manual_deletions), "manual deletion", ""),
+        (sum(|all| all.expired_in_freeze), "node", " that expired in a freeze"),
+        (sum(|all| all.unlimited), "disruption", " at an hour without a limit"),
+    ];
+    let beyond = list(
+        beyond
+            .iter()
+            .filter(|(number, ..)| *number > 0)
+            .map(|(number, noun, rest)| count(number, noun) + rest),
+    );
+    let beyond = (!beyond.is_empty()).then(|| format!("; no budget applied to {beyond}"));
+    format!("{lead}{finding}{}{}.", doubt.unwrap_or_default(), beyond.unwrap_or_default())
+}
+
+fn observation(clusters: &[ClusterReport]) -> String {
+    let unread = clusters.iter().filter(|one| one.error.is_some()).count();
+    let with_gaps = clusters.iter().filter(|one| one.error.is_none() && !one.coverage.gaps.is_empty());
+    let missed = gap_length(with_gaps.clone().map(|one| one.coverage.gaps.length()).sum::<TimeDelta>());
+    match (clusters, with_gaps.count()) {
+        ([one], _) if unread > 0 => format!("the record of the cluster {} could not be read", one.name),
+        ([one], _) if one.coverage.is_unobserved() => format!("the cluster {} was not observed", one.name),
+        ([one], 0) => format!("the cluster {} was observed without a gap", one.name),
+        ([one], _) => format!(
+            "the record of the cluster {} is incomplete, since {missed} of that time was not observed",
+            one.name
+        ),
+        (all, 0) if unread == 0 => format!("all {} clusters were observed without a gap", all.len()),
+        (all, with_gaps) => {
+            let unread = (unread > 0).then(|| format!("{unread} of them could not be read"));
+            let gaps =
+                (with_gaps > 0).then(|| format!("{with_gaps} of them went unobserved for {missed} in all"));
+            format!(
+                "the record of the {} clusters is incomplete, since {}",
+                all.len(),
+                list(unread.into_iter().chain(gaps))
+            )
+        }
+    }
+}

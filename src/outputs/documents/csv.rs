@@ -1,0 +1,165 @@
+//! A report as one table. `record` says what each row is, and a column that does not apply is empty.
+
+use serde::{Serialize, Serializer};
+
+use super::outline::written;
+use crate::core::coverage::Coverage;
+use crate::core::report::{ClusterReport, Counts, FleetReport};
+use crate::core::time::Time;
+use crate::core::words::printable;
+
+/// A cell that a spreadsheet must not take for a formula, a number or a date.
+#[derive(Clone, Default)]
+struct Text(String);
+
+impl<T: ToString> From<Option<T>> for Text {
+    fn from(text: Option<T>) -> Self {
+        Self(text.map(|text| text.to_string()).unwrap_or_default())
+    }
+}
+
+fn text(text: impl ToString) -> Text {
+    Text(text.to_string())
+}
+
+impl Serialize for Text {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let is_formula = |part: &str| {
+            part.trim_start_matches(|one: char| one.is_whitespace() || one == '"')
+                .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+        };
+        let whole = printable(&self.0);
+        let is_number = whole.contains(|one: char| one.is_ascii_digit())
+            && whole.chars().all(|one| "0123456789.,:/%-+eE ".contains(one));
+        // Where the list separator is a semicolon, a spreadsheet begins a new cell at each.
+        let parts = whole
+            .split(';')
+            .map(|part| if is_number || is_formula(part) { format!("'{part}") } else { part.into() });
+        serializer.serialize_str(&Vec::from_iter(parts).join(";"))
+    }
+}
+
+#[derive(Default, Serialize)]
+struct Row {
+    record: &'static str,
+    cluster: Text,
+    nodepool: Text,
+    from: Option<Time>,
+    to: Option<Time>,
+    observed_seconds: Option<i64>,
+    gap_seconds: Option<f64>,
+    terminations: Option<usize>,
+    violations: Option<usize>,
+    unverifiable: Option<usize>,
+    nodeclaim: Text,
+    node: Text,
+    cause: Text,
+    verdict: Text,
+    suspected: Text,
+    field: Text,
+    manager: Text,
+    before: Text,
+    after: Text,
+    instance_type: Text,
+    node_hours: Option<f64>,
+    vcpu_hours: Option<f64>,
+    text: Text,
+}
+
+pub fn render(report: &FleetReport) -> anyhow::Result<String> {
+    let mut writer = ::csv::Writer::from_writer(Vec::new());
+    writer.serialize(Row {
+        record: "summary",
+        from: Some(report.since),
+        to: Some(report.until),
+        text: text(&report.summary),
+        ..Row::default()
+    })?;
+    for cluster in &report.clusters {
+        rows(cluster)
+            .into_iter()
+            .try_for_each(|row| writer.serialize(Row { cluster: text(&cluster.name), ..row }))?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+fn rows(cluster: &ClusterReport) -> Vec<Row> {
+    let row = |record, pool: &str| Row { record, nodepool: text(pool), ..Row::default() };
+    let totals = |record, pool: &str, coverage: &Coverage, counts: &Counts, note: Text| {
+        let known = |number: Option<usize>| {
+            number.filter(|_| !coverage.is_unobserved() || counts.terminations > Some(0))
+        };
+        let own = Row {
+            from: Some(coverage.since),
+            to: Some(coverage.until),
+            observed_seconds: Some(coverage.observed_seconds),
+            gap_seconds: Some(coverage.gaps.length().as_seconds_f64()),
+            terminations: known(counts.terminations),
+            violations: known(counts.violations),
+            unverifiable: known(counts.unverifiable),
+            text: note,
+            ..row(record, pool)
+        };
+        // A pool's gaps are listed only where they are not the cluster's.
+        let gaps =
+            coverage.gaps.iter().filter(|_| record == "cluster" || coverage.gaps != cluster.coverage.gaps);
+        let gaps = gaps.map(|gap| Row {
+            from: Some(gap.start),
+            to: Some(gap.end),
+            gap_seconds: Some(gap.length().as_seconds_f64()),
+            ..row("gap", pool)
+        });
+        Vec::from_iter([own].into_iter().chain(gaps))
+    };
+    let mut rows = totals("cluster", "", &cluster.coverage, &cluster.counts, text(&cluster.summary));
+    rows.extend(
+        cluster
+            .error
+            .iter()
+            .chain(&cluster.replica_errors)
+            .map(|error| Row { text: text(error), ..row("error", "") }),
+    );
+    for pool in &cluster.nodepools {
+        rows.extend(totals("nodepool", &pool.name, &pool.coverage, &pool.counts, Text::default()));
+        rows.extend(pool.outcomes.iter().map(|one| Row {
+            cause: text(one.cause),
+            verdict: text(one.verdict),
+            terminations: Some(one.count),
+            ..row("terminations", &pool.name)
+        }));
+        rows.extend(pool.policy.iter().flatten().map(|(field, value)| Row {
+            field: text(field),
+            after: text(written(value)),
+            ..row("policy", &pool.name)
+        }));
+    }
+    rows.extend(cluster.findings.iter().map(|one| Row {
+        from: Some(one.details.time),
+        nodeclaim: text(&one.details.nodeclaim),
+        node: one.details.node.as_ref().into(),
+        cause: text(one.cause),
+        verdict: text(one.verdict),
+        suspected: one.details.suspected.into(),
+        text: text(&one.details.explanation),
+        ..row(one.kind.into(), &one.nodepool)
+    }));
+    rows.extend(cluster.policy_changes.iter().map(|one| Row {
+        from: one.exact.then_some(one.at),
+        to: Some(one.at),
+        field: one.field.as_ref().into(),
+        manager: one.manager.as_ref().into(),
+        before: one.before.as_ref().map(written).into(),
+        after: one.after.as_ref().map(written).into(),
+        text: text(one.change),
+        ..row("policy_change", &one.nodepool)
+    }));
+    rows.extend(cluster.costs.iter().map(|one| Row {
+        cause: text(<&str>::from(one.kind)),
+        instance_type: one.instance_type.as_ref().into(),
+        node_hours: Some(one.node_hours),
+        vcpu_hours: one.vcpu_hours,
+        text: text(one.kind.method()),
+        ..row("cost", &one.nodepool)
+    }));
+    rows
+}

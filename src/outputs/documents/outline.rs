@@ -1,0 +1,238 @@
+//! What a report says, and in which order.
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use serde_json::Value;
+use strum::VariantArray;
+
+use super::Block;
+use crate::core::budget::describe;
+use crate::core::coverage::{Coverage, gap_length};
+use crate::core::report::{
+    Change, ClusterReport, Counts, Finding, FindingKind, FleetReport, PolicyChange, PoolReport,
+};
+use crate::core::time::{rough, stamp};
+use crate::core::words::{capitalized, list};
+
+const UNKNOWN: &str = "unknown";
+const TERMS: [&str; 4] = [
+    "A gap is a time at which a disruption could not have been judged: the exporter was not running or could not watch, it did not understand a pool, or its records of that time are no longer kept. Nothing is claimed of a gap, and all counts are of what is on record.",
+    "A violation is a disruption that Karpenter provably began while the budgets allowed 0 (during_freeze), beyond what they allowed (over_budget), or outside the pool's declared window or in its dated freeze (out_of_window). A pool that declares no window is held only to its budgets.",
+    "A termination is unverifiable if the exporter did not see enough to judge it, and suspected if it then looked like a violation. It is exempt if budgets do not apply to its cause, as with expiry, an interruption or a manual deletion.",
+    "All times are in UTC. The report covers its first instant, and ends just before its last.",
+];
+
+pub fn of(report: &FleetReport) -> Vec<Block> {
+    let mut blocks = vec![Block::Lead(report.summary.clone())];
+    let is_fleet = report.clusters.len() > 1;
+    if is_fleet {
+        blocks.push(counts_table(
+            "Cluster",
+            report.clusters.iter().map(|one| (&*one.name, &one.coverage, &one.counts)),
+        ));
+    }
+    for one in &report.clusters {
+        blocks.push(Block::Heading(format!("Cluster {}", one.name)));
+        blocks.extend(is_fleet.then(|| Block::Paragraph(one.summary.clone())));
+        cluster(one, &mut blocks);
+    }
+    blocks.push(Block::Heading("How to read this".into()));
+    blocks.extend(TERMS.map(|text| Block::Paragraph(text.into())));
+    blocks.push(Block::Paragraph(format!("Made by karpenter-audit {}.", env!("CARGO_PKG_VERSION"))));
+    blocks
+}
+
+fn cluster(one: &ClusterReport, blocks: &mut Vec<Block>) {
+    if let Some(error) = &one.error {
+        return blocks.push(Block::Paragraph(format!("It could not be read: {error}.")));
+    }
+    blocks.push(Block::Paragraph(format!("Read from {}.", list(&one.sources))));
+    blocks.extend(
+        one.replica_errors.iter().map(|error| Block::Paragraph(format!("A replica was left out: {error}."))),
+    );
+    // An empty section would read as "none", also of the time that was not observed.
+    let mut section = |title: &str, content: Block, note: Option<String>| {
+        if matches!(&content, Block::Table(rows) if rows.len() > 1)
+            || matches!(&content, Block::Items(items) if !items.is_empty())
+        {
+            blocks.extend(
+                [Block::Subheading(title.into()), content].into_iter().chain(note.map(Block::Paragraph)),
+            );
+        }
+    };
+    section(
+        "NodePools",
+        counts_table(
+            "NodePool",
+            one.nodepools.iter().map(|pool| (pool_name(&pool.name), &pool.coverage, &pool.counts)),
+        ),
+        None,
+    );
+    section("Gaps", gaps(one), None);
+    let outcomes = one.nodepools.iter().flat_map(|pool| {
+        pool.outcomes.iter().map(|one| {
+            [
+                pool_name(&pool.name).into(),
+                one.cause.to_string(),
+                one.verdict.to_string(),
+                one.count.to_string(),
+            ]
+        })
+    });
+    section("Terminations", table(["NodePool", "Cause", "Verdict", "Nodes"], outcomes), None);
+    for kind in FindingKind::VARIANTS {
+        let title = match kind {
+            FindingKind::Violation => "Violations",
+            FindingKind::Suspicion => "Suspected violations",
+            FindingKind::ManualDeletion => "Manual deletions",
+            FindingKind::ExpiredInFreeze => "Nodes that expired in a freeze or outside the declared window",
+        };
+        section(
+            title,
+            Block::Items(one.findings.iter().filter(|one| one.kind == *kind).map(finding).collect()),
+            None,
+        );
+    }
+    section("Changes of policy", Block::Items(one.policy_changes.iter().map(change).collect()), None);
+    section(
+        "Each pool's last policy in this time",
+        Block::Items(one.nodepools.iter().filter_map(policy).collect()),
+        None,
+    );
+    for alike in one.costs.chunk_by(|one, next| one.kind == next.kind) {
+        let row = |pool: &str, instance_type: &str, nodes: f64, vcpus: Option<f64>| {
+            [
+                pool.into(),
+                instance_type.into(),
+                format!("{nodes:.2}"),
+                vcpus.map_or(UNKNOWN.into(), |hours| format!("{hours:.2}")),
+            ]
+        };
+        let rows = alike.iter().map(|one| {
+            row(
+                pool_name(&one.nodepool),
+                one.instance_type.as_deref().unwrap_or(UNKNOWN),
+                one.node_hours,
+                one.vcpu_hours,
+            )
+        });
+        let sum = (alike.len() > 1).then(|| {
+            row(
+                "In all",
+                "",
+                alike.iter().map(|one| one.node_hours).sum(),
+                alike.iter().map(|one| one.vcpu_hours).sum(),
+            )
+        });
+        let (header, kind) = (["NodePool", "Instance type", "Node-hours", "vCPU-hours"], alike[0].kind);
+        section(
+            &format!("Cost: {}", kind.title()),
+            table(header, rows.chain(sum)),
+            Some(format!("Method: {}", kind.method())),
+        );
+    }
+}
+
+fn pool_name(name: &str) -> &str {
+    if name.is_empty() { "(no NodePool)" } else { name }
+}
+
+fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Block {
+    Block::Table([header.map(String::from)].into_iter().chain(rows).map(Vec::from).collect())
+}
+
+fn counts_table<'a>(what: &str, rows: impl Iterator<Item = (&'a str, &'a Coverage, &'a Counts)>) -> Block {
+    let rows = rows.map(|(name, coverage, counts)| {
+        let is_known = !coverage.is_unobserved() || counts.terminations > Some(0);
+        let number = |number: Option<usize>| {
+            number.filter(|_| is_known).map_or(UNKNOWN.into(), |number| number.to_string())
+        };
+        let observed = if counts.terminations.is_some() {
+            rough(TimeDelta::seconds(coverage.observed_seconds))
+        } else {
+            "not read".into()
+        };
+        let missed = gap_length(coverage.gaps.length());
+        [
+            name.into(),
+            observed,
+            missed,
+            number(counts.terminations),
+            number(counts.violations),
+            number(counts.unverifiable),
+        ]
+    });
+    table([what, "Observed", "In gaps", "Terminations", "Violations", "Unverifiable"], rows)
+}
+
+fn gaps(cluster: &ClusterReport) -> Block {
+    let rows = cluster.coverage.gaps.iter().map(|gap| {
+        let has_it = |pool: &&PoolReport| !pool.coverage.gaps.within(gap).is_empty();
+        let pools = cluster.nodepools.iter().filter(has_it).map(|pool| pool_name(&pool.name)).collect_vec();
+        let pools = if pools.len() == cluster.nodepools.len() { "all".into() } else { list(pools) };
+        [stamp(gap.start), stamp(gap.end), gap_length(gap.length()), pools]
+    });
+    table(["From", "To", "Length", "NodePools"], rows)
+}
+
+fn finding(one: &Finding) -> (String, Vec<String>) {
+    let details = &one.details;
+    let suspected = details.suspected.map(|violation| format!(", suspected {violation}")).unwrap_or_default();
+    let title = format!(
+        "{} {} in {}: {}, {}{suspected}",
+        stamp(details.time),
+        details.nodeclaim,
+        pool_name(&one.nodepool),
+        one.cause,
+        one.verdict
+    );
+    (
+        title,
+        details.node.iter().map(|node| format!("Node {node}")).chain([details.explanation.clone()]).collect(),
+    )
+}
+
+fn change(one: &PolicyChange) -> (String, Vec<String>) {
+    let when = if one.exact { stamp(one.at) } else { format!("{} or earlier, unobserved:", stamp(one.at)) };
+    let what = match (&one.field, one.change) {
+        (Some(field), Change::Created) => format!("{} was created, with {field}", one.nodepool),
+        (Some(field), _) => format!("{field} of {} changed", one.nodepool),
+        (None, change) => format!("{} was {change}", one.nodepool),
+    };
+    let manager = one
+        .field
+        .as_ref()
+        .map(|_| format!("Field manager: {}", one.manager.as_deref().unwrap_or("not recorded")));
+    let sides = [("before", &one.before), ("after", &one.after)]
+        .into_iter()
+        .filter(|(_, value)| value.is_some() || one.change == Change::Changed);
+    let sides = sides.map(|(side, value)| {
+        format!("{}: {}", capitalized(side), value.as_ref().map_or("not set".into(), written))
+    });
+    (format!("{when} {what}"), manager.into_iter().chain(sides).collect())
+}
+
+fn policy(pool: &PoolReport) -> Option<(String, Vec<String>)> {
+    let fields = pool.policy.as_ref()?;
+    let undeclared =
+        fields.values().all(Value::is_array).then(|| "It declares no window and no dated freeze.".into());
+    Some((
+        pool.name.to_string(),
+        fields
+            .iter()
+            .map(|(field, value)| format!("{field}: {}", written(value)))
+            .chain(undeclared)
+            .collect(),
+    ))
+}
+
+/// A list of budgets, or an annotation.
+pub fn written(value: &Value) -> String {
+    match value {
+        Value::Array(budgets) => {
+            format!("[{}]", budgets.iter().map(|one| format!("{{{}}}", describe::as_written(one))).join(", "))
+        }
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,75 @@
+//! What is written to a ledger.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use crate::core::audit::{KnownClaim, Report};
+use crate::core::budget::Span;
+use crate::core::cluster::ClusterIdentity;
+use crate::core::journal::Note;
+use crate::core::observation::Name;
+use crate::core::spans::Spans;
+use crate::core::terminations::Termination;
+use crate::core::time::Time;
+
+pub enum Entry {
+    Listed(Arc<Termination>),
+    Corrected(Arc<Termination>),
+    Withdrawn(Name),
+    /// The claim exists, with this deletionTimestamp.
+    Alive(Name, Option<Time>),
+    Known(Box<KnownClaim>),
+    Forgotten(Name),
+    Cluster(Box<ClusterIdentity>),
+    Noted(Note),
+    /// Records of this time have been dropped, so it no longer counts as observed.
+    Lost(Span),
+}
+
+impl Entry {
+    pub fn of(report: Report) -> Option<Self> {
+        Some(match report {
+            Report::Listed { termination, is_correction: true, .. } => Self::Corrected(termination),
+            Report::Listed { termination, .. } => Self::Listed(termination),
+            Report::Withdrawn { uid } => Self::Withdrawn(uid),
+            Report::Alive { uid, deleted_at } => Self::Alive(uid, deleted_at),
+            Report::Known(claim) => Self::Known(claim),
+            Report::Forgotten { uid } => Self::Forgotten(uid),
+            Report::Noted(note) => Self::Noted(note),
+            Report::CheckWanted { .. } | Report::MismatchEnded(_) => return None,
+        })
+    }
+
+    /// The rest matters only to the next run, and so only to the file.
+    pub fn concerns_history(&self) -> bool {
+        !matches!(self, Self::Known(_) | Self::Forgotten(_) | Self::Noted(Note::Consolidation(..)))
+    }
+
+    /// The time of which a report would lack something without this entry.
+    pub fn needed_for(&self) -> Option<Span> {
+        let instant = |start| Span { start, end: start + TimeDelta::seconds(1) };
+        match self {
+            Self::Listed(one) | Self::Corrected(one) => Some(instant(one.time())),
+            Self::Noted(Note::Policy(version)) => Some(instant(version.seen_at)),
+            Self::Noted(Note::Unjudged(_, span)) | Self::Lost(span) => Some(*span),
+            _ => None,
+        }
+    }
+
+    /// Whether it says all that this earlier one does.
+    pub fn replaces(&self, earlier: &Self) -> bool {
+        match (self, earlier) {
+            (Self::Noted(Note::Watched(own)), Self::Noted(Note::Watched(other))) => own.start == other.start,
+            (Self::Noted(Note::Unjudged(pool, own)), Self::Noted(Note::Unjudged(same, other))) => {
+                (pool, own.start) == (same, other.start)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// What must be written in the place of entries that are dropped.
+pub fn lost_with(dropped: impl IntoIterator<Item = Entry>) -> Option<Entry> {
+    dropped.into_iter().filter_map(|entry| entry.needed_for()).collect::<Spans>().extent().map(Entry::Lost)
+}

@@ -1,0 +1,111 @@
+//! Looks for terminations.
+
+use chrono::SubsecRound;
+use rusqlite::types::Value;
+use rusqlite::{Row, params_from_iter};
+
+use super::store::{Result, Store, decode, name, parsed};
+use crate::core::diagnoses::workload::Subject;
+use crate::core::judge::Verdict;
+use crate::core::report::Brief;
+use crate::core::terminations::{Cause, Termination};
+use crate::core::time::Time;
+
+/// Those that a report names one by one.
+const IS_NAMED: &str = "verdict IN ('during_freeze', 'over_budget', 'out_of_window') OR cause = 'external' OR suspected OR expired_in_freeze";
+
+/// A termination's time and UID, by which the ledger orders them.
+pub type Place = (i64, String);
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// A UID, a NodeClaim's name or a Node's.
+    pub name: Option<String>,
+    pub nodepool: Option<String>,
+    /// A pod or a workload that was hit.
+    pub hit: Option<Subject>,
+    pub cause: Option<Cause>,
+    pub verdict: Option<Verdict>,
+    pub suspected: Option<bool>,
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+    /// Only what comes after this, going back.
+    pub before: Option<Place>,
+    pub limit: usize,
+}
+
+impl Filter {
+    /// Each with the values of its question marks.
+    fn conditions(&self) -> Vec<(&'static str, Vec<Value>)> {
+        let text = |text: &str| Value::from(text.to_owned());
+        let hit = self.hit.as_ref().map(|hit| {
+            let (field, name) = match hit.is_pod() {
+                true => ("name", text(&hit.name)),
+                false => ("workload", text(&format!("{}/{}", hit.kind, hit.name))),
+            };
+            let condition = "time_ms IN (SELECT time_ms FROM hits WHERE name = ?) AND EXISTS (SELECT 1 FROM json_each(record, '$.pods')
+                WHERE value ->> ? = ? AND coalesce(value ->> 'namespace' = ?, TRUE))";
+            (condition, vec![name.clone(), text(field), name, hit.namespace.as_deref().map_or(Value::Null, text)])
+        });
+        // With two upper bounds, every page would walk down from the wrong one.
+        let until = self.until.map(|until| (until.timestamp_millis(), String::new()));
+        let before = until.into_iter().chain(self.before.clone()).min();
+        let by_name = "rowid IN (SELECT rowid FROM terminations WHERE uid = ? OR nodeclaim = ? OR node = ?)";
+        let all = [
+            self.name.as_deref().map(|name| (by_name, vec![text(name); 3])),
+            self.nodepool.as_deref().map(|pool| ("nodepool = ?", vec![text(pool)])),
+            self.cause.map(|cause| ("cause = ?", vec![text(cause.into())])),
+            self.verdict.map(|verdict| ("verdict = ?", vec![text(verdict.into())])),
+            self.suspected.map(|suspected| ("suspected = ?", vec![suspected.into()])),
+            self.since.map(|since| ("time_ms >= ?", vec![since.timestamp_millis().into()])),
+            before.map(|(time, uid)| ("(time_ms, uid) < (?, ?)", vec![time.into(), uid.into()])),
+            hit,
+        ];
+        all.into_iter().flatten().collect()
+    }
+}
+
+impl Store {
+    /// The latest first.
+    pub fn find(&self, filter: &Filter) -> Result<Vec<Termination>> {
+        self.select("record", filter, |row| decode(row.get_ref(0)?.as_str()?))
+    }
+
+    /// The same, without reading a record unless a report names it.
+    pub fn find_briefs(&self, filter: &Filter) -> Result<Vec<(Place, Brief)>> {
+        // Kubernetes gives whole seconds, so what happened just after `since` may be dated just before it.
+        let filter = &Filter { since: filter.since.map(|since| since.trunc_subsecs(0)), ..filter.clone() };
+        self.select(
+            &format!("time_ms, uid, nodepool, cause, verdict, iif({IS_NAMED}, record, NULL)"),
+            filter,
+            |row| {
+                let record = row.get_ref(5)?.as_str_or_null()?.map(decode::<Termination>).transpose()?;
+                let (uid, nodepool, details) =
+                    (name(row, 1)?, name(row, 2)?, record.map(|one| Box::new(one.into())));
+                Ok((
+                    (row.get(0)?, row.get(1)?),
+                    Brief { uid, nodepool, cause: parsed(row, 3)?, verdict: parsed(row, 4)?, details },
+                ))
+            },
+        )
+    }
+
+    fn select<T>(
+        &self,
+        columns: &str,
+        filter: &Filter,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let (conditions, values): (Vec<_>, Vec<_>) =
+            filter.conditions().into_iter().chain([("TRUE", Vec::new())]).unzip();
+        let conditions = conditions.join(" AND ");
+        let query = format!(
+            "SELECT {columns} FROM terminations WHERE {conditions} ORDER BY time_ms DESC, uid DESC LIMIT ?"
+        );
+        self.rows(
+            &query,
+            params_from_iter(values.concat().into_iter().chain([(filter.limit as i64).into()])),
+            read,
+        )
+    }
+}

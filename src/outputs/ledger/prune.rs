@@ -1,0 +1,57 @@
+//! Drops what is too old or too much. The time that it was about then no longer counts as observed.
+
+use chrono::TimeDelta;
+
+use super::notes::{LOST, write_span};
+use super::store::{Result, Store, time};
+use crate::core::budget::Span;
+use crate::core::diagnoses::churn::REMEMBERED;
+use crate::core::time::Time;
+
+#[derive(Clone, Copy)]
+pub struct Kept {
+    pub since: Option<Time>,
+    pub terminations: i64,
+    /// How many rows of each other table.
+    pub notes: i64,
+}
+
+/// `?1` is the time from which all is kept.
+const DELETIONS: [&str; 5] = [
+    // A termination whose claim still exists stays, or a restart would count it again.
+    "DELETE FROM terminations WHERE time_ms < ?1 AND uid NOT IN (SELECT uid FROM claims)",
+    "DELETE FROM hits WHERE time_ms < coalesce((SELECT min(time_ms) FROM terminations), ?1)",
+    "DELETE FROM spans WHERE to_ms < ?1",
+    "DELETE FROM costs WHERE to_ms < ?1",
+    // The policy that was in force then stays.
+    "DELETE FROM policies WHERE seen_ms < ?1
+        AND (uid IS NULL OR id NOT IN (SELECT max(id) FROM policies WHERE seen_ms < ?1 GROUP BY nodepool))",
+];
+
+impl Store {
+    pub(super) fn prune(&self, kept: Kept) -> Result<()> {
+        let mut since = kept.since;
+        let notes = [("spans", "to_ms"), ("policies", "seen_ms"), ("costs", "to_ms")]
+            .map(|place| (place, kept.notes));
+        for ((table, column), rows) in
+            notes.into_iter().chain([(("terminations", "time_ms"), kept.terminations)])
+        {
+            let query = format!("SELECT {column} FROM {table} ORDER BY {column} DESC LIMIT 1 OFFSET ?");
+            let newest_dropped = self.rows(&query, [rows], |row| time(row, 0))?.pop();
+            since = since.max(newest_dropped.map(|time| time + TimeDelta::milliseconds(1)));
+        }
+        let Some(since) = since else { return Ok(()) };
+        let transaction = self.0.unchecked_transaction()?;
+        let mut dropped = 0;
+        for deletion in DELETIONS {
+            dropped += transaction.prepare_cached(deletion)?.execute([since.timestamp_millis()])?;
+        }
+        if dropped > 0 {
+            write_span(&transaction, LOST, "", Span { start: Time::UNIX_EPOCH, end: since })?;
+        }
+        let forgotten = "DELETE FROM consolidations WHERE at_ms < ?1 OR (nodepool, at_ms, uid) IN (SELECT nodepool, at_ms, uid FROM (
+            SELECT *, row_number() OVER (PARTITION BY nodepool ORDER BY at_ms DESC) AS age FROM consolidations) WHERE age > ?2)";
+        transaction.prepare_cached(forgotten)?.execute([since.timestamp_millis(), REMEMBERED as i64])?;
+        Ok(transaction.commit()?)
+    }
+}

@@ -1,0 +1,60 @@
+//! A ledger in memory that keeps all of a recording, so that a report reads it like an exporter's.
+
+use super::entry::Entry;
+use super::find::Filter;
+use super::store::{Result, Store};
+use crate::core::audit::Report;
+use crate::core::budget::Span;
+use crate::core::observation::Name;
+use crate::core::report::{Cost, Extract, Overview};
+use crate::core::time::Time;
+
+/// How many entries share a transaction.
+const BATCH: usize = 2_000;
+const ALL: usize = i64::MAX as usize;
+
+pub struct Recorded(Store);
+
+impl Recorded {
+    /// `play` is to call its argument with every report.
+    pub fn of<T>(
+        play: impl FnOnce(&mut dyn FnMut(Report)) -> anyhow::Result<T>,
+    ) -> anyhow::Result<(Self, T)> {
+        let (mut store, mut batch, mut failure) = (Store::in_memory()?, Vec::new(), None);
+        let played = play(&mut |report| {
+            batch.extend(Entry::of(report).filter(Entry::concerns_history));
+            if batch.len() == BATCH {
+                failure = failure.take().or(store.write(&std::mem::take(&mut batch)).err());
+            }
+        })?;
+        failure.map_or_else(|| store.write(&batch), Err)?;
+        Ok((Self(store), played))
+    }
+
+    /// From when it first saw the whole cluster.
+    pub fn watched_since(&self) -> Result<Option<Time>> {
+        let watched = self.0.observed(Span { start: Time::UNIX_EPOCH, end: Time::MAX_UTC }, &[])?.watched;
+        Ok(watched.extent().map(|extent| extent.start))
+    }
+
+    pub fn overview(&self, cluster: Option<Name>, span: Span) -> Result<Overview> {
+        Ok(Overview { cluster, uids: self.0.uids()?, observed: self.0.observed(span, &[])? })
+    }
+
+    /// Without its costs. A span that reaches the recording's end has what its last line brought too.
+    pub fn extract(&self, overview: Overview, span: Span, ended_at: Time) -> Result<Extract> {
+        let span = Span { end: if span.end < ended_at { span.end } else { Time::MAX_UTC }, ..span };
+        let filter =
+            Filter { since: Some(span.start), until: Some(span.end), limit: ALL, ..Filter::default() };
+        Ok(Extract {
+            overview,
+            terminations: self.0.find_briefs(&filter)?.into_iter().map(|(_, one)| one).collect(),
+            policies: self.0.policies(span, 0, ALL)?.into_iter().map(|(_, one)| one).collect(),
+            costs: Vec::new(),
+        })
+    }
+
+    pub fn costs(&self, span: Span) -> Result<Vec<Cost>> {
+        self.0.costs(span)
+    }
+}

@@ -1,0 +1,52 @@
+//! The ledger's tables. One schema serves the file and the history in memory.
+
+/// Each takes the schema from the version of its index to the next, in one transaction. Only ever append.
+pub const MIGRATIONS: [&str; 2] = [FIRST, SECOND];
+
+const FIRST: &str = "
+    CREATE TABLE ledger (created_ms INTEGER NOT NULL) STRICT;
+    INSERT INTO ledger VALUES (unixepoch() * 1000);
+    CREATE TABLE claims (uid TEXT PRIMARY KEY, name TEXT NOT NULL, node TEXT, nodepool TEXT NOT NULL) STRICT, WITHOUT ROWID;
+    CREATE TABLE terminations (
+        uid TEXT PRIMARY KEY, time_ms INTEGER NOT NULL, nodepool TEXT NOT NULL, nodeclaim TEXT NOT NULL, node TEXT,
+        cause TEXT NOT NULL, verdict TEXT NOT NULL, counted INTEGER NOT NULL, record TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX terminations_by_time ON terminations (time_ms, uid);
+    CREATE INDEX terminations_by_nodeclaim ON terminations (nodeclaim);
+    CREATE INDEX terminations_by_node ON terminations (node);
+";
+
+const SECOND: &str = "
+    CREATE TABLE IF NOT EXISTS cluster (identity TEXT NOT NULL) STRICT;
+
+    -- This index has all that a filter or a count looks at, so neither has to read the records.
+    ALTER TABLE terminations ADD COLUMN suspected INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE terminations ADD COLUMN expired_in_freeze INTEGER NOT NULL DEFAULT 0;
+    UPDATE terminations SET suspected = 1 WHERE verdict = 'unverifiable' AND record ->> 'suspected' IS NOT NULL;
+    DROP INDEX terminations_by_time;
+    CREATE INDEX terminations_by_time ON terminations (time_ms, uid, nodepool, cause, verdict, suspected, expired_in_freeze);
+
+    -- When a pod or a workload of this name was hit. It only says which records to look at.
+    CREATE TABLE hits (name TEXT, time_ms INTEGER, PRIMARY KEY (name, time_ms)) STRICT, WITHOUT ROWID;
+    INSERT OR IGNORE INTO hits SELECT pod.value ->> field.value, time_ms
+        FROM terminations, json_each(record, '$.pods') AS pod, json_each('[\"name\", \"workload\"]') AS field
+        WHERE instr(record, '\"pods\":[{');
+
+    -- `kind` is watched, unjudged (for one pool), or lost where records have been dropped.
+    CREATE TABLE spans (
+        kind TEXT, nodepool TEXT, from_ms INTEGER, to_ms INTEGER NOT NULL, PRIMARY KEY (kind, nodepool, from_ms)
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE policies (
+        id INTEGER PRIMARY KEY, nodepool TEXT NOT NULL, seen_ms INTEGER NOT NULL, live INTEGER NOT NULL, uid TEXT,
+        version TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX policies_by_pool ON policies (nodepool, id, seen_ms);
+    CREATE TABLE costs (
+        nodepool TEXT NOT NULL, kind TEXT NOT NULL, instance_type TEXT, millicpus INTEGER, nodes INTEGER NOT NULL,
+        from_ms INTEGER NOT NULL, to_ms INTEGER NOT NULL
+    ) STRICT;
+    CREATE INDEX costs_by_end ON costs (to_ms, nodepool);
+    CREATE TABLE consolidations (
+        nodepool TEXT, at_ms INTEGER, uid TEXT, waited_ms INTEGER NOT NULL, relaunched_ms INTEGER, PRIMARY KEY (nodepool, at_ms, uid)
+    ) STRICT, WITHOUT ROWID;
+";

@@ -1,0 +1,66 @@
+//! A NodePool's `managedFields`, cut down to who owns its budgets and our annotations.
+
+use memchr::memmem;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::fields::Stamp;
+use crate::core::journal::BUDGETS;
+use crate::core::observation::{FieldManager, Name};
+use crate::core::pool::{ANNOTATION_PREFIX, slot};
+
+/// Only a NodePool has these, so the long lists of Nodes and NodeClaims are passed over unparsed.
+const OF_A_POOL: [&str; 3] = ["\"f:template\"", "\"f:disruption\"", "\"f:karpenter-audit/"];
+const BUDGETS_PATH: [&str; 3] = ["f:spec", "f:disruption", "f:budgets"];
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Entry {
+    manager: Option<Name>,
+    time: Option<Stamp>,
+    #[serde(skip_serializing)]
+    subresource: Option<Name>,
+    #[serde(rename = "fieldsV1", default)]
+    fields: Value,
+}
+
+/// No verdict rests on these, so a list that does not decode is only left out.
+pub fn of_a_pool<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Entry>>, D::Error> {
+    let text = <&RawValue>::deserialize(deserializer)?.get();
+    let is_wanted = OF_A_POOL.iter().any(|field| memmem::find(text.as_bytes(), field.as_bytes()).is_some());
+    let entries: Option<Vec<Entry>> = is_wanted.then(|| serde_json::from_str(text).ok()).flatten();
+    Ok(entries
+        .map(|all| all.into_iter().filter(|entry| entry.subresource.is_none()).map(Entry::cut).collect()))
+}
+
+impl Entry {
+    fn owns_budgets(&self) -> bool {
+        !BUDGETS_PATH.iter().fold(&self.fields, |value, key| &value[key]).is_null()
+    }
+
+    fn annotations(&self) -> impl Iterator<Item = &str> {
+        let keys =
+            self.fields["f:metadata"]["f:annotations"].as_object().into_iter().flat_map(|all| all.keys());
+        keys.filter_map(|key| key.strip_prefix("f:")).filter(|key| key.starts_with(ANNOTATION_PREFIX))
+    }
+
+    /// It keeps Kubernetes's shape, so that a recording reads like the cluster.
+    fn cut(self) -> Self {
+        let mut fields = json!({});
+        if self.owns_budgets() {
+            *slot(&mut fields, &BUDGETS_PATH) = json!({});
+        } else if !self.fields["f:spec"]["f:template"].is_null() {
+            *slot(&mut fields, &["f:spec", "f:template"]) = json!({});
+        }
+        for key in self.annotations() {
+            *slot(&mut fields, &["f:metadata", "f:annotations", &format!("f:{key}")]) = json!({});
+        }
+        Self { fields, ..self }
+    }
+
+    pub fn to_manager(&self) -> Option<FieldManager> {
+        let fields =
+            self.annotations().chain(self.owns_budgets().then_some(BUDGETS)).map(Name::from).collect();
+        Some(FieldManager { name: self.manager.clone()?, at: self.time.map(|stamp| stamp.0), fields })
+    }
+}
