@@ -25,6 +25,13 @@ pub fn finish_all(subject: &Subject, findings: &mut [Finding]) {
         }
     }
     findings.iter_mut().for_each(|finding| finish(subject, finding));
+    let Ok(before) = &subject.pool.policy.budgets else { return };
+    for alike in findings.chunk_by_mut(|one, next| one.fix == next.fix) {
+        if let Some(Ok(after)) = alike[0].fix.as_deref().map(Draft::read_back) {
+            let loosens = loosened(subject.pool, subject.governed(), before, &after, subject.now);
+            alike.iter_mut().for_each(|finding| finding.loosens = loosens.clone());
+        }
+    }
 }
 
 fn is_budget_error(finding: &Finding) -> bool {
@@ -75,9 +82,6 @@ fn finish(subject: &Subject, finding: &mut Finding) {
     let unchanged = subject.drafts().filter(|_| finding.rule == Rule::ReasonUnbounded);
     // A list that the API server would refuse is no fix.
     finding.fix.take_if(|drafts| drafts.len() > MAX_BUDGETS || Some(&*drafts) == unchanged.as_ref());
-    if let Some((before, Ok(after))) = before.zip(finding.fix.as_deref().map(Draft::read_back)) {
-        finding.loosens = loosened(subject.pool, subject.governed(), before, &after, subject.now);
-    }
 }
 
 /// A sentence for each way in which `after` allows more within a year.

@@ -10,9 +10,29 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
     if pool.reasons.iter().any(|reason| never_opens::holds(pool, *reason)) {
         return Vec::new();
     }
-    pool.budgets.all().iter().filter_map(|budget| shadowed(pool, budget)).collect()
+    let found = pool
+        .budgets
+        .all()
+        .iter()
+        .filter_map(|budget| Some((budget.index, shadowed(pool, budget)?)))
+        .collect_vec();
+    // Each is hidden by lower ones, so all can go at once. One by one, the fix would be linted again for each.
+    let removable =
+        found.iter().filter(|(_, finding)| finding.fix.is_none()).map(|(index, _)| *index).collect_vec();
+    let kept = pool
+        .budgets
+        .all()
+        .iter()
+        .filter(|budget| !removable.contains(&budget.index))
+        .map(Draft::from)
+        .collect_vec();
+    found
+        .into_iter()
+        .map(|(_, finding)| Finding { fix: finding.fix.or_else(|| Some(kept.clone())), ..finding })
+        .collect()
 }
 
+/// It has no fix yet if that is to remove the budget.
 fn shadowed(pool: &Timetables, budget: &Budget) -> Option<Finding> {
     let (reasons, active) = (pool.reasons_of(budget), &pool.active[budget.index]);
     let lower = |reason| {
@@ -56,12 +76,9 @@ fn shadowed(pool: &Timetables, budget: &Budget) -> Option<Finding> {
         _ if may_yield && is_weekly && winner.schedule.is_none() && !active.is_always() => finding
             .advice(format!("To let it count, give the {} a schedule for the other hours.", winner.nodes))
             .fix(outside_its_hours(pool, winner, budget)),
-        _ => {
-            let kept = pool.budgets.all().iter().filter(|other| other.index != budget.index);
-            finding
-                .advice("Remove it, which changes nothing, or keep the lower budget away from its hours and reasons.")
-                .fix(kept.map(Draft::from).collect_vec())
-        }
+        _ => finding.advice(
+            "Remove it, which changes nothing, or keep the lower budget away from its hours and reasons.",
+        ),
     })
 }
 
