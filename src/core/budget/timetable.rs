@@ -26,7 +26,7 @@ pub fn start_of(minute: i64) -> Time {
 pub fn days_of(minutes: Range<i64>) -> impl Iterator<Item = (NaiveDate, i64)> {
     let first = minutes.start - minutes.start.rem_euclid(MINUTES_PER_DAY);
     let midnights = (first..minutes.end).step_by(MINUTES_PER_DAY as usize);
-    start_of(first).date_naive().iter_days().zip(midnights)
+    std::iter::successors(Some(start_of(first).date_naive()), NaiveDate::succ_opt).zip(midnights)
 }
 
 /// From `start` up to, but without, `end`.

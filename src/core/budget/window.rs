@@ -141,8 +141,8 @@ pub fn offsets(zone: Tz, period: Span) -> Vec<(Range<i64>, i64)> {
     let mut pieces = Vec::new();
     let (mut from, mut known, mut current) = (start, start, offset(start));
     while known < end - 1 {
-        // No zone changes its clocks twice in a day.
-        let mut probe = (known + MINUTES_PER_DAY).min(end - 1);
+        // Since 1980, no zone has changed its clocks twice within six days.
+        let mut probe = (known + 5 * MINUTES_PER_DAY).min(end - 1);
         if offset(probe) != current {
             while probe - known > 1 {
                 let middle = known.midpoint(probe);
