@@ -72,8 +72,9 @@ impl Disk {
     /// `last_chance` does not wait out the pause after a failure.
     pub fn add(&mut self, entries: Vec<Entry>, last_chance: bool) {
         for entry in entries {
-            if let Some(back) =
-                self.backlog.iter().rev().take(REPLACEABLE).position(|earlier| entry.replaces(earlier))
+            if matches!(entry, Entry::Noted(_))
+                && let Some(back) =
+                    self.backlog.iter().rev().take(REPLACEABLE).position(|earlier| entry.replaces(earlier))
             {
                 self.backlog.remove(self.backlog.len() - 1 - back);
             }

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::api::{Api, JSON};
 use super::error::ApiError;
 use crate::core::observation::Kind;
-use crate::sources::object::{KubeObject, Shape, Workload};
+use crate::sources::object::{KubeObject, Pool, Shape, Workload};
 
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -124,9 +124,12 @@ impl<'a> Pages<'a> {
     }
 
     pub async fn next(&mut self) -> Result<Option<Vec<KubeObject>>, ApiError> {
-        let mut page = self
-            .next_as(if self.kind.is_workload() { decode::<Workload> } else { decode::<KubeObject> })
-            .await?;
+        let decode = match self.kind {
+            Kind::NodePool => decode::<Pool>,
+            Kind::Pod | Kind::PodDisruptionBudget => decode::<Workload>,
+            _ => decode::<KubeObject>,
+        };
+        let mut page = self.next_as(decode).await?;
         page.iter_mut().flatten().for_each(|item| item.set_kind(self.kind));
         Ok(page)
     }

@@ -26,7 +26,7 @@ use super::list::{self, Pages};
 use super::{Requests, backoff};
 use crate::core::observation::Kind;
 use crate::sources::fetch::root_cause;
-use crate::sources::object::{KubeObject, Shape, Workload};
+use crate::sources::object::{KubeObject, Pool, Shape, Workload};
 use crate::sources::{Change, Input};
 
 /// The server ends each watch after this long, which proves that the connection is alive.
@@ -172,7 +172,11 @@ impl Watch {
         let bytes =
             StreamReader::new(body.into_data_stream().map_err(|error| io::Error::other(root_cause(&error))));
         let mut lines = FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_EVENT));
-        let decode = if self.kind.is_workload() { decode::<Workload> } else { decode::<KubeObject> };
+        let decode = match self.kind {
+            Kind::NodePool => decode::<Pool>,
+            Kind::Pod | Kind::PodDisruptionBudget => decode::<Workload>,
+            _ => decode::<KubeObject>,
+        };
         while let Some(line) = lines.next().await {
             let (change, mut object) =
                 decode(&line.map_err(|error| ApiError::Unreachable(error.to_string()))?, path)?;

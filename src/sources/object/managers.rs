@@ -1,17 +1,16 @@
 //! A NodePool's `managedFields`, cut down to who owns its budgets and our annotations.
 
-use memchr::memmem;
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::KubeObject;
 use super::fields::Stamp;
 use crate::core::journal::BUDGETS;
 use crate::core::observation::{FieldManager, Name};
 use crate::core::pool::{ANNOTATION_PREFIX, slot};
 
-/// Only a NodePool has these, so the long lists of Nodes and NodeClaims are passed over unparsed.
-const OF_A_POOL: [&str; 3] = ["\"f:template\"", "\"f:disruption\"", "\"f:karpenter-audit/"];
 const BUDGETS_PATH: [&str; 3] = ["f:spec", "f:disruption", "f:budgets"];
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -24,13 +23,26 @@ pub struct Entry {
     fields: Value,
 }
 
-/// No verdict rests on these, so a list that does not decode is only left out.
-pub fn of_a_pool<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Entry>>, D::Error> {
-    let text = <&RawValue>::deserialize(deserializer)?.get();
-    let is_wanted = OF_A_POOL.iter().any(|field| memmem::find(text.as_bytes(), field.as_bytes()).is_some());
-    let entries: Option<Vec<Entry>> = is_wanted.then(|| serde_json::from_str(text).ok()).flatten();
-    Ok(entries
-        .map(|all| all.into_iter().filter(|entry| entry.subresource.is_none()).map(Entry::cut).collect()))
+/// A NodePool is read twice, so that the long `managedFields` of Nodes and NodeClaims can be skipped.
+pub struct Pool(KubeObject);
+
+impl<'de> Deserialize<'de> for Pool {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = <&RawValue>::deserialize(deserializer)?.get();
+        let mut object: KubeObject = serde_json::from_str(text).map_err(D::Error::custom)?;
+        // No verdict rests on these, so a list that does not decode is only left out.
+        let whole = serde_json::from_str::<Value>(text).unwrap_or_default();
+        let entries = Vec::<Entry>::deserialize(&whole["metadata"]["managedFields"]).ok();
+        object.metadata.managed_fields = entries
+            .map(|all| all.into_iter().filter(|entry| entry.subresource.is_none()).map(Entry::cut).collect());
+        Ok(Self(object))
+    }
+}
+
+impl From<Pool> for KubeObject {
+    fn from(pool: Pool) -> Self {
+        pool.0
+    }
 }
 
 impl Entry {
@@ -49,8 +61,6 @@ impl Entry {
         let mut fields = json!({});
         if self.owns_budgets() {
             *slot(&mut fields, &BUDGETS_PATH) = json!({});
-        } else if !self.fields["f:spec"]["f:template"].is_null() {
-            *slot(&mut fields, &["f:spec", "f:template"]) = json!({});
         }
         for key in self.annotations() {
             *slot(&mut fields, &["f:metadata", "f:annotations", &format!("f:{key}")]) = json!({});

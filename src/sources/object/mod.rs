@@ -18,6 +18,7 @@ use smol_str::ToSmolStr;
 
 pub use self::fields::POOL_LABEL;
 use self::fields::{Annotations, Conditions, Labels, Stamp};
+pub use self::managers::Pool;
 pub use self::workload::Workload;
 use crate::core::observation::{Kind, Name};
 use crate::core::time::Time;
@@ -45,6 +46,7 @@ pub struct KubeObject {
 pub trait Shape: DeserializeOwned + Into<KubeObject> {}
 
 impl Shape for KubeObject {}
+impl Shape for Pool {}
 impl Shape for Workload {}
 
 #[derive(Debug, Default, Deserialize, Serialize)]
@@ -58,7 +60,8 @@ pub struct Metadata {
     labels: Option<Labels>,
     annotations: Option<Annotations>,
     owner_references: Option<Vec<Reference>>,
-    #[serde(default, deserialize_with = "managers::of_a_pool")]
+    /// Only a NodePool's.
+    #[serde(skip_deserializing)]
     managed_fields: Option<Vec<managers::Entry>>,
 }
 

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::core::observation::Kind;
 use crate::core::time::{self, Time};
-use crate::sources::object::{KubeObject, Shape, Workload};
+use crate::sources::object::{KubeObject, Pool, Shape, Workload};
 use crate::sources::{Change, Input};
 
 #[derive(Deserialize)]
@@ -32,11 +32,10 @@ pub fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
         Ok(line) => line,
         Err(_) => parse_leniently::<KubeObject>(text)?,
     };
-    if line.object.as_ref().and_then(|object| object.kind()).is_some_and(Kind::is_workload) {
-        line.object = match serde_json::from_str::<Line<Workload, String>>(text) {
-            Ok(line) => line.object.map(|workload| Box::new(workload.into())),
-            Err(_) => parse_leniently::<Workload>(text)?.object,
-        };
+    match line.object.as_ref().and_then(|object| object.kind()) {
+        Some(Kind::NodePool) => line.object = object_as::<Pool>(text)?,
+        Some(Kind::Pod | Kind::PodDisruptionBudget) => line.object = object_as::<Workload>(text)?,
+        _ => {}
     }
     let at = time::parse(&line.at).map_err(|error| error.to_string())?;
     let missing = |field: &str| format!("{} has no `{field}`", line.r#type);
@@ -67,6 +66,13 @@ pub fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
         _ => Input::TimePassed,
     };
     Ok((at, input))
+}
+
+fn object_as<S: Shape>(text: &str) -> Result<Option<Box<KubeObject>>, String> {
+    match serde_json::from_str::<Line<S, String>>(text) {
+        Ok(line) => Ok(line.object.map(|object| Box::new(object.into()))),
+        Err(_) => Ok(parse_leniently::<S>(text)?.object),
+    }
 }
 
 /// For an object that does not decode, or a type of line whose fields mean something else.
