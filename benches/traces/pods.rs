@@ -70,7 +70,7 @@ pub fn measure() {
     let mut audit = Audit::new(Settings::default());
     trace::play(&mut Reader::open(File::open(with.path()).unwrap()).unwrap(), &mut audit, None, drop)
         .unwrap();
-    let request = Request { deadline: When::parse("20m").ok(), replace_time: None };
+    let request = Request { deadline: When::parse("20m").ok(), ..Request::default() };
     let [state, whole] = medians(|| {
         let started = Instant::now();
         let (state, copied) = (audit.state(), started.elapsed());

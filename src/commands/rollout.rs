@@ -43,7 +43,8 @@ impl Rollout {
         let answer = match self.asked.ask(("rollout", &query), |_| "spec.nodeName!=".into(), drop)? {
             Answer::Exporters(answer) => answer.context("that exporter has no rollout, so upgrade it")?,
             Answer::Own(audit) => {
-                let request = Request { deadline: self.deadline, replace_time: self.replace_time };
+                let request =
+                    Request { deadline: self.deadline, replace_time: self.replace_time, zone: None };
                 rollout::Rollout::of(&Forecaster::default().snapshot(audit.state()), request)
             }
         };

@@ -20,7 +20,8 @@ const CORE: &[&[&str]] = &[
     &["explain"],
     &["terminations"],
     &["diagnoses", "diff"],
-    &["journal"],
+    &["journal", "search"],
+    &["past_week"],
     &["audit"],
     &["rollout", "report"],
 ];

@@ -403,7 +403,7 @@ fn a_violation_is_said_to_be_mended_only_once_the_budgets_enforce_the_window() {
         ),
     ];
     for (change, says, is_mended) in cases {
-        let violation = concerns(&change(&mut violated()).wait(30).play_so_far().snapshot()).remove(0);
+        let violation = concerns(&change(&mut violated()).wait(30).play_so_far().snapshot(), &[]).remove(0);
         assert!(
             violation.summary.contains(says) && violation.mended_at.is_some() == is_mended,
             "{violation:?}"

@@ -38,12 +38,12 @@ impl Mending {
             (Some(at), _) => Some(Self {
                 mended_at: Some(at),
                 sentence: format!(
-                    "The cause has been mended: the budgets were changed {} ago, and now enforce all that the pool declares.",
+                    "The cause has been mended: the budgets were changed {} ago, and now enforce the pool's declared windows and freezes.",
                     rough(now - at)
                 ),
             }),
             (None, Some(at)) => unmended(&format!(
-                "The budgets are as they were, but the declared window or freeze was changed {} ago, and they enforce that.",
+                "The budgets have not changed. The declared window or freeze was changed {} ago, and the budgets enforce the new one.",
                 rough(now - at)
             )),
             (None, None) => None,

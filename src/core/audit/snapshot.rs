@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use chrono_tz::Tz;
 use itertools::Itertools;
 
 use super::state::{KarpenterView, SourceHealth};
@@ -81,9 +82,13 @@ impl PoolView {
         budget.into_iter().chain(node.holding().map(|one| one.kind).dedup()).collect()
     }
 
-    pub fn weeks(&self, now: Time) -> Vec<Week> {
+    /// Without a zone, they are in that of the pool's declared window.
+    pub fn weeks(&self, now: Time, zone: Option<Tz>) -> Vec<Week> {
         let reasons = Vec::from_iter(self.reasons.keys().copied());
-        self.spec.iter().flat_map(|spec| Week::all_of(spec, &reasons, self.size, now, spec.zone())).collect()
+        self.spec
+            .iter()
+            .flat_map(|spec| Week::all_of(spec, &reasons, self.size, now, zone.unwrap_or(spec.zone())))
+            .collect()
     }
 }
 

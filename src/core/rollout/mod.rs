@@ -8,6 +8,7 @@ mod speed;
 mod suggestions;
 
 use chrono::TimeDelta;
+use chrono_tz::Tz;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +33,8 @@ pub struct Request {
     pub deadline: Option<When>,
     /// For the pools in which no replacement has been timed.
     pub replace_time: Option<TimeDelta>,
+    /// For the times in sentences. Without it, each pool has the zone of its declared window.
+    pub zone: Option<Tz>,
 }
 
 pub fn parse_replace_time(text: &str) -> Result<TimeDelta, String> {
@@ -89,9 +92,7 @@ impl Rollout {
             deadline,
             sees_pods: snapshot.sees_pods,
             sees_pools: snapshot.sources.iter().any(|source| source.source == "nodepools" && source.up),
-            nodepools: pools
-                .map(|pool| PoolRollout::of(pool, request.replace_time, deadline, snapshot.at))
-                .collect(),
+            nodepools: pools.map(|pool| PoolRollout::of(pool, request, deadline, snapshot.at)).collect(),
             blockers: blockers::of(snapshot),
         }
     }
@@ -151,7 +152,7 @@ impl PoolRollout {
             .map_or("unknown".into(), |(drifted, blocked)| format!("{drifted} drifted, {blocked} blocked"))
     }
 
-    fn of(pool: &PoolView, replace_time: Option<TimeDelta>, deadline: Option<Time>, now: Time) -> Self {
+    fn of(pool: &PoolView, request: Request, deadline: Option<Time>, now: Time) -> Self {
         let unknown = |summary: String| Self { name: pool.name.clone(), summary, ..Self::default() };
         let (Some(spec), Some(held), Some(size)) = (&pool.spec, &pool.held, pool.size) else {
             return unknown("Its nodes cannot be read just now.".into());
@@ -176,7 +177,7 @@ impl PoolRollout {
             Ok(budgets) => budgets,
             Err(why) => return seen(format!("What its budgets allow is unknown: {why}.")),
         };
-        let speeds = Speeds::of(&pool.pace, pool.release, replace_time);
+        let speeds = Speeds::of(&pool.pace, pool.release, request.replace_time);
         let blocked = Simulation { held, now, heeds_obstacles: true };
         let unblocked = Simulation { heeds_obstacles: false, ..blocked };
         let days = deadline.map_or(0, |deadline| (deadline - now).num_days() + 1).min(HORIZONS[1]);
@@ -203,7 +204,15 @@ impl PoolRollout {
         let suggestions = suggestions
             .map(|deadline| suggestions::for_deadline(unblocked, &openings, speeds.likely, deadline));
         let is_hopeless = suggestions.as_ref().is_some_and(Vec::is_empty);
-        let outlook = Outlook { is_hopeless, held, finish, if_unblocked, deadline, now, zone: spec.zone() };
+        let outlook = Outlook {
+            is_hopeless,
+            held,
+            finish,
+            if_unblocked,
+            deadline,
+            now,
+            zone: request.zone.unwrap_or(spec.zone()),
+        };
         Self {
             finish,
             finish_if_unblocked: if_unblocked.filter(|_| finish.is_none()),

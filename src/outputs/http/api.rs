@@ -26,14 +26,14 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
                 .health
                 .as_ref()
                 .map(|health| json!({"up": health.error().is_none(), "error": health.error()}));
-            let (last_day, gaps) = site.last_day().await.unzip();
+            let last_day = site.last_day().await;
             json!({
                 "at": snapshot.at,
                 "cluster": snapshot.cluster_name,
                 "version": env!("CARGO_PKG_VERSION"),
                 "newest_known_karpenter": release::NEWEST.to_string(),
-                "attention": site.concerns(&snapshot, gaps.flatten()),
-                "coverage": last_day,
+                "attention": site.concerns(&snapshot, last_day.as_ref()),
+                "coverage": last_day.map(|day| day.coverage),
                 "sources": snapshot.sources,
                 "karpenter": snapshot.karpenter,
                 "ledger": ledger,
@@ -41,7 +41,8 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
         }
         ["nodepools"] => {
             let snapshot = site.snapshot().await?;
-            let page = query.pools(&snapshot, &concerns(&snapshot), PAGE).map_err(Failure::BadRequest)?;
+            let page =
+                query.pools(&snapshot, &concerns(&snapshot, &[]), PAGE).map_err(Failure::BadRequest)?;
             json!({"at": snapshot.at, "nodepools": page.items.iter().map(|view| pool(view, snapshot.at)).collect_vec(), "next": page.next})
         }
         ["nodepools", name] => {
@@ -49,8 +50,8 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
             pool(snapshot.pool(name).ok_or_else(|| Failure::no("NodePool", name))?, snapshot.at)
         }
         ["terminations"] => {
-            let Listed { page, coverage } = site.terminations(query, PAGE).await?;
-            json!({"terminations": page.items, "next": page.next, "coverage": coverage})
+            let Listed { page, coverage, nodepool_known, .. } = site.terminations(query, PAGE).await?;
+            json!({"terminations": page.items, "next": page.next, "coverage": coverage, "nodepool_known": nodepool_known})
         }
         ["terminations", name] => {
             json!(site.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?)
@@ -92,7 +93,7 @@ fn pool(view: &PoolView, now: Time) -> Value {
     );
     let weeks = spec.map(|spec| {
         let week = |week: &Week| json!({"reasons": week.reasons, "zone": spec.zone().name(), "days": week.days.iter().map(day).collect_vec()});
-        view.weeks(now).iter().map(week).collect_vec()
+        view.weeks(now, None).iter().map(week).collect_vec()
     });
     json!({
         "name": view.name,

@@ -4,18 +4,18 @@ use chrono::SubsecRound;
 
 use super::query::{Paged, Query};
 use super::{Failure, Site};
+use crate::core::audit::PoolView;
 use crate::core::audit::attention::{Concern, RECENT};
-use crate::core::budget::Span;
+use crate::core::budget::{Reason, Span};
 use crate::core::coverage::Coverage;
 use crate::core::journal::Note;
 use crate::core::judge::Verdict;
 use crate::core::observation::Name;
+use crate::core::past_week::{self, PastWeek, Tally};
+use crate::core::search::{Matches, SHOWN, Term};
 use crate::core::terminations::Termination;
 use crate::core::time::Time;
 use crate::outputs::ledger::{Filter, Store, StoreError};
-
-/// More unverifiable terminations than these are not counted for the status.
-const COUNTED: usize = 10_000;
 
 /// What only the audit knows.
 pub struct Present {
@@ -42,6 +42,22 @@ impl Present {
 pub struct Listed {
     pub page: Paged<Termination>,
     pub coverage: Coverage,
+    pub filter: Filter,
+    /// Whether the pool that was asked for exists, or has terminations on record. `None` if none was asked for.
+    pub nodepool_known: Option<bool>,
+}
+
+/// From the first start on, if that was less than a day ago.
+pub struct LastDay {
+    pub coverage: Coverage,
+    pub tallies: Vec<Tally>,
+}
+
+impl LastDay {
+    pub fn gaps(&self) -> Option<Concern> {
+        let unverifiable = self.tallies.iter().filter(|one| one.verdict == Verdict::Unverifiable);
+        Concern::of_gaps(&self.coverage, unverifiable.map(|one| one.nodes as usize).sum())
+    }
 }
 
 impl Site {
@@ -73,7 +89,17 @@ impl Site {
         let present = self.present().await?;
         let filter = query.filter(default_limit, present.now).map_err(Failure::BadRequest)?;
         let (found, coverage) = self.find(present, filter.clone()).await?;
-        Ok(Listed { page: Query::page_of(found, &filter), coverage })
+        let nodepool_known = match &filter.nodepool {
+            Some(name) => Some(!found.is_empty() || self.knows_pool(name).await?),
+            None => None,
+        };
+        Ok(Listed { page: Query::page_of(found, &filter), coverage, filter, nodepool_known })
+    }
+
+    async fn knows_pool(&self, name: &str) -> Result<bool, Failure> {
+        let filter = Filter { nodepool: Some(name.into()), limit: 1, ..Filter::default() };
+        Ok(self.snapshot().await?.pool(name).is_some()
+            || !self.find(self.present().await?, filter).await?.0.is_empty())
     }
 
     /// The latest, by UID or by either name.
@@ -82,20 +108,57 @@ impl Site {
         Ok(self.find(self.present().await?, filter).await?.0.pop())
     }
 
-    /// The last day, from the first start on, and what is to be said of its gaps.
-    pub(super) async fn last_day(&self) -> Option<(Coverage, Option<Concern>)> {
+    pub(super) async fn last_day(&self) -> Option<LastDay> {
         let present = self.present().await.ok()?;
         let read = self.ledger.read(move |store, _| {
             let ever =
                 store.observed(Span { start: Time::UNIX_EPOCH, end: present.now }, &present.under_way)?;
             let first_watched = ever.watched.extent().map_or(present.now, |watched| watched.start);
-            let since = Some(first_watched.max(present.now - RECENT));
-            let filter =
-                Filter { since, verdict: Some(Verdict::Unverifiable), limit: COUNTED, ..Filter::default() };
-            let coverage = present.coverage(store, &filter)?;
-            let concern = Concern::of_gaps(&coverage, store.find_briefs(&filter)?.len());
-            Ok((coverage, concern))
+            let since = |since| Filter { since: Some(since), ..Filter::default() };
+            Ok(LastDay {
+                coverage: present.coverage(store, &since(first_watched.max(present.now - RECENT)))?,
+                tallies: store.tally(&since(present.now - RECENT))?,
+            })
         });
         read.await
+    }
+
+    pub(super) async fn past_week(&self, pool: &PoolView) -> Option<(Vec<PastWeek>, Coverage)> {
+        let present = self.present().await.ok()?;
+        let (name, span) =
+            (pool.name.clone(), Span { start: present.now - past_week::LENGTH, end: present.now });
+        let read = self.ledger.read(move |store, _| {
+            let filter =
+                Filter { nodepool: Some(name.to_string()), since: Some(span.start), ..Filter::default() };
+            Ok((
+                store.policies_of(&name, span.start)?,
+                store.tally(&filter)?,
+                present.coverage(store, &filter)?,
+            ))
+        });
+        let (versions, tallies, coverage) = read.await?;
+        // A deleted pool has no reasons left, but it still has a past.
+        let reasons = if pool.reasons.is_empty() {
+            Reason::EXCEPT_REPAIR.into()
+        } else {
+            Vec::from_iter(pool.reasons.keys().copied())
+        };
+        Some((PastWeek::all_of(&versions, &reasons, tallies, span), coverage))
+    }
+
+    /// In the cluster as it is now, and in the ledger.
+    pub(super) async fn search(&self, term: &Term) -> Result<Matches, Failure> {
+        let (live, past) = (term.clone(), term.clone());
+        let matches = self.audit.ask(move |audit| Matches::of(audit.history(), &live)).await;
+        let mut matches = matches.ok_or(Failure::Stuck("audit"))?;
+        let read = self.ledger.read(move |store, _| {
+            let filter =
+                Filter { part_of_name: Some(past.text.clone()), limit: SHOWN + 1, ..Filter::default() };
+            let nodes = if past.seeks_nodes() { store.find(&filter)? } else { Vec::new() };
+            Ok((nodes, if past.seeks_workloads() { store.find_hit(&past, SHOWN + 1)? } else { Vec::new() }))
+        });
+        let (terminations, hit) = read.await.ok_or(Failure::Stuck("ledger"))?;
+        matches.add_past(terminations, hit);
+        Ok(matches)
     }
 }

@@ -20,6 +20,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 pub use self::audit_handle::{AuditHandle, Question};
+use self::history::LastDay;
 use self::query::Query;
 use self::reply::{Reply, offers};
 pub use self::server::serve;
@@ -50,7 +51,7 @@ enum Failure {
     NotFound(String),
     #[error("karpenter-audit is read-only.")]
     ReadOnly,
-    #[error("The {0} does not answer.")]
+    #[error("The exporter's {0} did not answer in time. Try again, and look at its log.")]
     Stuck(&'static str),
     #[error("NodePools, NodeClaims or Nodes are not being watched; the status page and the log say why.")]
     NotReady,
@@ -80,8 +81,7 @@ impl Site {
         let root = format!("./{}", "../".repeat(request.uri.path().matches('/').count().saturating_sub(1)));
         let reply = self.route(&request, &path, &root).await.unwrap_or_else(|failure| match path[..] {
             ["api", ..] => Reply::json(failure.status(), &json!({"error": failure.to_string()})),
-            ["metrics" | "healthz" | "readyz"] => Reply::text(failure.status(), &failure.to_string()),
-            _ => Reply::html(failure.status(), page::failure(&root, &failure)),
+            _ => Reply::text(failure.status(), &failure.to_string()),
         });
         reply.into_response(&request.headers)
     }
@@ -102,7 +102,7 @@ impl Site {
                 let open = offers(&request.headers, header::ACCEPT, "application/openmetrics-text");
                 let exposition = if open { Exposition::OpenMetrics } else { Exposition::Text };
                 let body = metrics::render(self.snapshot().await?, Some(&self.own), exposition);
-                Reply { status: StatusCode::OK, content_type: exposition.content_type(), body }
+                Reply::new(StatusCode::OK, exposition.content_type(), body)
             }
             // Not tied to any source: a restart would only lose what the audit has seen.
             ["healthz"] => is_current().await.map(|_| Reply::text(StatusCode::OK, "ok"))?,
@@ -113,7 +113,8 @@ impl Site {
             ["api", "v1", rest @ ..] => {
                 Reply::json(StatusCode::OK, &api::answer(self, rest, &query()?).await?)
             }
-            _ => Reply::html(StatusCode::OK, page::answer(self, root, path, &query()?).await?),
+            ["api", ..] => return Err(Failure::NotFound("The API is under /api/v1/.".into())),
+            _ => page::answer(self, request, root, path).await,
         })
     }
 
@@ -121,15 +122,14 @@ impl Site {
         self.audit.snapshot().await.ok_or(Failure::Stuck("audit"))
     }
 
-    /// `gaps` is what is to be said of the last day's coverage.
-    fn concerns(&self, snapshot: &Snapshot, gaps: Option<Concern>) -> Vec<Concern> {
+    fn concerns(&self, snapshot: &Snapshot, last_day: Option<&LastDay>) -> Vec<Concern> {
         let ledger = self.ledger.health.as_ref().and_then(Health::error);
         let ledger =
             ledger.map(|error| Concern::general(Urgency::Warning, "ledger_down", capitalized(&error)));
         ledger
             .into_iter()
-            .chain(attention::concerns(snapshot))
-            .chain(gaps)
+            .chain(attention::concerns(snapshot, last_day.map_or(&[], |day| &day.tallies)))
+            .chain(last_day.and_then(LastDay::gaps))
             .sorted_by_key(|concern| concern.severity)
             .collect()
     }

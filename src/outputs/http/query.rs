@@ -1,7 +1,9 @@
 //! Filters and paging, which the pages and the API share.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use chrono_tz::Tz;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
@@ -11,10 +13,12 @@ use crate::core::audit::{PoolView, Snapshot};
 use crate::core::diagnoses::workload::Subject;
 use crate::core::rollout;
 use crate::core::terminations::Termination;
-use crate::core::time::Time;
-use crate::core::typed::When;
+use crate::core::time::{Time, stamp};
+use crate::core::typed::{self, When};
 use crate::outputs::ledger::{Filter, Place};
 
+/// As a verdict, it stands for all three violations.
+pub const ANY_VIOLATION: &str = "violation";
 const MAX_LIMIT: usize = 500;
 const BAD_CURSOR: &str = "cursor must be the `next` of an earlier answer";
 
@@ -68,7 +72,7 @@ impl<T> Paged<T> {
 }
 
 /// A form sends its empty fields too.
-fn given(text: &str) -> Option<&str> {
+pub fn given(text: &str) -> Option<&str> {
     Some(text.trim()).filter(|text| !text.is_empty())
 }
 
@@ -92,12 +96,40 @@ impl Query {
         serde_urlencoded::from_str(text.unwrap_or_default()).map_err(|error| error.to_string())
     }
 
-    /// The same query for the next page, with its `?`.
+    /// For a page. Chat and mail programs add parameters of their own to a link, and those are left out.
+    pub fn of_known(parameters: &BTreeMap<String, String>) -> Self {
+        let parse =
+            |pairs: &[(&String, &String)]| Self::parse(serde_urlencoded::to_string(pairs).ok().as_deref());
+        let known = parameters.iter().filter(|pair| parse(&[*pair]).is_ok()).collect_vec();
+        let query = parse(&known).unwrap_or_default();
+        // The name of a NodePool has no capitals.
+        Self { nodepool: query.nodepool.trim().to_lowercase(), q: query.q.to_lowercase(), ..query }
+    }
+
+    /// A date or a time that has no zone of its own is read on this zone's clock.
+    pub fn in_zone(&self, zone: Tz) -> Self {
+        let read = |text: &String| typed::instant_in(text, zone).map_or_else(|| text.clone(), stamp);
+        Self {
+            since: read(&self.since),
+            until: read(&self.until),
+            deadline: read(&self.deadline),
+            ..self.clone()
+        }
+    }
+
+    /// With its `?`.
+    pub fn link(&self) -> String {
+        format!("?{}", serde_urlencoded::to_string(self).unwrap_or_default())
+    }
+
+    /// Those that are set.
+    pub fn parameters(&self) -> BTreeMap<String, String> {
+        serde_urlencoded::from_str(&self.link()[1..]).unwrap_or_default()
+    }
+
+    /// The link to the next page.
     pub fn at_cursor(&self, cursor: &str) -> String {
-        format!(
-            "?{}",
-            serde_urlencoded::to_string(Self { cursor: cursor.into(), ..self.clone() }).unwrap_or_default()
-        )
+        Self { cursor: cursor.into(), ..self.clone() }.link()
     }
 
     fn limit(&self, default: usize) -> Result<usize, String> {
@@ -125,11 +157,14 @@ impl Query {
         let cursor = |text: &str| {
             text.split_once('_').and_then(|(time, uid)| Some((time.parse().ok()?, uid.to_owned())))
         };
+        let only_violations = self.verdict.trim() == ANY_VIOLATION;
+        let verdict = one_of("verdict", if only_violations { "" } else { &self.verdict });
         Ok(Filter {
             name: given(&self.node).map(Into::into),
             nodepool: given(&self.nodepool).map(Into::into),
             cause: one_of("cause", &self.cause)?,
-            verdict: one_of("verdict", &self.verdict)?,
+            verdict: verdict.map_err(|error| format!("{error}, or {ANY_VIOLATION}"))?,
+            only_violations,
             suspected: flag("suspected", &self.suspected)?,
             before: given(&self.cursor).map(|text| cursor(text).ok_or(BAD_CURSOR)).transpose()?,
             limit: self.limit(default_limit)? + 1,
@@ -141,6 +176,7 @@ impl Query {
         Ok(rollout::Request {
             deadline: given(&self.deadline).map(When::parse).transpose()?,
             replace_time: given(&self.replace_time).map(rollout::parse_replace_time).transpose()?,
+            zone: None,
         })
     }
 

@@ -8,25 +8,34 @@ use flate2::write::GzEncoder;
 use http_body_util::Full;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Response, StatusCode};
+use itertools::Itertools;
+
+use crate::core::words::printable;
 
 pub struct Reply {
     pub status: StatusCode,
     pub content_type: &'static str,
     pub body: String,
+    pub cookie: Option<HeaderValue>,
 }
 
 impl Reply {
+    pub fn new(status: StatusCode, content_type: &'static str, body: String) -> Self {
+        Self { status, content_type, body, cookie: None }
+    }
+
     pub fn text(status: StatusCode, line: &str) -> Self {
-        Self { status, content_type: "text/plain; charset=utf-8", body: format!("{line}\n") }
+        Self::new(status, "text/plain; charset=utf-8", format!("{line}\n"))
     }
 
     pub fn json(status: StatusCode, value: &impl serde::Serialize) -> Self {
         let body = serde_json::to_string(value).expect("all that the API gives is JSON") + "\n";
-        Self { status, content_type: "application/json", body }
+        Self::new(status, "application/json", body)
     }
 
+    /// A direction character from the cluster could reorder the page's text, so it is shown as an escape.
     pub fn html(status: StatusCode, page: maud::Markup) -> Self {
-        Self { status, content_type: "text/html; charset=utf-8", body: page.into_string() }
+        Self::new(status, "text/html; charset=utf-8", page.0.lines().map(printable).join("\n"))
     }
 
     pub fn into_response(self, request: &HeaderMap) -> Response<Full<Bytes>> {
@@ -49,6 +58,7 @@ impl Reply {
         response.headers_mut().extend(
             fixed.into_iter().filter_map(|(name, value)| Some((name, HeaderValue::from_static(value?)))),
         );
+        response.headers_mut().extend(self.cookie.map(|cookie| (header::SET_COOKIE, cookie)));
         response
     }
 }

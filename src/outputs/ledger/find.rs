@@ -4,15 +4,22 @@ use chrono::SubsecRound;
 use rusqlite::types::Value;
 use rusqlite::{Row, params_from_iter};
 
-use super::store::{Result, Store, decode, name, parsed};
+use super::store::{Result, Store, decode, name, parsed, time};
 use crate::core::diagnoses::workload::Subject;
 use crate::core::judge::Verdict;
+use crate::core::past_week::Tally;
 use crate::core::report::Brief;
+use crate::core::search::Term;
 use crate::core::terminations::{Cause, Termination};
 use crate::core::time::Time;
 
-/// Those that a report names one by one.
-const IS_NAMED: &str = "verdict IN ('during_freeze', 'over_budget', 'out_of_window') OR cause = 'external' OR suspected OR expired_in_freeze";
+/// Those that a report names one by one, besides the violations.
+const ALSO_NAMED: &str = "cause = 'external' OR suspected OR expired_in_freeze";
+const IS_VIOLATION: &str = "verdict IN ('during_freeze', 'over_budget', 'out_of_window')";
+/// Each part reads one index. The `+` keeps SQLite from sorting all that a short text matches.
+const HAS_IN_A_NAME: &str = "+rowid IN (SELECT rowid FROM terminations WHERE nodeclaim LIKE ? ESCAPE '!'
+    UNION ALL SELECT rowid FROM terminations WHERE node LIKE ? ESCAPE '!'
+    UNION ALL SELECT rowid FROM terminations WHERE instance IS NOT NULL AND instance LIKE ? ESCAPE '!')";
 
 /// A termination's time and UID, by which the ledger orders them.
 pub type Place = (i64, String);
@@ -21,11 +28,14 @@ pub type Place = (i64, String);
 pub struct Filter {
     /// A UID, a NodeClaim's name or a Node's.
     pub name: Option<String>,
+    /// A part of a NodeClaim's or a Node's name or of an instance's ID, in any case.
+    pub part_of_name: Option<String>,
     pub nodepool: Option<String>,
     /// A pod or a workload that was hit.
     pub hit: Option<Subject>,
     pub cause: Option<Cause>,
     pub verdict: Option<Verdict>,
+    pub only_violations: bool,
     pub suspected: Option<bool>,
     pub since: Option<Time>,
     pub until: Option<Time>,
@@ -53,6 +63,11 @@ impl Filter {
         let by_name = "rowid IN (SELECT rowid FROM terminations WHERE uid = ? OR nodeclaim = ? OR node = ?)";
         let all = [
             self.name.as_deref().map(|name| (by_name, vec![text(name); 3])),
+            self.part_of_name.as_deref().map(|part| {
+                let plain = part.replace('!', "!!").replace('%', "!%").replace('_', "!_");
+                (HAS_IN_A_NAME, vec![text(&format!("%{plain}%")); 3])
+            }),
+            self.only_violations.then_some((IS_VIOLATION, Vec::new())),
             self.nodepool.as_deref().map(|pool| ("nodepool = ?", vec![text(pool)])),
             self.cause.map(|cause| ("cause = ?", vec![text(cause.into())])),
             self.verdict.map(|verdict| ("verdict = ?", vec![text(verdict.into())])),
@@ -62,6 +77,13 @@ impl Filter {
             hit,
         ];
         all.into_iter().flatten().collect()
+    }
+
+    /// What follows `WHERE`, and the values of its question marks.
+    fn clause(&self) -> (String, Vec<Value>) {
+        let (conditions, values): (Vec<_>, Vec<_>) =
+            self.conditions().into_iter().chain([("TRUE", Vec::new())]).unzip();
+        (conditions.join(" AND "), values.concat())
     }
 }
 
@@ -76,7 +98,9 @@ impl Store {
         // Kubernetes gives whole seconds, so what happened just after `since` may be dated just before it.
         let filter = &Filter { since: filter.since.map(|since| since.trunc_subsecs(0)), ..filter.clone() };
         self.select(
-            &format!("time_ms, uid, nodepool, cause, verdict, iif({IS_NAMED}, record, NULL)"),
+            &format!(
+                "time_ms, uid, nodepool, cause, verdict, iif({IS_VIOLATION} OR {ALSO_NAMED}, record, NULL)"
+            ),
             filter,
             |row| {
                 let record = row.get_ref(5)?.as_str_or_null()?.map(decode::<Termination>).transpose()?;
@@ -90,22 +114,52 @@ impl Store {
         )
     }
 
+    /// Counts all that the filter matches, whatever its limit, without reading a record.
+    pub fn tally(&self, filter: &Filter) -> Result<Vec<Tally>> {
+        let (conditions, values) = filter.clause();
+        let query = format!(
+            "SELECT min(time_ms), nodepool, cause, verdict, suspected, count(*) FROM terminations WHERE {conditions}
+                GROUP BY time_ms / {}, nodepool, cause, verdict, suspected",
+            Tally::STEP.num_milliseconds()
+        );
+        self.rows(&query, params_from_iter(values), |row| {
+            Ok(Tally {
+                first: time(row, 0)?,
+                nodepool: name(row, 1)?,
+                cause: parsed(row, 2)?,
+                verdict: parsed(row, 3)?,
+                suspected: row.get(4)?,
+                nodes: row.get(5)?,
+            })
+        })
+    }
+
+    /// The pods and workloads that were hit and that the term finds, up to `limit`.
+    pub fn find_hit(&self, term: &Term, limit: usize) -> Result<Vec<Subject>> {
+        let query =
+            "SELECT DISTINCT name FROM hits WHERE instr(name, ?) ORDER BY length(name), name LIMIT 200";
+        let mut found = Vec::new();
+        for name in self.rows(query, [&term.text], |row| name(row, 0))? {
+            let Some(subject) = term.sought(&name, term.namespace.as_deref()) else { continue };
+            // Only the record has the namespace.
+            let filter = Filter { hit: Some(subject.clone()), limit: 1, ..Filter::default() };
+            if found.len() < limit && !self.select("1", &filter, |_| Ok(()))?.is_empty() {
+                found.push(subject);
+            }
+        }
+        Ok(found)
+    }
+
     fn select<T>(
         &self,
         columns: &str,
         filter: &Filter,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let (conditions, values): (Vec<_>, Vec<_>) =
-            filter.conditions().into_iter().chain([("TRUE", Vec::new())]).unzip();
-        let conditions = conditions.join(" AND ");
+        let (conditions, values) = filter.clause();
         let query = format!(
             "SELECT {columns} FROM terminations WHERE {conditions} ORDER BY time_ms DESC, uid DESC LIMIT ?"
         );
-        self.rows(
-            &query,
-            params_from_iter(values.concat().into_iter().chain([(filter.limit as i64).into()])),
-            read,
-        )
+        self.rows(&query, params_from_iter(values.into_iter().chain([(filter.limit as i64).into()])), read)
     }
 }

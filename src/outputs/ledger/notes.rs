@@ -151,6 +151,13 @@ impl Store {
         })
     }
 
+    /// One pool's versions in order, from the one that was in force at `since`.
+    pub fn policies_of(&self, pool: &str, since: Time) -> Result<Vec<PolicyVersion>> {
+        let query = "SELECT version FROM policies WHERE nodepool = ?1
+            AND id >= (SELECT coalesce(max(id), 0) FROM policies WHERE nodepool = ?1 AND seen_ms < ?2) ORDER BY id";
+        self.rows(query, params![pool, since.timestamp_millis()], |row| decode(row.get_ref(0)?.as_str()?))
+    }
+
     pub fn costs(&self, span: Span) -> Result<Vec<Cost>> {
         let query = "SELECT nodepool, kind, instance_type, total(hours), iif(count(millicpus) = count(*), total(hours * millicpus) / 1e3, NULL)
             FROM (SELECT *, nodes * (min(to_ms, ?2) - max(from_ms, ?1)) / 3.6e6 AS hours FROM costs WHERE to_ms > ?1 AND from_ms < ?2)

@@ -26,6 +26,9 @@ const SECOND: &str = "
     DROP INDEX terminations_by_time;
     CREATE INDEX terminations_by_time ON terminations (time_ms, uid, nodepool, cause, verdict, suspected, expired_in_freeze);
 
+    ALTER TABLE terminations ADD COLUMN instance TEXT;
+    CREATE INDEX terminations_by_instance ON terminations (instance) WHERE instance IS NOT NULL;
+
     -- When a pod or a workload of this name was hit. It only says which records to look at.
     CREATE TABLE hits (name TEXT, time_ms INTEGER, PRIMARY KEY (name, time_ms)) STRICT, WITHOUT ROWID;
     INSERT OR IGNORE INTO hits SELECT pod.value ->> field.value, time_ms

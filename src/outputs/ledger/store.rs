@@ -140,7 +140,8 @@ impl Store {
 
 /// What has been counted stays, unless a correction or [`withdraw_if_false`] removes it first.
 fn insert(connection: &Connection, one: &Termination) -> Result<()> {
-    let statement = "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11
+    let statement =
+        "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12
         WHERE NOT EXISTS (SELECT 1 FROM terminations WHERE uid = ?1 AND counted)";
     connection.prepare_cached(statement)?.execute(params![
         one.uid.as_str(),
@@ -154,6 +155,7 @@ fn insert(connection: &Connection, one: &Termination) -> Result<()> {
         encode(one)?,
         one.suspected.is_some(),
         one.expired_in_freeze == Some(true),
+        one.instance.as_ref().map(|instance| instance.id.as_str()),
     ])?;
     for name in one.pods.iter().flatten().flat_map(|pod| [&pod.name, &pod.workload]) {
         let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO hits VALUES (?, ?)")?;

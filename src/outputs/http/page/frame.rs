@@ -1,13 +1,17 @@
 //! What surrounds every page, and the small pieces that they all use.
 
+use chrono_tz::Tz;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use super::zone;
 use crate::core::diagnoses::workload::Subject;
 use crate::core::judge::Verdict;
+use crate::core::lint::Rule;
 use crate::core::release;
 use crate::core::terminations::Termination;
-use crate::core::time::{Time, rough, stamp};
+use crate::core::time::Time;
 use crate::core::words::url_segment;
+use crate::outputs::http::query::Query;
 
 const STYLE: &str = include_str!("style.css");
 
@@ -16,6 +20,11 @@ pub struct Frame<'a> {
     pub root: &'a str,
     pub now: Option<Time>,
     pub recorded: bool,
+    /// The reader's choice. Without one, times are in UTC and each timetable is in its pool's own zone.
+    pub zone: Option<Tz>,
+    /// As it was typed, for the forms.
+    pub query: &'a Query,
+    pub refused_zone: Option<&'a str>,
 }
 
 impl Frame<'_> {
@@ -34,22 +43,36 @@ impl Frame<'_> {
                     header {
                         a.brand href=(self.root) { "karpenter-audit" }
                         nav { a href={ (self.root) "terminations" } { "Terminations" } a href={ (self.root) "rollout" } { "Rollout" } a href={ (self.root) "runbooks" } { "Runbooks" } a href={ (self.root) "metrics" } { "Metrics" } }
-                        form action={ (self.root) "why" } {
-                            input type="search" name="node" required placeholder="Node, or pod/NAME" aria-label="Node, NodeClaim, pod/NAME or deployment/NAME";
+                        form.search action={ (self.root) "why" } autocomplete="off" {
+                            input type="search" name="node" value=(self.query.node) required placeholder="Node, pool, pod or instance" aria-label="Part of the name of a node, NodePool, pod or workload, or an instance ID";
                             button { "Why?" }
                         }
+                        form.zone autocomplete="off" {
+                            (self.hidden_except(&[]))
+                            input name="zone" list="zones" value=[self.refused_zone.or(self.zone.map(Tz::name))] placeholder="Time zone: UTC" aria-label="Time zone";
+                            (zone::suggestions())
+                            button { "Set zone" }
+                        }
                     }
-                    main { (content) }
+                    main {
+                        @if let Some(typed) = self.refused_zone { (problem(&format!("{typed:?} is not a time zone. Give a name such as Europe/Berlin, or a city such as Tokyo"))) }
+                        (content)
+                    }
                     footer {
                         @if let Some(now) = self.now {
                             @if self.recorded { "A recording, stopped at " } @else { "As of " }
-                            (now.format("%a %-d %b %Y %H:%M:%S UTC")) " · "
+                            (self.time(now)) " · "
                         }
                         "karpenter-audit " (env!("CARGO_PKG_VERSION")) ", which knows Karpenter up to " (release::NEWEST) " · " a href={ (self.root) "api/v1/status" } { "JSON API" }
                     }
                 }
             }
         }
+    }
+
+    /// Carries those parameters through a form for which it has no field.
+    pub fn hidden_except(&self, fields: &[&str]) -> Markup {
+        html! { @for (name, value) in self.query.parameters() { @if !fields.contains(&&*name) { input type="hidden" name=(name) value=(value); } } }
     }
 
     pub fn pool_link(&self, name: &str) -> Markup {
@@ -75,16 +98,19 @@ impl Frame<'_> {
         format!("{}terminations?nodepool={}{verdict}", self.root, url_segment(pool))
     }
 
-    /// `5m ago` or `in 2h`, with the exact time on hover.
-    pub fn relative(&self, time: Time) -> Markup {
-        let now = self.now.unwrap_or(time);
-        let text = if time > now {
-            format!("in {}", rough(time - now))
-        } else {
-            format!("{} ago", rough(now - time))
-        };
-        html! { time datetime=(stamp(time)) title=(stamp(time)) { (text) } }
+    /// `alert` is a name without the `KarpenterAudit` that begins them all.
+    pub fn runbook_link(&self, alert: &str) -> Markup {
+        html! { a href={ (self.root) "runbooks#karpenteraudit" (alert.to_lowercase()) } { "Runbook" } }
     }
+
+    pub fn fix_link(&self, pool: &str, rule: Rule) -> Markup {
+        html! { a href={ (self.root) "nodepools/" (url_segment(pool)) "#fix-" (rule) } { "See the fix" } }
+    }
+}
+
+/// What is wrong with a value in a form.
+pub fn problem(text: &str) -> Markup {
+    html! { p.problem role="alert" { (text) "." } }
 }
 
 /// What is not known says so: it never looks like 0.
@@ -104,11 +130,6 @@ pub fn verdict(termination: &Termination) -> Markup {
         span.badge.(tone) { (verdict) }
         @if let Some(violation) = termination.suspected { " " span.badge.warning { "suspected " (violation) } }
     }
-}
-
-/// Our own sentences put what is to be copied in backticks.
-pub fn prose(text: &str) -> Markup {
-    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 pub fn commands(commands: &[String]) -> Markup {

@@ -1,77 +1,191 @@
 //! The status pages. They are rendered here in full, with no script and no outside asset.
 
+mod allowances;
+mod finding;
 mod frame;
+mod hours;
 mod node;
 mod overview;
+mod past_week;
 mod pool;
 mod rollout;
 mod runbooks;
+mod search;
 mod terminations;
+mod times;
 mod week;
 mod workload;
+mod zone;
 
+use std::collections::BTreeMap;
+
+use chrono_tz::Tz;
+use hyper::StatusCode;
+use hyper::http::request::Parts;
 use maud::{Markup, html};
 
 use self::frame::Frame;
-use super::query::Query;
+use self::zone::Choice;
+use super::history::Listed;
+use super::query::{Query, given};
+use super::reply::Reply;
 use super::{Failure, Site};
-use crate::core::rollout::Rollout;
+use crate::core::audit::{PoolView, Snapshot};
+use crate::core::diagnoses::workload::Subject;
+use crate::core::rollout::{Request, Rollout};
+use crate::core::search::{Match, Scope, Term};
 
 const POOLS_PER_PAGE: usize = 24;
 const RECENT: usize = 12;
 const TERMINATIONS_PER_PAGE: usize = 50;
 
-pub(super) async fn answer(site: &Site, root: &str, path: &[&str], query: &Query) -> Result<Markup, Failure> {
-    let snapshot = site.snapshot().await?;
-    let frame = Frame { root, now: Some(snapshot.at), recorded: site.recorded };
-    let latest = async |nodepool: &str| {
-        site.terminations(&Query { nodepool: nodepool.into(), ..Query::default() }, RECENT).await
-    };
-    Ok(match path {
-        [] => {
-            let concerns = site.concerns(&snapshot, site.last_day().await.and_then(|(_, gaps)| gaps));
-            let pools = query.pools(&snapshot, &concerns, POOLS_PER_PAGE).map_err(Failure::BadRequest)?;
-            // The ledger's trouble must not hide the rest.
-            let recent = latest("").await.ok();
-            frame.around(
-                "Status",
-                overview::render(&frame, &snapshot, &concerns, query, &pools, recent.as_ref()),
-            )
-        }
-        ["nodepools", name] => {
-            let view = snapshot.pool(name).ok_or_else(|| Failure::no("NodePool", name))?;
-            frame
-                .around(name, pool::page(&frame, view, &site.concerns(&snapshot, None), &latest(name).await?))
-        }
-        ["terminations"] => frame.around(
-            "Terminations",
-            terminations::page(&frame, query, &site.terminations(query, TERMINATIONS_PER_PAGE).await?),
-        ),
-        ["terminations", name] => {
-            let termination =
-                site.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?;
-            frame.around(&termination.nodeclaim, node::went(&frame, &snapshot, &termination))
-        }
-        ["runbooks"] => frame.around("Runbooks", runbooks::render()),
-        ["rollout"] => {
-            let forecast = query.rollout().map(|request| Rollout::of(&snapshot, request));
-            frame.around("Rollout", rollout::page(&frame, query, &forecast.map_err(Failure::BadRequest)?))
-        }
-        ["why"] => {
-            let is_kind = |text: &str| text.chars().all(|one| one.is_ascii_alphanumeric() || one == '.');
-            let typed = query.node.trim();
-            let (kind, name) = typed.split_once('/').filter(|(kind, _)| is_kind(kind)).unwrap_or(("", typed));
-            let answer = match query.subject(kind, name) {
-                Some(subject) => workload::page(&frame, &site.why_workload(subject).await?),
-                None => node::why(&frame, &snapshot, &site.why(name).await?),
-            };
-            frame.around(&query.node, answer)
-        }
-        _ => return Err(Failure::NotFound("There is no such page.".into())),
-    })
+struct Page {
+    status: StatusCode,
+    title: String,
+    content: Markup,
 }
 
-pub(super) fn failure(root: &str, failure: &Failure) -> Markup {
-    let title = failure.status().canonical_reason().unwrap_or_default();
-    Frame { root, now: None, recorded: false }.around(title, html! { h1 { (title) } p { (failure) } })
+impl Page {
+    fn new(title: &str, content: Markup) -> Self {
+        Self { status: StatusCode::OK, title: title.into(), content }
+    }
+
+    /// For a page that keeps its form, and says there what is wrong with a value.
+    fn refused_if(self, is_refused: bool) -> Self {
+        if is_refused { Self { status: StatusCode::BAD_REQUEST, ..self } } else { self }
+    }
+
+    fn of_failure(failure: &Failure) -> Self {
+        let title = failure.status().canonical_reason().unwrap_or_default();
+        Self { status: failure.status(), ..Self::new(title, html! { h1 { (title) } p { (failure) } }) }
+    }
+}
+
+pub(super) async fn answer(site: &Site, request: &Parts, root: &str, path: &[&str]) -> Reply {
+    let parameters: BTreeMap<String, String> =
+        serde_urlencoded::from_str(request.uri.query().unwrap_or_default()).unwrap_or_default();
+    let query = Query::of_known(&parameters);
+    let choice = Choice::of(&request.headers, parameters.get("zone").map(String::as_str));
+    let snapshot = site.snapshot().await;
+    let frame = Frame {
+        root,
+        now: snapshot.as_ref().ok().map(|snapshot| snapshot.at),
+        recorded: site.recorded,
+        zone: choice.zone,
+        query: &query,
+        refused_zone: choice.refused.as_deref(),
+    };
+    let page = match snapshot {
+        Ok(snapshot) => Pages { site, frame: &frame, snapshot: &snapshot }.at(path).await,
+        Err(failure) => Err(failure),
+    };
+    let page = page.unwrap_or_else(|failure| Page::of_failure(&failure));
+    Reply { cookie: choice.cookie, ..Reply::html(page.status, frame.around(&page.title, page.content)) }
+}
+
+/// Gathers what each page shows.
+struct Pages<'a> {
+    site: &'a Site,
+    frame: &'a Frame<'a>,
+    snapshot: &'a Snapshot,
+}
+
+impl Pages<'_> {
+    async fn at(&self, path: &[&str]) -> Result<Page, Failure> {
+        let Self { site, frame, snapshot } = *self;
+        let query = frame.query.in_zone(frame.zone.unwrap_or(Tz::UTC));
+        Ok(match path {
+            [] => self.overview().await?,
+            ["nodepools", name] => match snapshot.pool(&name.to_lowercase()) {
+                Some(view) => self.pool(view).await,
+                None => self.not_found(name, Scope::NodePools).await?,
+            },
+            ["terminations"] => {
+                let listed = match site.terminations(&query, TERMINATIONS_PER_PAGE).await {
+                    Err(Failure::BadRequest(problem)) => Err(problem),
+                    other => Ok(other?),
+                };
+                Page::new("Terminations", terminations::page(frame, snapshot, &listed))
+                    .refused_if(listed.is_err())
+            }
+            ["terminations", name] => match site.termination(name).await? {
+                Some(one) => Page::new(&one.nodeclaim, node::went(frame, snapshot, &one)),
+                None => self.not_found(name, Scope::Nodes).await?,
+            },
+            ["runbooks"] => Page::new("Runbooks", runbooks::render()),
+            ["rollout"] => {
+                let forecast = query
+                    .rollout()
+                    .map(|request| Rollout::of(snapshot, Request { zone: frame.zone, ..request }));
+                Page::new("Rollout", rollout::page(frame, &forecast)).refused_if(forecast.is_err())
+            }
+            ["why"] => self.why(query.node.trim(), given(&query.namespace)).await?,
+            _ => return Err(Failure::NotFound("There is no such page.".into())),
+        })
+    }
+
+    /// `None` if the ledger does not answer, which must not hide the rest of a page.
+    async fn latest(&self, nodepool: &str) -> Option<Listed> {
+        self.site.terminations(&Query { nodepool: nodepool.into(), ..Query::default() }, RECENT).await.ok()
+    }
+
+    async fn overview(&self) -> Result<Page, Failure> {
+        let concerns = self.site.concerns(self.snapshot, self.site.last_day().await.as_ref());
+        let pools = self.frame.query.pools(self.snapshot, &concerns, POOLS_PER_PAGE);
+        let content =
+            overview::render(self.frame, self.snapshot, &concerns, &pools, self.latest("").await.as_ref());
+        Ok(Page::new("Status", content).refused_if(pools.is_err()))
+    }
+
+    async fn pool(&self, view: &PoolView) -> Page {
+        let concerns = self.site.concerns(self.snapshot, self.site.last_day().await.as_ref());
+        let (past, recent) = (self.site.past_week(view).await, self.latest(&view.name).await);
+        Page::new(&view.name, pool::page(self.frame, view, &concerns, past.as_ref(), recent.as_ref()))
+    }
+
+    async fn why(&self, typed: &str, namespace: Option<&str>) -> Result<Page, Failure> {
+        let term = Term::parse(typed, namespace);
+        let by_whole_name = match term.subject() {
+            Some(subject) => Some(self.workload(subject).await),
+            None if term.seeks_nodes() => Some(self.node(&term.text).await),
+            None => None,
+        };
+        if let Some(found) = by_whole_name.filter(|found| !matches!(found, Err(Failure::NotFound(_)))) {
+            return found;
+        }
+        let matches = self.site.search(&term).await?;
+        match matches.meant(&term) {
+            Some(Match::Node(node)) => self.node(&node.nodeclaim).await,
+            Some(Match::Workload(subject)) => self.workload(subject.clone()).await,
+            Some(Match::NodePool(name)) if let Some(view) = self.snapshot.pool(name) => {
+                Ok(self.pool(view).await)
+            }
+            _ => {
+                let status =
+                    if matches.all().next().is_some() { StatusCode::OK } else { StatusCode::NOT_FOUND };
+                Ok(Page {
+                    status,
+                    ..Page::new(typed, search::page(self.frame, self.snapshot, typed, &term, &matches))
+                })
+            }
+        }
+    }
+
+    async fn node(&self, name: &str) -> Result<Page, Failure> {
+        Ok(Page::new(name, node::why(self.frame, self.snapshot, &self.site.why(name).await?)))
+    }
+
+    async fn workload(&self, subject: Subject) -> Result<Page, Failure> {
+        Ok(Page::new(
+            &subject.to_string(),
+            workload::page(self.frame, &self.site.why_workload(subject).await?),
+        ))
+    }
+
+    /// For an address with a name that is not known. It offers the names that are like it.
+    async fn not_found(&self, name: &str, scope: Scope) -> Result<Page, Failure> {
+        let term = Term { scope, ..Term::parse(name, None) };
+        let content = search::page(self.frame, self.snapshot, name, &term, &self.site.search(&term).await?);
+        Ok(Page { status: StatusCode::NOT_FOUND, ..Page::new(name, content) })
+    }
 }

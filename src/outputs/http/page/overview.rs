@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::frame::{Frame, known, prose};
+use super::frame::{self, Frame, known};
 use super::{POOLS_PER_PAGE, pool, terminations};
 use crate::core::audit::attention::{Concern, Urgency};
 use crate::core::audit::{PoolView, Snapshot};
 use crate::core::words::count;
 use crate::outputs::http::history::Listed;
-use crate::outputs::http::query::{Paged, Query};
+use crate::outputs::http::query::Paged;
 
 /// More than these are folded away.
 const CONCERNS_SHOWN: usize = 10;
@@ -18,8 +18,7 @@ pub fn render(
     frame: &Frame,
     snapshot: &Snapshot,
     concerns: &[Concern],
-    query: &Query,
-    pools: &Paged<&PoolView>,
+    pools: &Result<Paged<&PoolView>, String>,
     recent: Option<&Listed>,
 ) -> Markup {
     let (urgent, minor) =
@@ -41,22 +40,27 @@ pub fn render(
         }
         (concern_list(frame, shown))
         @if !folded.is_empty() { details { summary { (folded.len()) " more" } (concern_list(frame, folded)) } }
-        @if !minor.is_empty() { details { summary { (minor.len()) " worth knowing" } (concern_list(frame, minor)) } }
+        @if !minor.is_empty() { details { summary { (count(minor.len(), "note")) ", which need no action now" } (concern_list(frame, minor)) } }
 
         h2 #pools { "NodePools" }
-        @if snapshot.pools.len() > POOLS_PER_PAGE { (finder(frame, snapshot, concerns, query)) }
-        @if pools.items.is_empty() { p.quiet { @if pools_known { "None." } @else { "They cannot be read just now." } } }
-        .cards.flowing { @for view in &pools.items { (pool::card(frame, view, concerns)) } }
-        @if let Some(next) = &pools.next { p { a href={ (query.at_cursor(next)) "#pools" } { "More pools →" } } }
-
-        h2 { "Recent terminations" }
-        @match recent {
-            Some(recent) => (terminations::recent(frame, recent, "")),
-            None => p.unknown { "The history cannot be read just now." },
+        @let is_filtered = !frame.query.parameters().is_empty();
+        @if snapshot.pools.len() > POOLS_PER_PAGE || is_filtered { (finder(frame, snapshot, concerns)) }
+        @match pools {
+            Err(problem) => (frame::problem(problem)),
+            Ok(pools) => {
+                @if pools.items.is_empty() {
+                    p.quiet { @if !pools_known { "The NodePools cannot be read just now." } @else if is_filtered { "No NodePool matches this filter." } @else { "The cluster has no NodePool." } }
+                }
+                .cards.flowing { @for view in &pools.items { (pool::card(frame, view, concerns)) } }
+                @if let Some(next) = &pools.next { p { a href={ (frame.query.at_cursor(next)) "#pools" } { "More pools →" } } }
+            }
         }
 
+        h2 { "Recent terminations" }
+        (terminations::recent(frame, recent, ""))
+
         h2 { "Sources" }
-        (sources(snapshot))
+        (sources(frame, snapshot))
     }
 }
 
@@ -69,13 +73,15 @@ pub fn concern_list<'a>(frame: &Frame, concerns: impl IntoIterator<Item = &'a Co
                     b { @if let Some(pool) = &concern.nodepool { (frame.pool_link(pool)) } @else { "exporter" } }
                     span {
                         @if concern.mended_at.is_some() { span.badge.good { "mended" } " " }
-                        (prose(&concern.summary))
-                        @if concern.kind == "gap" { " " a href={ (frame.root) "terminations?since=24h" } { "See that day" } }
-                        @if let Some((pool, verdict)) = concern.nodepool.as_ref().zip(concern.verdict) {
-                            " " a href=(frame.terminations_url(pool, Some(verdict))) { "See which" }
-                        }
-                        @if let Some(pool) = concern.nodepool.as_ref().filter(|_| concern.kind == "suspicion") {
-                            " " a href={ (frame.terminations_url(pool, None)) "&suspected=true" } { "See which" }
+                        (frame.prose(&concern.summary))
+                        span.links {
+                            @if concern.kind == "gap" { a href={ (frame.root) "terminations?since=24h" } { "See that day" } }
+                            @if let Some(pool) = &concern.nodepool {
+                                @if concern.verdict.is_some() { a href={ (frame.terminations_url(pool, concern.verdict)) "&since=24h" } { "See which" } }
+                                @if concern.kind == "suspicion" { a href={ (frame.terminations_url(pool, None)) "&suspected=true&since=24h" } { "See which" } }
+                                @if let Some(rule) = concern.rule { (frame.fix_link(pool, rule)) }
+                            }
+                            @if let Some(alert) = concern.alert() { (frame.runbook_link(alert)) }
                         }
                     }
                 }
@@ -84,17 +90,19 @@ pub fn concern_list<'a>(frame: &Frame, concerns: impl IntoIterator<Item = &'a Co
     }
 }
 
-fn finder(frame: &Frame, snapshot: &Snapshot, concerns: &[Concern], query: &Query) -> Markup {
+fn finder(frame: &Frame, snapshot: &Snapshot, concerns: &[Concern]) -> Markup {
+    let query = frame.query;
     let worst = concerns
         .iter()
         .filter_map(|concern| Some((concern.nodepool.as_ref()?, concern.severity)))
         .into_grouping_map()
         .min();
     html! {
-        form.filters action={ (frame.root) "#pools" } {
+        form.filters action={ (frame.root) "#pools" } autocomplete="off" {
             input type="search" name="q" value=(query.q) placeholder="Part of a name" aria-label="Part of a pool's name";
-            label { input type="checkbox" name="attention" value="true" checked[query.attention == "true"]; " needs attention" }
+            label.check { input type="checkbox" name="attention" value="true" checked[query.attention == "true"]; "Needs attention" }
             button { "Filter" }
+            @if !query.parameters().is_empty() { a href={ (frame.root) "#pools" } { "Show all" } }
         }
         details {
             summary { "All " (snapshot.pools.len()) " pools" }
@@ -103,28 +111,28 @@ fn finder(frame: &Frame, snapshot: &Snapshot, concerns: &[Concern], query: &Quer
     }
 }
 
-fn sources(snapshot: &Snapshot) -> Markup {
+fn sources(frame: &Frame, snapshot: &Snapshot) -> Markup {
     html! {
-        .panel { table { tbody {
+        .panel { table.sources { tbody {
             @for source in &snapshot.sources {
                 tr {
                     th { (source.source) }
                     td { @if source.up { span.badge.good { "up" } } @else { span.badge.warning { "down" } } }
                     td.wide {
-                        @if let Some(error) = &source.error { (prose(error)) }
+                        @if let Some(error) = &source.error { (frame.prose(error)) }
                         @else if let Some(karpenter) = snapshot.karpenter.as_ref().filter(|_| source.source == "karpenter") {
                             @match karpenter.repair_enabled {
-                                Some(true) => "The leader. Node repair is on.",
-                                Some(false) => "The leader. Node repair is off.",
-                                None if karpenter.leader => "The leader. It has yet to show whether node repair is on.",
-                                None => "A standby, which has no gauge to compare.",
+                                Some(true) => "The pod that is scraped is the leader. Node repair is on.",
+                                Some(false) => "The pod that is scraped is the leader. Node repair is off.",
+                                None if karpenter.leader => "The pod that is scraped is the leader. Its metrics do not yet show whether node repair is on.",
+                                None => "The pod that is scraped is not the leader, so it has no gauge to compare.",
                             }
                         }
                     }
                 }
             }
             @if snapshot.sources.iter().all(|source| source.source != "karpenter") {
-                tr { th { "karpenter" } td { span.badge { "not used" } } td.wide { "Its gauge is not compared." } }
+                tr { th { "karpenter" } td { span.badge { "not used" } } td.wide { "Karpenter's metrics are not scraped, so its gauge is not compared with the budgets." } }
             }
         } } }
     }

@@ -1,21 +1,20 @@
 //! One pool: as a card on the status page, and as a page of its own.
 
+use chrono_tz::Tz;
 use maud::{Markup, html};
 
-use super::frame::{self, Frame, known, prose};
-use super::{overview, rollout, terminations, week};
+use super::frame::{self, Frame, known};
+use super::{allowances, finding, hours, overview, past_week, rollout, terminations, week};
+use crate::core::audit::PoolView;
 use crate::core::audit::attention::{Concern, Urgency};
-use crate::core::audit::{PoolView, ReasonView};
-use crate::core::budget::{Allowed, Draft, describe};
+use crate::core::budget::describe;
+use crate::core::coverage::Coverage;
 use crate::core::diagnoses::repair::Stage;
-use crate::core::gauge::MismatchKind;
-use crate::core::lint::{Finding, Severity};
+use crate::core::lint::Severity;
+use crate::core::past_week::PastWeek;
 use crate::core::rollout::NamedNode;
-use crate::core::words::{capitalized, count};
+use crate::core::words::{capitalized, count, url_segment};
 use crate::outputs::http::history::Listed;
-
-/// Karpenter 1.0 subtracts from this as from any other allowance.
-const NEARLY_UNLIMITED: i64 = i32::MAX as i64 - 1_000_000;
 
 fn own<'a>(view: &PoolView, concerns: &'a [Concern]) -> impl Iterator<Item = &'a Concern> {
     concerns.iter().filter(|concern| concern.nodepool.as_ref() == Some(&view.name))
@@ -27,27 +26,35 @@ pub fn card(frame: &Frame, view: &PoolView, concerns: &[Concern]) -> Markup {
     html! {
         article.panel {
             h3 { (frame.pool_link(&view.name)) (size(view)) @if let Some(worst) = worst { span.badge.(worst) { (worst) } } }
-            (allowances(frame, view))
+            (allowances::table(frame, view))
             (weeks(frame, view))
+            p.hours { a href={ (frame.root) "nodepools/" (url_segment(&view.name)) "#past" } { "See what went in the past week" } }
             (diagnoses(frame, view))
             @for finding in view.findings.iter().filter(|finding| finding.severity > Severity::Note) {
-                details.diagnosis { summary { (finding_title(finding)) } (finding_body(finding)) }
+                details.diagnosis { summary { (finding::title(frame, finding)) } (finding::body(frame, &view.name, finding)) }
             }
         }
     }
 }
 
-pub fn page(frame: &Frame, view: &PoolView, concerns: &[Concern], recent: &Listed) -> Markup {
+pub fn page(
+    frame: &Frame,
+    view: &PoolView,
+    concerns: &[Concern],
+    past: Option<&(Vec<PastWeek>, Coverage)>,
+    recent: Option<&Listed>,
+) -> Markup {
     let spec = view.spec.as_deref();
     html! {
-        h1 { (view.name) " " (size(view)) }
+        h1 { span.word { (view.name) } " " (size(view)) }
         (overview::concern_list(frame, own(view, concerns).filter(|concern| concern.severity < Urgency::Info)))
-        .cards {
-            article.panel { h3 { "Now and this week" } (allowances(frame, view)) (weeks(frame, view)) (diagnoses(frame, view)) }
+        .cards.flowing {
+            article.panel { h3 { "Now and the coming week" } (allowances::table(frame, view)) (weeks(frame, view)) (diagnoses(frame, view)) }
+            @if let Some((weeks, coverage)) = past { (past_week::panel(frame, &view.name, weeks, coverage, zone(frame, view))) }
             article.panel {
                 h3 { "Budgets" }
                 @let written = spec.and_then(|spec| spec.disruption()["budgets"].as_array());
-                @if spec.is_none() { p { (known(None::<u8>)) } } @else if written.is_none_or(Vec::is_empty) { p { "None, so nothing is limited." } }
+                @if spec.is_none() { p { (known(None::<u8>)) } } @else if written.is_none_or(Vec::is_empty) { p { "The pool has no budgets, so nothing is limited." } }
                 ol.budgets start="0" {
                     @for (index, budget) in written.into_iter().flatten().enumerate() {
                         li {
@@ -56,7 +63,7 @@ pub fn page(frame: &Frame, view: &PoolView, concerns: &[Concern], recent: &Liste
                         }
                     }
                 }
-                @for finding in view.findings.iter() { .diagnosis { p { (finding_title(finding)) } (finding_body(finding)) } }
+                @for finding in view.findings.iter() { .diagnosis id={ "fix-" (finding.rule) } { p { (finding::title(frame, finding)) } (finding::body(frame, &view.name, finding)) } }
             }
         }
         h2 { "Recent terminations" }
@@ -68,49 +75,16 @@ fn size(view: &PoolView) -> Markup {
     html! { small { @match view.size { Some(size) => (count(size, "node")), None => { "size " (known(None::<u8>)) } } } }
 }
 
-fn allowances(frame: &Frame, view: &PoolView) -> Markup {
-    let Some(spec) = &view.spec else {
-        return html! { p.quiet { "This NodePool is deleted, or cannot be read just now." } };
-    };
-    html! {
-        table.allowances {
-            thead { tr { th { "Reason" } th { "Allowed" } th { "Left" } th { "Karpenter says" } th { "Changes" } } }
-            tbody {
-                @for (&reason, seen) in &view.reasons {
-                    tr.quiet[spec.rules_out(reason).is_some()] title=[spec.rules_out(reason)] {
-                        th { (reason) }
-                        td { (known(seen.expected.map(allowed))) }
-                        td { (known(seen.remaining)) }
-                        td { (reported(seen)) }
-                        td { @match seen.next_change { Some(at) => (frame.relative(at)), None => span.quiet { @if spec.policy.budgets.is_ok() { "never" } @else { (known(None::<u8>)) } } } }
-                    }
-                }
-            }
-        }
-    }
-}
-
-fn allowed(allowed: Allowed) -> Markup {
-    html! { @match allowed.nodes() { None => b.unlimited { "unlimited" }, Some(0) => b.frozen { "0" }, Some(nodes) => b { (nodes) } } }
-}
-
-fn reported(seen: &ReasonView) -> Markup {
-    html! {
-        @match (seen.reported, seen.mismatch.flatten()) {
-            (None, Some(MismatchKind::Absent)) => span.unknown title="Karpenter writes a reason only while it has candidates" { "absent" },
-            (value, kind) => {
-                (known(value.map(|value| if value > NEARLY_UNLIMITED { "unlimited".into() } else { value.to_string() })))
-                @if let Some(kind) = kind { " " span.badge.warning[kind == MismatchKind::Wrong] { (kind) } }
-            }
-        }
-    }
+fn zone(frame: &Frame, view: &PoolView) -> Tz {
+    frame.zone.or(view.spec.as_ref().map(|spec| spec.zone())).unwrap_or(Tz::UTC)
 }
 
 fn weeks(frame: &Frame, view: &PoolView) -> Markup {
     html! {
         @if let Some((spec, now)) = view.spec.as_ref().zip(frame.now) {
             @if let Err(why) = &spec.policy.budgets { p.diagnosis { b { "Not judged" } (capitalized(&why.to_string())) "." } }
-            @for one in view.weeks(now) { (week::picture(&one, spec.zone())) }
+            @let zone = zone(frame, view);
+            @for one in view.weeks(now, Some(zone)) { (week::picture(&one, zone, hours::sentences(frame, spec, one.reasons[0], now, zone))) }
         }
     }
 }
@@ -121,9 +95,9 @@ fn diagnoses(frame: &Frame, view: &PoolView) -> Markup {
     html! {
         @if let Some((repair, summary)) = view.repair.as_ref().and_then(|repair| Some((repair, repair.summary()?))) {
             .diagnosis {
-                p { b { "Health" } (summary) @if let Some(held) = repair.held_summary(now) { " " (held) } }
+                p { b { "Health" } (frame.prose(&summary)) @if let Some(held) = repair.held_summary(now) { " " (frame.prose(&held)) } }
                 ul {
-                    @for one in &repair.first { li { (frame.node_link(one.nodeclaim.as_ref().unwrap_or(&one.node))) " " span.quiet { (one.condition) ", " @if one.stage == Stage::Waiting { "due " (frame.relative(one.due)) } @else { (one.stage) } br; span.name { (one.node) } } } }
+                    @for one in &repair.first { li { (frame.node_link(one.nodeclaim.as_ref().unwrap_or(&one.node))) " " span.quiet { (one.condition) ", " @if one.stage == Stage::Waiting { "due for repair at " (frame.time_and_distance(one.due)) } @else { (one.stage) } br; span.name { (one.node) } } } }
                     (more(repair.first.len(), repair.unhealthy))
                 }
                 (frame::commands(&repair.commands))
@@ -138,32 +112,21 @@ fn diagnoses(frame: &Frame, view: &PoolView) -> Markup {
                 }
             }
         }
-        @if let Some(summary) = view.drift.as_ref().and_then(|drift| drift.summary(now)) { .diagnosis { p { b { "Drift" } (summary) " " a href={ (frame.root) "rollout" } { "When will it end?" } } } }
+        @if let Some(summary) = view.drift.as_ref().and_then(|drift| drift.summary(now)) { .diagnosis { p { b { "Drift" } (frame.prose(&summary)) " " a href={ (frame.root) "rollout" } { "When will it end?" } } } }
         @if let Some(held) = &view.held {
-            @for stall in &held.stalls { .diagnosis { p { b { "Stalled" } (stall.summary) } } }
+            @for stall in &held.stalls { .diagnosis { p { b { "Stalled" } (frame.prose(&stall.summary)) } } }
             (rollout::nodes(frame, &NamedNode::all(view), held.nodes.len()))
         }
-        @if let Some(found) = &view.replacement_loop { .diagnosis { p { b { "Loop" } (found.summary) } } }
+        @if let Some(found) = &view.replacement_loop { .diagnosis { p { b { "Loop" } (frame.prose(&found.summary)) } } }
         @if let Some((expiring, summary)) = view.expiring.as_ref().and_then(|expiring| Some((expiring, expiring.summary(now)?))) {
             details.diagnosis {
-                summary { b { "Expiry" } (summary) }
+                summary { b { "Expiry" } (frame.prose(&summary)) }
                 ul {
-                    @for one in &expiring.first { li { (frame.node_link(&one.node)) " " span.quiet { (frame.relative(one.at)) } } }
+                    @for one in &expiring.first { li { (frame.node_link(&one.node)) " " span.quiet { (frame.time_and_distance(one.at)) } } }
                     (more(expiring.first.len(), expiring.nodes))
                 }
             }
         }
-        @if let Some(summary) = view.churn.summary() { .diagnosis { p { b { "Churn" } (prose(&summary)) } } }
-    }
-}
-
-fn finding_title(finding: &Finding) -> Markup {
-    html! { b { "Lint " (finding.severity) } (prose(&capitalized(&finding.title))) ". " span.badge { (finding.rule) } }
-}
-
-fn finding_body(finding: &Finding) -> Markup {
-    html! {
-        p { (prose(&finding.effect)) " " (prose(&finding.whole_advice())) }
-        @if let Some(fix) = &finding.fix { pre { "budgets:\n  " (Draft::yaml(fix).join("\n  ")) } }
+        @if let Some(summary) = view.churn.summary() { .diagnosis { p { b { "Churn" } (frame.prose(&summary)) } } }
     }
 }

@@ -2,31 +2,36 @@
 
 use maud::{Markup, html};
 
-use super::frame::{Frame, prose};
+use super::frame::{self, Frame};
 use crate::core::rollout::{NamedNode, Rollout};
-use crate::outputs::http::query::Query;
 
-pub fn page(frame: &Frame, query: &Query, rollout: &Rollout) -> Markup {
+pub fn page(frame: &Frame, rollout: &Result<Rollout, String>) -> Markup {
     html! {
         h1 { "Rollout" }
-        p.lead { (rollout.headline()) }
-        @if let Some(caveat) = rollout.caveat() { p.quiet { (prose(caveat)) } }
-        form.filters {
-            input name="deadline" value=(query.deadline) placeholder="Deadline, such as 14d" aria-label="Deadline";
-            input name="replace_time" value=(query.replace_time) placeholder="One replacement, such as 5m" aria-label="How long a replacement takes";
+        form.filters autocomplete="off" {
+            label { "Deadline" input name="deadline" value=(frame.query.deadline) placeholder="14d, or a date"; }
+            label { "Time to replace a node" input name="replace_time" value=(frame.query.replace_time) placeholder="5m"; }
             button { "Forecast" }
         }
+        @match rollout { Ok(rollout) => (forecast(frame, rollout)), Err(problem) => (frame::problem(problem)) }
+    }
+}
+
+fn forecast(frame: &Frame, rollout: &Rollout) -> Markup {
+    html! {
+        p.lead { (frame.prose(&rollout.headline())) }
+        @if let Some(caveat) = rollout.caveat() { p.quiet { (frame.prose(caveat)) } }
         @if !rollout.blockers.is_empty() {
             h2 { "Blockers" }
             .panel { table.blockers {
                 thead { tr { th { "Nodes" } th { "Namespace" } th { "Name" } th { "Kind" } th { "Clears" } } }
                 tbody { @for one in &rollout.blockers {
                     tr {
-                        td { (one.nodes) }
-                        td { (one.namespace.as_deref().unwrap_or_default()) }
+                        td data-label="Nodes" { (one.nodes) }
+                        td data-label="Namespace" { (one.namespace.as_deref().unwrap_or_default()) }
                         td { @match &one.namespace { Some(namespace) => (frame.workload_link(namespace, &one.name)), None => @for pool in &one.nodepools { (frame.pool_link(pool)) } } }
-                        td { (one.kind) }
-                        td { (one.clears_in_words()) }
+                        td data-label="Kind" { (one.kind) }
+                        td data-label="Clears" { (frame.prose(&one.clears_in_words())) }
                     }
                 } }
             } }
@@ -35,10 +40,10 @@ pub fn page(frame: &Frame, query: &Query, rollout: &Rollout) -> Markup {
         .cards.flowing { @for pool in rollout.under_way() {
             article.panel {
                 h3 { (frame.pool_link(&pool.name)) small { (pool.counts()) } @if pool.meets_deadline == Some(false) { span.badge.warning { "will miss" } } }
-                p { (pool.summary) }
+                p { (frame.prose(&pool.summary)) }
                 @if let Some(time) = pool.replace_time { p.quiet { (time.describe()) } }
                 @if !pool.suggestions.is_empty() {
-                    .diagnosis { p { (pool.suggestions_heading()) } ul { @for one in &pool.suggestions { li { (one.summary) } } } }
+                    .diagnosis { p { (pool.suggestions_heading()) } ul { @for one in &pool.suggestions { li { (frame.prose(&one.summary)) } } } }
                 }
                 (nodes(frame, &pool.nodes, pool.drifted.unwrap_or_default()))
             }
@@ -58,8 +63,8 @@ pub fn nodes(frame: &Frame, named: &[NamedNode], total: usize) -> Markup {
                             (frame.node_link(&one.nodeclaim)) " "
                             span.quiet {
                                 @match (one.deleted_at, one.drifted_since) {
-                                    (Some(since), _) => { "deleted " (frame.relative(since)) },
-                                    (None, Some(since)) if one.state == "waiting" => { "drifted " (frame.relative(since)) },
+                                    (Some(since), _) => { "deleted at " (frame.time_and_distance(since)) },
+                                    (None, Some(since)) if one.state == "waiting" => { "drifted at " (frame.time_and_distance(since)) },
                                     _ => (one.state),
                                 }
                                 @if !one.held_by.is_empty() { ", held by " (one.held_by.join(", ")) }

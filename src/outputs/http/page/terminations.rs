@@ -4,61 +4,118 @@ use maud::{Markup, html};
 use strum::VariantArray;
 
 use super::frame::{self, Frame};
+use crate::core::audit::Snapshot;
 use crate::core::coverage::Coverage;
 use crate::core::judge::Verdict;
 use crate::core::terminations::Cause;
 use crate::core::words::{count, url_segment};
 use crate::outputs::http::history::Listed;
-use crate::outputs::http::query::Query;
+use crate::outputs::http::query::{ANY_VIOLATION, Query};
+use crate::outputs::ledger::Filter;
 
-pub fn recent(frame: &Frame, recent: &Listed, pool: &str) -> Markup {
+const PERIODS: [(&str, &str); 5] = [
+    ("1h", "Last hour"),
+    ("24h", "Last day"),
+    ("7d", "Last 7 days"),
+    ("30d", "Last 30 days"),
+    ("", "All on record"),
+];
+
+pub fn recent(frame: &Frame, recent: Option<&Listed>, pool: &str) -> Markup {
     html! {
-        (table(frame, recent))
-        @if recent.page.next.is_some() { p { a href=(frame.terminations_url(pool, None)) { "All terminations →" } } }
+        @match recent {
+            Some(recent) => {
+                (table(frame, recent, "No termination was seen in the time that was observed."))
+                p { a href=(frame.terminations_url(pool, None)) { "All terminations →" } }
+            }
+            None => p.unknown { "The history cannot be read just now." },
+        }
     }
 }
 
-pub fn page(frame: &Frame, query: &Query, listed: &Listed) -> Markup {
-    fn choice<T: VariantArray + ToString>(name: &str, chosen: &str) -> Markup {
-        html! {
-            select name=(name) aria-label=(name) {
-                option value="" { "any " (name) }
-                @for value in T::VARIANTS.iter().map(ToString::to_string) { option selected[value == chosen] { (value) } }
+pub fn page(frame: &Frame, snapshot: &Snapshot, listed: &Result<Listed, String>) -> Markup {
+    html! {
+        h1 { "Terminations" }
+        (form(frame, snapshot))
+        @match listed {
+            Err(problem) => (frame::problem(problem)),
+            Ok(listed) if listed.nodepool_known == Some(false) => {
+                (frame::problem(&format!("No NodePool named {:?} is known, and no termination is on record under that name. Check the name", frame.query.nodepool)))
+                p.links { @for pool in snapshot.pools.iter().filter(|pool| pool.name.contains(&frame.query.nodepool)).take(20) {
+                    a href=(Query { nodepool: pool.name.to_string(), ..frame.query.clone() }.link()) { (pool.name) }
+                } }
+            }
+            Ok(listed) => {
+                p.lead #filter { (statement(frame, &listed.filter)) }
+                (table(frame, listed, "No termination that was seen matches this filter."))
+                @if let Some(next) = &listed.page.next { p { a href=(frame.query.at_cursor(next)) { "Older →" } } }
             }
         }
     }
+}
+
+fn form(frame: &Frame, snapshot: &Snapshot) -> Markup {
+    let query = frame.query;
+    let options = |values: Vec<String>, chosen: &str| html! { @for value in values { option selected[value == chosen.trim()] { (value) } } };
     html! {
-        h1 { "Terminations" }
-        form.filters {
-            input type="search" name="nodepool" value=(query.nodepool) placeholder="NodePool" aria-label="NodePool";
-            (choice::<Cause>("cause", &query.cause))
-            (choice::<Verdict>("verdict", &query.verdict))
-            label { input type="checkbox" name="suspected" value="true" checked[query.suspected == "true"]; " suspected" }
-            input type="text" name="since" value=(query.since) size="12" placeholder="Since: 24h" aria-label="Since: a date, a time, or a length such as 24h";
-            input type="text" name="until" value=(query.until) size="12" placeholder="Until: now" aria-label="Until: a date, a time, or a length such as 24h";
+        // With `autocomplete`, a browser would put the choices of a later page back into the form after Back.
+        form.filters autocomplete="off" {
+            label { "NodePool" input name="nodepool" list="pool-names" value=(query.nodepool) size="14" placeholder="any"; }
+            datalist #pool-names { @for pool in &snapshot.pools { option value=(pool.name) {} } }
+            label { "Cause" select name="cause" { option value="" { "any" } (options(Cause::VARIANTS.iter().map(Cause::to_string).collect(), &query.cause)) } }
+            label { "Verdict" select name="verdict" {
+                option value="" { "any" }
+                option value=(ANY_VIOLATION) selected[query.verdict.trim() == ANY_VIOLATION] { "any violation" }
+                (options(Verdict::VARIANTS.iter().map(Verdict::to_string).collect(), &query.verdict))
+            } }
+            label { "Since" input name="since" value=(query.since) size="16" placeholder="24h, or a date"; }
+            label { "Until" input name="until" value=(query.until) size="16" placeholder="now"; }
+            label.check { input type="checkbox" name="suspected" value="true" checked[query.suspected == "true"]; "Only suspected" }
+            (frame.hidden_except(&["nodepool", "cause", "verdict", "since", "until", "suspected", "cursor", "limit"]))
             button { "Filter" }
         }
-        (table(frame, listed))
-        @if let Some(next) = &listed.page.next { p { a href=(query.at_cursor(next)) { "Older →" } } }
+        p.links {
+            @for (since, name) in PERIODS {
+                a href=(Query { since: since.into(), until: String::new(), cursor: String::new(), ..query.clone() }.link()) { (name) }
+            }
+            a href=(Query { verdict: ANY_VIOLATION.into(), cursor: String::new(), ..query.clone() }.link()) { "Only violations" }
+            @if !query.parameters().is_empty() { a href="?" { "Clear the filter" } }
+        }
     }
 }
 
-pub fn coverage(coverage: &Coverage) -> Markup {
-    let is_whole = coverage.gaps.is_empty() && !coverage.is_unobserved();
-    html! { p.coverage.quiet[is_whole].incomplete[!is_whole] { (coverage.describe()) } }
+/// All that the list is narrowed by, whatever the form shows.
+fn statement(frame: &Frame, filter: &Filter) -> Markup {
+    html! {
+        "This list has the " @if filter.only_violations { b { "violations" } } @else { "terminations" }
+        @if let Some(name) = &filter.name { " of " b { (name) } }
+        @match &filter.nodepool { Some(pool) => { " in NodePool " b { (pool) } }, None => " in all NodePools" }
+        @if let Some(cause) = filter.cause { ", with the cause " b { (cause) } }
+        @if let Some(verdict) = filter.verdict { ", with the verdict " b { (verdict) } }
+        @if let Some(suspected) = filter.suspected { ", in which " b { @if suspected { "a" } @else { "no" } " violation is suspected" } }
+        @if let Some(since) = filter.since { ", since " b { (frame.time(since)) } }
+        @if let Some(until) = filter.until { ", before " b { (frame.time(until)) } }
+        ". The latest come first."
+        @if filter.before.is_some() { " Later ones are on " a href=(frame.query.at_cursor("")) { "the first page" } "." }
+    }
 }
 
-fn table(frame: &Frame, listed: &Listed) -> Markup {
+pub fn coverage(frame: &Frame, coverage: &Coverage) -> Markup {
+    let is_whole = coverage.gaps.is_empty() && !coverage.is_unobserved();
+    html! { p.coverage.quiet[is_whole].incomplete[!is_whole] { (frame.prose(&coverage.describe())) } }
+}
+
+fn table(frame: &Frame, listed: &Listed, if_empty: &str) -> Markup {
     let terminations = &listed.page.items;
     html! {
-        (coverage(&listed.coverage))
-        @if terminations.is_empty() { @if !listed.coverage.is_unobserved() { p.quiet { "None has been seen in the time that was observed." } } } @else {
+        (coverage(frame, &listed.coverage))
+        @if terminations.is_empty() { @if !listed.coverage.is_unobserved() { p { (if_empty) } } } @else {
             .panel { table.terminations {
                 thead { tr { th { "When" } th { "NodeClaim" } th { "NodePool" } th { "Cause" } th { "Verdict" } } }
                 tbody {
                     @for one in terminations {
                         tr {
-                            td { (frame.relative(one.time())) }
+                            td { (frame.time_and_distance(one.time())) }
                             td { a.name href={ (frame.root) "terminations/" (url_segment(&one.uid)) } { (one.nodeclaim) } }
                             td { (frame.pool_link(&one.nodepool)) }
                             td { (one.cause) @if one.deleted_at.is_none() { span.quiet { " (marked)" } } @if one.leaving { span.quiet { " (leaving)" } } }

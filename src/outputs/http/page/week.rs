@@ -8,18 +8,30 @@ use crate::core::explain::{CELLS_PER_DAY, State, Week};
 use crate::core::time::hours;
 use crate::core::words::capitalized;
 
-const LEFT: usize = 44;
-const TOP: usize = 13;
-const CELL: usize = 9;
+pub const LEFT: usize = 50;
+pub const TOP: usize = 13;
+/// The width of half an hour.
+pub const CELL: usize = 9;
 const ROW: usize = 13;
 
-pub fn picture(week: &Week, zone: Tz) -> Markup {
+fn x(cell: usize) -> usize {
+    LEFT + cell * CELL
+}
+
+pub fn view_box(rows_height: usize) -> String {
+    format!("0 0 {} {}", x(CELLS_PER_DAY) + 8, TOP + rows_height)
+}
+
+pub fn hour_marks() -> Markup {
+    html! { @for hour in (0..=24).step_by(3) { text x=(x(hour * 2)) y="10" text-anchor="middle" { (format!("{hour:02}")) } } }
+}
+
+pub fn picture(week: &Week, zone: Tz, in_words: Markup) -> Markup {
     let states = week.states();
     let strictest = states.iter().find(|state| matches!(state, State::Limited(_)));
     let class = |state: State| {
         if matches!(state, State::Limited(_)) && Some(&state) != strictest { "looser" } else { state.name() }
     };
-    let x = |cell: usize| LEFT + cell * CELL;
     let days = &week.days[..if week.is_uniform() { 1 } else { week.days.len() }];
     let label = format!(
         "Of the next 168 hours, {} are frozen and {} have no limit",
@@ -29,8 +41,8 @@ pub fn picture(week: &Week, zone: Tz) -> Markup {
     html! {
         figure {
             figcaption { (capitalized(&week.name)) span.quiet { ", in " (zone) } }
-            svg role="img" aria-label=(label) viewBox={ "0 0 " (x(CELLS_PER_DAY) + 7) " " (TOP + days.len() * ROW) } {
-                @for hour in (0..=24).step_by(3) { text x=(x(hour * 2)) y="9" text-anchor="middle" { (format!("{hour:02}")) } }
+            svg role="img" aria-label=(label) viewBox=(view_box(days.len() * ROW)) {
+                (hour_marks())
                 @for (row, day) in days.iter().enumerate() {
                     @let y = TOP + row * ROW;
                     text x="0" y=(y + 9) { @if days.len() == 1 { "Daily" } @else { (day.date.format("%a %-d")) } }
@@ -47,9 +59,10 @@ pub fn picture(week: &Week, zone: Tz) -> Markup {
             }
             p.legend {
                 @for (state, meaning) in states.iter().filter_map(|state| Some((*state, state.meaning()?))) { span { i.(class(state)) {} (meaning) } }
-                @if let Some(window) = &week.window { span { i.window {} (window) } }
+                @if let Some(window) = &week.window { span { i.window {} "declared as " (window) } }
                 span { i.now {} "now" }
             }
+            (in_words)
         }
     }
 }

@@ -1,0 +1,174 @@
+//! The past week as an SVG picture: a pool's timetable, with its terminations and the gaps drawn over it.
+
+use std::ops::Range;
+
+use chrono_tz::Tz;
+use itertools::Itertools;
+use maud::{Markup, html};
+
+use super::frame::Frame;
+use super::terminations;
+use super::week::{self, CELL, LEFT, TOP};
+use crate::core::budget::Span;
+use crate::core::budget::timetable::{MINUTES_PER_DAY, minute_of, start_of};
+use crate::core::budget::window::offsets;
+use crate::core::coverage::Coverage;
+use crate::core::past_week::{PastWeek, Tally};
+use crate::core::spans::Spans;
+use crate::core::time::stamp;
+use crate::core::words::{capitalized, count};
+use crate::outputs::http::query::Query;
+
+const ROW: usize = 17;
+/// So that a gap of seconds can still be seen.
+const NARROWEST: f32 = 1.5;
+/// The class and meaning of each sort of mark. They are drawn in this order, so the worst lie on top.
+const MARKS: [(&str, &str); 4] = [
+    ("exempt", "not governed by budgets"),
+    ("lawful", "within budget"),
+    ("doubtful", "unverifiable, or without a limit"),
+    ("violation", "violation"),
+];
+
+pub fn panel(frame: &Frame, pool: &str, weeks: &[PastWeek], coverage: &Coverage, zone: Tz) -> Markup {
+    let nodes: u32 = weeks.iter().flat_map(|week| &week.tallies).map(|tally| tally.nodes).sum();
+    html! {
+        article.panel #past {
+            h3 { "The past week" small { (count(nodes, "termination")) " on record" } }
+            @for week in weeks { (picture(frame, pool, week, coverage, zone)) }
+            (terminations::coverage(frame, coverage))
+            @if !coverage.gaps.is_empty() {
+                p.quiet { "Under the hatching are the budgets that were seen last, or else first. They may have been different then." }
+            }
+        }
+    }
+}
+
+fn sort_of(tally: &Tally) -> usize {
+    use crate::core::judge::Verdict::{Exempt, WithinBudget};
+    match tally.verdict {
+        Exempt => 0,
+        WithinBudget => 1,
+        verdict if verdict.is_violation() => 3,
+        _ => 2,
+    }
+}
+
+fn picture(frame: &Frame, pool: &str, week: &PastWeek, coverage: &Coverage, zone: Tz) -> Markup {
+    let days = Days::of(Span { start: coverage.since, end: coverage.until }, zone);
+    let layers = [
+        ("frozen", "frozen", &week.allowed.frozen),
+        ("limited", "limited", &week.allowed.limited),
+        ("unlimited", "no limit", &week.allowed.unlimited),
+        ("window", "declared window", &week.allowed.window),
+        ("gap", "not observed", &coverage.gaps),
+    ];
+    let link = |tally: &Tally| {
+        let query = Query {
+            nodepool: pool.into(),
+            since: stamp(tally.span().start),
+            until: stamp(tally.span().end),
+            ..Query::default()
+        };
+        format!("{}terminations{}", frame.root, query.link())
+    };
+    html! {
+        figure.past {
+            figcaption { (capitalized(&week.name)) span.quiet { ", in " (zone) } }
+            svg role="group" aria-label="The terminations of the past week, over the timetable" viewBox=(week::view_box(days.rows() * ROW)) {
+                pattern #hatch width="5" height="5" patternUnits="userSpaceOnUse" patternTransform="rotate(45)" { rect.veil width="5" height="5" {} rect.stripe width="1" height="5" {} }
+                (week::hour_marks())
+                @for row in 0..days.rows() { text x="0" y=(TOP + row * ROW + 11) { (days.name(row)) } }
+                @for (class, _, spans) in layers {
+                    @for (row, minutes) in days.pieces(spans) {
+                        rect.(class) x=(x(minutes.start)) y=(TOP + row * ROW) width=((x(minutes.end) - x(minutes.start)).max(NARROWEST)) height=(ROW - 2) {}
+                    }
+                }
+                @for tally in week.tallies.iter().sorted_by_key(|tally| sort_of(tally)) {
+                    @let (row, minute) = days.place(minute_of(tally.first));
+                    @let what = format!("{} {}: {}, {}", tally.first.with_timezone(&zone).format("%a %H:%M"), count(tally.nodes, "node"), tally.cause, tally.verdict);
+                    a href=(link(tally)) aria-label=(what) {
+                        circle.mark.(MARKS[sort_of(tally)].0) cx=(x(minute)) cy=((TOP + row * ROW) as f32 + 7.5) r=(if tally.nodes > 1 { 5.5 } else { 4.0 }) { title { (what) } }
+                    }
+                }
+            }
+            p.legend {
+                @for (class, meaning, spans) in layers { @if !spans.is_empty() { span { i.(class) {} (meaning) } } }
+                @for sort in week.tallies.iter().map(sort_of).sorted().dedup() { span { i.mark.(MARKS[sort].0) {} (MARKS[sort].1) } }
+                @if week.tallies.iter().any(|tally| tally.nodes > 1) { span { "A larger dot is several nodes." } }
+            }
+        }
+    }
+}
+
+fn x(minute_of_day: i64) -> f32 {
+    LEFT as f32 + (minute_of_day * CELL as i64) as f32 / 30.0
+}
+
+/// Lays a span out in rows, one for each day on a zone's clock. All minutes are counted from 1970.
+struct Days {
+    /// The minutes between two changes of the clocks, and how far those are then ahead of UTC.
+    offsets: Vec<(Range<i64>, i64)>,
+    days: Range<i64>,
+}
+
+impl Days {
+    fn of(span: Span, zone: Tz) -> Self {
+        let day = |time: chrono::DateTime<_>| {
+            minute_of(time.with_timezone(&zone).naive_local().and_utc()) / MINUTES_PER_DAY
+        };
+        Self {
+            offsets: offsets(zone, Span::covering(span.start, span.end)),
+            days: day(span.start)..day(span.end) + 1,
+        }
+    }
+
+    fn rows(&self) -> usize {
+        self.days.clone().count()
+    }
+
+    fn name(&self, row: usize) -> String {
+        start_of((self.days.start + row as i64) * MINUTES_PER_DAY).format("%a %-d").to_string()
+    }
+
+    /// The row, and the minute of that day.
+    fn place(&self, minute: i64) -> (usize, i64) {
+        let offset = self.offsets.iter().find_or_last(|(minutes, _)| minute < minutes.end);
+        let local = minute + offset.map_or(0, |(_, offset)| *offset);
+        ((local / MINUTES_PER_DAY - self.days.start).max(0) as usize, local % MINUTES_PER_DAY)
+    }
+
+    /// Cut at each midnight and each change of the clocks.
+    fn pieces(&self, spans: &Spans) -> Vec<(usize, Range<i64>)> {
+        let mut pieces = Vec::new();
+        for span in spans.iter() {
+            let mut from = minute_of(span.start);
+            let end = minute_of(span.end).max(from + 1);
+            while from < end {
+                let (row, start) = self.place(from);
+                let change =
+                    self.offsets.iter().map(|(minutes, _)| minutes.end).find(|change| *change > from);
+                let length = (change.unwrap_or(end).min(end) - from).min(MINUTES_PER_DAY - start);
+                pieces.push((row, start..start + length));
+                from += length;
+            }
+        }
+        pieces
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_is_cut_at_local_midnight_and_skips_the_hour_that_the_clocks_skip() {
+        let span = |start: &str, end: &str| Span { start: start.parse().unwrap(), end: end.parse().unwrap() };
+        let days = Days::of(span("2026-03-24T12:00:00Z", "2026-03-31T12:00:00Z"), Tz::Europe__Berlin);
+        assert_eq!((days.rows(), days.name(5)), (8, "Sun 29".into()));
+        let night = span("2026-03-28T22:00:00Z", "2026-03-29T02:00:00Z");
+        assert_eq!(days.pieces(&night.into()), [(4, 1_380..1_440), (5, 0..120), (5, 180..240)]);
+        let seconds = span("2026-03-24T12:00:10Z", "2026-03-24T12:00:20Z");
+        assert_eq!(days.pieces(&seconds.into()), [(0, 780..781)]);
+    }
+}

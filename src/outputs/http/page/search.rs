@@ -1,0 +1,62 @@
+//! What a search found, when that is not exactly one thing.
+
+use maud::{Markup, html};
+
+use super::frame::Frame;
+use crate::core::audit::Snapshot;
+use crate::core::search::{Matches, SHOWN, Scope, Term};
+
+pub fn page(frame: &Frame, snapshot: &Snapshot, typed: &str, term: &Term, matches: &Matches) -> Markup {
+    let source = |name: &str| snapshot.sources.iter().find(|source| source.source == name);
+    let is_blind =
+        ["nodepools", "nodeclaims", "nodes"].into_iter().any(|name| source(name).is_none_or(|one| !one.up));
+    let group = |title: &str, items: Vec<Markup>| {
+        html! {
+            @if !items.is_empty() {
+                h2 { (title) }
+                ul.panel.matches {
+                    @for item in items.iter().take(SHOWN) { li { (item) } }
+                    @if items.len() > SHOWN { li.quiet { "There are more. Type more of the name to see them." } }
+                }
+            }
+        }
+    };
+    let nodes = matches.nodes.iter().map(|one| html! {
+        (frame.node_link(&one.nodeclaim)) " in " (frame.pool_link(&one.nodepool))
+        @match one.went_at { Some(at) => { " went at " (frame.time_and_distance(at)) "." }, None => " is still there." }
+        br;
+        span.quiet {
+            @if let Some(node) = &one.node { "Node " span.name { (node) } " " }
+            @if let Some(id) = one.instance.as_ref().filter(|id| Some(*id) != one.node.as_ref()) { "Instance " span.name { (id) } }
+        }
+    });
+    let workloads = matches.workloads.iter().map(|one| html! {
+        (frame.workload_link(one.namespace.as_deref().unwrap_or_default(), &format!("{}/{}", one.kind, one.name)))
+        @if let Some(namespace) = &one.namespace { " in " (namespace) }
+    });
+    html! {
+        @if matches.all().next().is_some() { h1 { "Matches for " span.word { "“" (typed) "”" } } } @else {
+            h1 { "Nothing matches " span.word { "“" (typed) "”" } }
+            p {
+                "No "
+                @match term.scope {
+                    Scope::Anything => "NodePool, NodeClaim, Node, instance, pod or workload",
+                    Scope::NodePools => "NodePool",
+                    Scope::Nodes => "NodeClaim, Node or instance",
+                    Scope::Workloads(_) => "pod or workload of that kind",
+                }
+                " that the exporter knows has " code { (term.text) } " in its name"
+                @if let Some(namespace) = &term.namespace { ", in the namespace " code { (namespace) } }
+                ". It knows what Karpenter manages now, and the " a href={ (frame.root) "terminations" } { "terminations that it has on record" }
+                ". A node that went while it was not watching may be unknown to it."
+            }
+        }
+        @if is_blind { p.incomplete { "The exporter cannot see the cluster just now, so matches may be missing." } }
+        @if term.seeks_workloads() && source("pods").is_none_or(|pods| !pods.up) {
+            p.quiet { "Running pods were not searched, because they are not being watched. That needs " code { "serve --workloads" } "." }
+        }
+        (group("NodePools", matches.pools.iter().map(|name| frame.pool_link(name)).collect()))
+        (group("Nodes", nodes.collect()))
+        (group("Pods and workloads", workloads.collect()))
+    }
+}
