@@ -1,0 +1,72 @@
+"""Writes fleet.json and pool.json into the folder given. `scripts/generate` runs it."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import panels
+from grafana import Json, Line, annotation, dashboard, lay_out, variable
+from queries import CLUSTER, View, in_cluster
+
+# Panel IDs in reading order. A link to a panel names its ID, so give a new panel an unused number.
+FLEET_IDS = [*range(1, 19), *range(23, 29), *range(19, 23)]
+POOL_IDS = [*range(1, 25), *range(29, 35), *range(25, 29)]
+
+
+def fleet() -> Json:
+    view = View(fleet=True)
+    lines = [
+        *panels.summary(view),
+        *panels.fleet_now(view),
+        *panels.fleet_budgets(view),
+        *panels.terminations(view),
+        *panels.drift_and_repair(view),
+        *panels.blockers(view),
+        *panels.exporter(),
+    ]
+    description = "Is anything wrong with disruption in any pool, and where."
+    return _assemble(view, "Fleet", description, lines, FLEET_IDS)
+
+
+def pool() -> Json:
+    view = View(fleet=False)
+    lines = [
+        *panels.summary(view),
+        *panels.pool_now(view),
+        *panels.pool_budgets(view),
+        *panels.terminations(view),
+        *panels.drift_and_repair(view),
+        *panels.pool_drift_and_repair_now(view),
+        *panels.blockers(view),
+        *panels.exporter(),
+    ]
+    description = "What one pool allows, and what became of its nodes."
+    return _assemble(view, "Pool", description, lines, POOL_IDS)
+
+
+def _assemble(view: View, name: str, description: str, lines: Sequence[Line], ids: Sequence[int]) -> Json:
+    violation = f"(time() - {view.gauge('last_violation_timestamp_seconds', 'verdict')}) < 120"
+    termination = f"{view.terminations('2m')} > 0"
+    return dashboard(
+        f"karpenter-audit-{name.lower()}",
+        f"Karpenter audit / {name}",
+        description,
+        tag="karpenter-audit",
+        variables=[
+            variable("cluster", "Cluster", "karpenter_audit_build_info"),
+            variable("job", "Job", f"karpenter_audit_build_info{{{CLUSTER}}}"),
+            # Every NodePool has this counter, even while nothing else is known of it.
+            variable("nodepool", "NodePool", in_cluster("churned_nodes_total"), several=view.fleet),
+        ],
+        annotations=[
+            annotation("Violations", "{{nodepool}}: {{verdict}}", violation, color="red"),
+            annotation("Terminations", "{{cause}}: {{verdict}}", termination, color="gray", enabled=not view.fleet),
+        ],
+        panels=lay_out(lines, ids),
+    )
+
+
+if __name__ == "__main__":
+    for name, content in {"fleet": fleet(), "pool": pool()}.items():
+        Path(sys.argv[1], f"{name}.json").write_text(json.dumps(content, indent=2) + "\n")
