@@ -5,6 +5,7 @@ mod support;
 
 mod api;
 mod causes;
+mod chart;
 mod clocks;
 mod coverage;
 mod credentials;
