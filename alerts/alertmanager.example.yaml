@@ -1,4 +1,4 @@
-# Only proof pages. Warnings go to a ticket queue, and info goes nowhere.
+# Critical alerts page someone, warnings go to a ticket queue, and info alerts are dropped.
 route:
   receiver: tickets
   group_by: [cluster, nodepool, alertname]
@@ -14,13 +14,13 @@ route:
       group_by: [cluster, workload_namespace]
       receiver: shop-team
 
-# Nothing inhibits a critical alert: each rests on proof.
+# Nothing inhibits a critical alert: each reports a proven violation.
 inhibit_rules:
-  # The page already says that the budgets let this happen.
+  # The critical alert already says that the budgets let this happen.
   - source_matchers: [alertname = KarpenterAuditDisruptedOutsideWindow]
     target_matchers: [alertname =~ "KarpenterAudit(WindowNotEnforced|DisruptedWithoutLimit)"]
     equal: [cluster, nodepool]
-  # Each of these is why drift has stalled.
+  # Each of these alerts already explains why drift has stalled.
   - source_matchers: [alertname =~ "KarpenterAudit(RepairBlocked|BudgetHeldByStuckNodes|KarpenterStalled)"]
     target_matchers: [alertname = KarpenterAuditDriftStalled]
     equal: [cluster, nodepool]

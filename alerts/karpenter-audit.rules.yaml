@@ -1,13 +1,14 @@
-# Prometheus rules for karpenter-audit. Every rule keeps `cluster` and works without it, and none
-# adds replicas up. Only proof is critical, and the test that takes the same route.
+# Prometheus rules for karpenter-audit. Only a proven violation is critical, apart from the test alert,
+# which has to take the same route. No rule adds up the values of several replicas.
 #
-# A cluster's own Prometheus has `cluster` as an external label, and a ruler above many as a label of
-# the series, so the texts look for both.
+# Every rule keeps the label `cluster`, and also works without it. It is an external label in a cluster's
+# own Prometheus, and a label of the series in a central ruler, so the texts look for both.
 #
 # The links lead to the exporter's own pages, through a port-forward. If it has an address of its own,
 # replace the host and port below; the chart does that with `externalUrl`.
 groups:
-  # A timestamp needs no earlier sample, and max_over_time carries it across a restart.
+  # These use timestamps, because a counter would miss a violation that comes before its first sample.
+  # max_over_time keeps an alert firing while the exporter restarts.
   - name: karpenter-audit.violations
     rules:
       - alert: KarpenterAuditDisruptedOutsideWindow
@@ -19,11 +20,12 @@ groups:
           severity: critical
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A node was disrupted outside its declared window.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter disrupted at least one node outside the declared window.
           description: >-
-            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
-            {{ . }}{{ end }} outside the declared window or in a dated freeze. It obeyed the budgets,
-            which do not enforce that.
+            In the last hour, Karpenter began to disrupt at least one node of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            at a time that the NodePool's karpenter-audit window or freeze annotation rules out. Karpenter obeyed
+            the disruption budgets, but they allowed disruption at that time.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoutsidewindow
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
 
@@ -36,10 +38,11 @@ groups:
           severity: critical
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A node was disrupted during a freeze.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter disrupted at least one node while the budgets allowed none.
           description: >-
-            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
-            {{ . }}{{ end }} while its budgets allowed 0.
+            In the last hour, Karpenter began to disrupt at least one node of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            while its disruption budgets allowed 0 nodes for that disruption reason.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedduringfreeze
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
 
@@ -52,10 +55,11 @@ groups:
           severity: critical
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}More nodes were disrupted at a time than the budgets allow.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter disrupted more nodes at a time than the budgets allow.
           description: >-
-            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
-            {{ . }}{{ end }} while other nodes had already used up the budget.
+            In the last hour, Karpenter began to disrupt at least one node of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            while other nodes had already used up the disruption budget.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoverbudget
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
 
@@ -68,11 +72,12 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A disruption looked like a violation, but could not be proven.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A disruption looked like a violation, but karpenter-audit could not prove it.
           description: >-
-            Karpenter disrupted a node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
-            {{ . }}{{ end }} when the budgets or the declared window seemed to forbid it. The exporter
-            lacks the proof, so this may also have been lawful.
+            In the last hour, Karpenter began to disrupt at least one node of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            when the disruption budgets, the declared window or a dated freeze seemed to forbid it. The evidence is
+            incomplete, so the disruption may have been allowed.
           runbook_url: http://localhost:9810/runbooks#karpenterauditviolationsuspected
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&suspected=true
 
@@ -85,9 +90,9 @@ groups:
           summary: >-
             {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}This is a test of paging. Nothing is wrong.
           description: >-
-            The annotation karpenter-audit/test-alert on NodePool
-            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} asks
-            for this alert until {{ $value | humanizeTimestamp }}.
+            Someone set the annotation karpenter-audit/test-alert on NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}.
+            This alert fires until {{ $value | humanizeTimestamp }}, or until the annotation is removed.
           runbook_url: http://localhost:9810/runbooks#karpenteraudittest
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -100,10 +105,12 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A node was disrupted while no budget limited it.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter disrupted at least one node while no budget set a limit.
           description: >-
-            No budget of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}
-            covered the reason at that time, so every node could have gone at once.
+            In the last hour, Karpenter disrupted at least one node of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            while no disruption budget was active for that disruption reason. The budgets would have let it disrupt
+            every node at once.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedwithoutlimit
           status_url: http://localhost:9810/terminations?nodepool={{ $labels.nodepool }}&verdict={{ $labels.verdict }}
 
@@ -115,11 +122,11 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A schedule that does not parse has closed a pool.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}An invalid budget schedule has stopped all voluntary disruption in a NodePool.
           description: >-
-            Karpenter cannot parse a schedule of NodePool
-            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}, and allows no
-            voluntary disruption in it.
+            Karpenter cannot parse the schedule of a disruption budget of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}.
+            It will not consolidate nodes or replace drifted nodes there until the schedule is corrected.
           runbook_url: http://localhost:9810/runbooks#karpenterauditpoolclosedbyinvalidschedule
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -131,10 +138,12 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Budgets do not enforce their declared window.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}The budgets of a NodePool allow disruption outside its declared window.
           description: >-
-            The budgets of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}
-            allow disruption outside its declared window, or in a dated freeze, within the coming year.
+            At some time in the coming year, the disruption budgets of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            allow disruption that its karpenter-audit window or freeze annotation rules out. Karpenter follows only
+            the budgets, and does not read these annotations.
           runbook_url: http://localhost:9810/runbooks#karpenterauditwindownotenforced
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -148,8 +157,10 @@ groups:
           summary: >-
             {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A karpenter-audit annotation has a mistake and is ignored.
           description: >-
-            An annotation of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}
-            is unknown or does not parse. If it declares a window, disruptions are not held to that window.
+            A karpenter-audit annotation on NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            has an unknown name or an invalid value. If it was meant to declare a window or a freeze, disruptions
+            are not being checked against it.
           runbook_url: http://localhost:9810/runbooks#karpenterauditinvalidannotation
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -166,11 +177,11 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Stuck nodes have held a budget for an hour.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Stuck nodes have used up a disruption budget for an hour.
           description: >-
-            Nodes that are NotReady or do not finish draining use up the budget of NodePool
-            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}, so nothing else can be
-            disrupted.
+            Nodes that are NotReady, or that do not finish draining or rebooting, have used up a disruption budget
+            of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster
+            {{ . }}{{ end }}. Karpenter cannot disrupt other nodes under that budget until they recover or are gone.
           runbook_url: http://localhost:9810/runbooks#karpenterauditbudgetheldbystucknodes
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -182,11 +193,11 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter wrote a wrong value to its gauge.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter reports a wrong number of allowed disruptions.
           description: >-
-            Karpenter refreshed its gauge for {{ $labels.reason }} on NodePool
-            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} with a value that the
-            budgets never had.
+            Karpenter set its metric karpenter_nodepools_allowed_disruptions for the reason {{ $labels.reason }} of
+            NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster
+            {{ . }}{{ end }} to a value that the disruption budgets never gave. It may be counting nodes wrongly.
           runbook_url: http://localhost:9810/runbooks#karpenterauditgaugewrong
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -198,16 +209,18 @@ groups:
           severity: info
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter's gauge is stale or absent.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter's metric of allowed disruptions is out of date or missing.
           description: >-
-            Karpenter's gauge for NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
-            {{ . }}{{ end }} is {{ $labels.kind }}. That is harmless, but do not rely on it.
+            Karpenter's metric karpenter_nodepools_allowed_disruptions for NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            has been {{ if eq $labels.kind "stale" }}out of date{{ else }}missing{{ end }} for an hour. This does
+            not affect what Karpenter does. For the current value, use karpenter_audit_expected_allowed_disruptions.
           runbook_url: http://localhost:9810/runbooks#karpenterauditgaugestale
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
   - name: karpenter-audit.nodes
     rules:
-      # repair_enabled speaks only for the pools that the scraped Karpenter manages.
+      # repair_enabled applies only to the NodePools that the scraped Karpenter manages.
       - alert: KarpenterAuditRepairBlocked
         expr: |
           max by (cluster, nodepool) (karpenter_audit_repair_blocked) == 1
@@ -221,14 +234,15 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Node repair is blocked.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Too many nodes are unhealthy for Karpenter to repair any of them.
           description: >-
-            More than 20% of the nodes of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
-            {{ . }}{{ end }} are unhealthy, so Karpenter repairs none of them.
+            More than 20% of the nodes of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            are unhealthy. Above that share, Karpenter stops all node repair in the NodePool.
           runbook_url: http://localhost:9810/runbooks#karpenterauditrepairblocked
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
-      # Nodes that wait their turn behind other repairs are not held up.
+      # This does not fire while other nodes are being repaired, since the queue is then moving.
       - alert: KarpenterAuditRepairHeldByBudget
         expr: |
           max by (cluster, nodepool) (karpenter_audit_repair_held_by_budget_nodes) > 0
@@ -238,10 +252,11 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A budget holds up node repair.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A disruption budget is keeping Karpenter from repairing nodes.
           description: >-
-            Unhealthy nodes of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
-            {{ . }}{{ end }} are due for repair, but its budgets have no room for the reason Unhealthy.
+            At least one unhealthy node of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            is due for repair, but the disruption budgets for the reason Unhealthy allow 0 nodes or are used up.
           runbook_url: http://localhost:9810/runbooks#karpenterauditrepairheldbybudget
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -255,11 +270,12 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Drift is older than its windows explain.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Drifted nodes are not being replaced, although the budgets have allowed it.
           description: >-
-            The budgets of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}
-            have been open for {{ $value | humanizeDuration }} since its oldest node drifted, and none
-            is being replaced.
+            The disruption budgets of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            have allowed drift for a total of {{ $value | humanizeDuration }} since the longest-waiting node
+            drifted. No drifted node was seen to be replaced in the last three hours.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdriftstalled
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -271,14 +287,16 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A node has been draining for over an hour.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}At least one node has been terminating for over an hour.
           description: >-
-            The deletion of a node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
-            {{ . }}{{ end }} began {{ $value | humanizeDuration }} ago, and it is still there.
+            The deletion of a NodeClaim of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            began {{ $value | humanizeDuration }} ago and has not finished. Run karpenter-audit why with the node's
+            name to see what it is waiting for.
           runbook_url: http://localhost:9810/runbooks#karpenterauditdrainstuck
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
-      # An unsynced controller stalls all of its pools, and is one alert.
+      # An unsynced controller stalls all of its NodePools, so it gives one alert for the cluster.
       - alert: KarpenterAuditKarpenterStalled
         expr: |
           max by (cluster, nodepool, kind) (karpenter_audit_stalled{kind!="controller_unsynced"})
@@ -288,10 +306,16 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter itself is stuck.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter cannot launch or replace nodes.
           description: >-
-            Karpenter{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} cannot launch or replace
-            nodes{{ with $labels.nodepool }} of NodePool {{ . }}{{ end }}: {{ $labels.kind }}.
+            Karpenter{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }} cannot launch
+            or replace nodes{{ with $labels.nodepool }} of NodePool {{ . }}{{ end }}, because
+            {{- if eq $labels.kind "controller_unsynced" }} its cluster state is not synced
+            {{- else if eq $labels.kind "node_class_not_ready" }} the NodeClass is not ready
+            {{- else if eq $labels.kind "at_limit" }} the NodePool has reached its limits
+            {{- else if eq $labels.kind "replacement_failing" }} replacement nodes keep failing to come up
+            {{- else if eq $labels.kind "not_initialized" }} a NodeClaim has not initialized
+            {{- else }} of {{ $labels.kind }}{{ end }}.
           runbook_url: http://localhost:9810/runbooks#karpenterauditkarpenterstalled
           status_url: http://localhost:9810/
 
@@ -303,14 +327,15 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Replacements are being replaced in a loop.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Karpenter keeps replacing nodes that it has just launched.
           description: >-
-            In NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}, three or more
-            nodes in a row drifted just after their launch, or were consolidated into their like.
+            In NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster
+            {{ . }}{{ end }}, three or more nodes in a row drifted just after their launch, or were consolidated
+            into a node of the same instance type and capacity type. Their pods are evicted each time.
           runbook_url: http://localhost:9810/runbooks#karpenterauditreplacementloop
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
-      # max_over_time carries the six hours across a restart of the exporter.
+      # max_over_time keeps a restart of the exporter from resetting the six hours.
       - alert: KarpenterAuditWorkloadBlocksNodes
         expr: |
           max by (cluster, workload_namespace, kind) (max_over_time(karpenter_audit_blocking_nodes[15m])) > 0
@@ -319,10 +344,16 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A workload has kept nodes from being replaced for six hours.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Pods have kept nodes from being replaced for six hours.
           description: >-
-            Pods in the namespace {{ $labels.workload_namespace }}{{ with or $labels.cluster $externalLabels.cluster }} in
-            {{ . }}{{ end }} hold {{ $value }} drifted or draining node(s) by {{ $labels.kind }}.
+            Pods in the namespace
+            {{ $labels.workload_namespace }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster
+            {{ . }}{{ end }} are blocking {{ $value }} drifted or terminating node{{ if ne $value 1.0 }}s{{ end }},
+            because
+            {{- if eq $labels.kind "pod_disruption_budget" }} a PodDisruptionBudget allows no disruption
+            {{- else if eq $labels.kind "multiple_pdbs" }} more than one PodDisruptionBudget selects them
+            {{- else if eq $labels.kind "do_not_disrupt" }} they have the annotation karpenter.sh/do-not-disrupt
+            {{- else }} of {{ $labels.kind }}{{ end }}.
           runbook_url: http://localhost:9810/runbooks#karpenterauditworkloadblocksnodes
           status_url: http://localhost:9810/rollout
 
@@ -334,10 +365,12 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Nodes are about to expire during a freeze.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}At least one node will expire during a freeze within a day.
           description: >-
-            A node of NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}
-            expires within a day, while drift is frozen or the window is shut. Expiry ignores budgets.
+            Within a day, at least one node of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            will expire at a time when the budgets allow no drift, or when the declared window or a dated freeze
+            rules out disruption. Budgets do not apply to expiration, so Karpenter will drain the node anyway.
           runbook_url: http://localhost:9810/runbooks#karpenterauditexpiryduringfreeze
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -349,10 +382,12 @@ groups:
           severity: info
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A pool keeps dropping nodes that it needs again.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A NodePool keeps removing nodes that it soon needs again.
           description: >-
-            NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} launches nodes
-            within minutes of consolidating others away.
+            Several times in the last hour, NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            launched a node within 10 minutes of removing one by consolidation. A longer consolidateAfter may avoid
+            that.
           runbook_url: http://localhost:9810/runbooks#karpenterauditchurn
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -366,10 +401,12 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}karpenter-audit cannot read a source.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}karpenter-audit cannot read data that it needs.
           description: >-
-            No replica of karpenter-audit{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} can read
-            {{ $labels.source }}, so a fault could go unnoticed.
+            No replica of karpenter-audit{{ with or $labels.cluster $externalLabels.cluster }} in cluster
+            {{ . }}{{ end }} can read {{ if eq $labels.source "karpenter" }}Karpenter's
+            metrics{{ else }}{{ $labels.source }} from the API server{{ end }}. Until one can, a problem could go
+            unnoticed.
           runbook_url: http://localhost:9810/runbooks#karpenterauditblind
           status_url: http://localhost:9810/
 
@@ -385,10 +422,11 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}karpenter-audit is not being scraped.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}Prometheus has no metrics from karpenter-audit.
           description: >-
-            There are no metrics from karpenter-audit{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }}, so
-            none of its alerts can fire.
+            Prometheus is not receiving metrics from
+            karpenter-audit{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}. Until
+            it does, no other karpenter-audit alert can report a new problem.
           runbook_url: http://localhost:9810/runbooks#karpenterauditabsent
           status_url: http://localhost:9810/
 
@@ -400,10 +438,12 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A pool has a disruption setting that karpenter-audit does not understand.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}A NodePool has a disruption setting that karpenter-audit does not understand.
           description: >-
-            Every voluntary disruption in NodePool {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in
-            {{ . }}{{ end }} is unverifiable.
+            The spec.disruption of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            has a field or value that this release of karpenter-audit does not know. Its voluntary disruptions
+            cannot be checked against the budgets, and get the verdict unverifiable.
           runbook_url: http://localhost:9810/runbooks#karpenterauditpoolnotjudged
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
@@ -415,9 +455,10 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}karpenter-audit cannot write its ledger.
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}karpenter-audit cannot save its history to disk.
           description: >-
-            The history of terminations{{ with or $labels.cluster $externalLabels.cluster }} in {{ . }}{{ end }} is only in memory,
-            and a restart will lose it.
+            karpenter-audit{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }} cannot
+            write its ledger, which stores the history of terminations. The audit continues, but a restart will lose
+            whatever has not been saved.
           runbook_url: http://localhost:9810/runbooks#karpenterauditledgerdown
           status_url: http://localhost:9810/

@@ -30,10 +30,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, cluster: a, nodepool: web, verdict: out_of_window}
             exp_annotations:
-              summary: 'a: A node was disrupted outside its declared window.'
+              summary: 'a: Karpenter disrupted at least one node outside the declared window.'
               description: >-
-                Karpenter disrupted a node of NodePool web in a outside the declared window or in a
-                dated freeze. It obeyed the budgets, which do not enforce that.
+                In the last hour, Karpenter began to disrupt at least one node of NodePool web in cluster a at
+                a time that the NodePool's karpenter-audit window or freeze annotation rules out. Karpenter
+                obeyed the disruption budgets, but they allowed disruption at that time.
               runbook_url: http://localhost:9810/runbooks#karpenterauditdisruptedoutsidewindow
               status_url: http://localhost:9810/terminations?nodepool=web&verdict=out_of_window
 
@@ -57,8 +58,8 @@ tests:
             exp_annotations:
               summary: 'prod: This is a test of paging. Nothing is wrong.'
               description: >-
-                The annotation karpenter-audit/test-alert on NodePool web in prod asks for this alert until
-                1970-01-01 00:10:00 +0000 UTC.
+                Someone set the annotation karpenter-audit/test-alert on NodePool web in cluster prod. This
+                alert fires until 1970-01-01 00:10:00 +0000 UTC, or until the annotation is removed.
               runbook_url: http://localhost:9810/runbooks#karpenteraudittest
               status_url: http://localhost:9810/nodepools/web
 
@@ -235,6 +236,26 @@ tests:
           - {labels: '{alertname="KarpenterAuditKarpenterStalled", severity="warning", cluster="a", kind="controller_unsynced"}', value: 1}
           - {labels: '{alertname="KarpenterAuditKarpenterStalled", severity="warning", cluster="a", nodepool="ml", kind="replacement_failing"}', value: 1}
           - {labels: '{alertname="KarpenterAuditReplacementLoop", severity="warning", nodepool="looping"}', value: 1}
+    alert_rule_test:
+      - eval_time: 70m
+        alertname: KarpenterAuditKarpenterStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: a, kind: controller_unsynced}
+            exp_annotations:
+              summary: "a: Karpenter cannot launch or replace nodes."
+              description: >-
+                Karpenter in cluster a cannot launch or replace nodes, because its cluster state is not
+                synced.
+              runbook_url: http://localhost:9810/runbooks#karpenterauditkarpenterstalled
+              status_url: http://localhost:9810/
+          - exp_labels: {severity: warning, cluster: a, nodepool: ml, kind: replacement_failing}
+            exp_annotations:
+              summary: "a: Karpenter cannot launch or replace nodes."
+              description: >-
+                Karpenter in cluster a cannot launch or replace nodes of NodePool ml, because replacement
+                nodes keep failing to come up.
+              runbook_url: http://localhost:9810/runbooks#karpenterauditkarpenterstalled
+              status_url: http://localhost:9810/
 
   - name: a namespace that blocks for six hours, also across a restart, is named for its team
     interval: 1m
@@ -248,6 +269,18 @@ tests:
         eval_time: 370m
         exp_samples:
           - {labels: '{alertname="KarpenterAuditWorkloadBlocksNodes", severity="warning", cluster="a", workload_namespace="shop", kind="pod_disruption_budget"}', value: 1}
+    alert_rule_test:
+      - eval_time: 370m
+        alertname: KarpenterAuditWorkloadBlocksNodes
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: a, workload_namespace: shop, kind: pod_disruption_budget}
+            exp_annotations:
+              summary: "a: Pods have kept nodes from being replaced for six hours."
+              description: >-
+                Pods in the namespace shop in cluster a are blocking 2 drifted or terminating nodes, because a
+                PodDisruptionBudget allows no disruption.
+              runbook_url: http://localhost:9810/runbooks#karpenterauditworkloadblocksnodes
+              status_url: http://localhost:9810/rollout
 
   - name: one cluster of many is blind, absent or without its ledger
     interval: 1m

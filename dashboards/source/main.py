@@ -25,7 +25,7 @@ def fleet() -> Json:
         *panels.blockers(view),
         *panels.exporter(),
     ]
-    description = "Is anything wrong with disruption in any pool, and where."
+    description = "Shows which NodePools have a problem with disruption, across all clusters."
     return _assemble(view, "Fleet", description, lines, FLEET_IDS)
 
 
@@ -41,7 +41,7 @@ def pool() -> Json:
         *panels.blockers(view),
         *panels.exporter(),
     ]
-    description = "What one pool allows, and what became of its nodes."
+    description = "Shows what the budgets of one NodePool allow, and why its nodes were terminated."
     return _assemble(view, "Pool", description, lines, POOL_IDS)
 
 
@@ -61,7 +61,9 @@ def _assemble(view: View, name: str, description: str, lines: Sequence[Line], id
         ],
         annotations=[
             annotation("Violations", "{{nodepool}}: {{verdict}}", violation, color="red"),
-            annotation("Terminations", "{{cause}}: {{verdict}}", termination, color="gray", enabled=not view.fleet),
+            annotation(
+                "Terminations", "{{cause}}: {{verdict}}", termination, color="gray", enabled=not view.fleet
+            ),
         ],
         panels=lay_out(lines, ids),
     )

@@ -1,6 +1,19 @@
 """The panels of both dashboards, a function for each section, from top to bottom."""
 
-from grafana import DASHED, Json, Line, fixed_color, graph, heading, override, range_name, stat, table, timeline, value_names
+from grafana import (
+    DASHED,
+    Json,
+    Line,
+    fixed_color,
+    graph,
+    heading,
+    override,
+    range_name,
+    stat,
+    table,
+    timeline,
+    value_names,
+)
 from queries import CLUSTER, HUGE, JOB, View, in_cluster, or_zero, per_pool
 
 UNLIMITED = range_name(2_000_000_000, 2**31 - 1, "unlimited", "orange")
@@ -16,53 +29,62 @@ POOL_URL = (
     "/d/karpenter-audit-pool?${datasource:queryparam}&var-cluster=${__data.fields.cluster:percentencode}"
     "&var-nodepool=${__data.fields.nodepool:percentencode}&${__url_time_range}"
 )
-POOL_LINK = override("nodepool", {"links": [{"title": "Open this pool", "url": POOL_URL}]}, matcher="byName")
+POOL_LINK = override(
+    "nodepool", {"links": [{"title": "Open this NodePool", "url": POOL_URL}]}, matcher="byName"
+)
 
 
 def summary(view: View) -> list[Line]:
-    latest = per_pool(f"max_over_time({view.series('last_violation_timestamp_seconds')}[$__range])", "verdict")
+    latest = per_pool(
+        f"max_over_time({view.series('last_violation_timestamp_seconds')}[$__range])", "verdict"
+    )
     unlimited = view.terminations("$__range", 'verdict="unlimited"')
     findings = per_pool(view.series("lint_findings", 'severity!="note"'), "rule")
     sources = in_cluster("source_up", 'source!="events"')
     panels = [
         stat(
-            "Violations",
-            "Kinds of proven violation, for each pool, in the time range.",
+            "Kinds of violation",
+            "Counts each kind of proven violation once for each NodePool that had it in the time range. "
+            "This is not a number of nodes.",
             or_zero(f"count(time() - {latest} < $__range_s)"),
             mappings=[value_names({0: ("none", "green")})],
             color_from_one="red",
         ),
         stat(
-            "Went with no limit",
-            "Nodes disrupted in the time range while no budget covered the reason.",
+            "Disrupted with no limit",
+            "Counts the nodes that Karpenter disrupted in the time range while no budget was active for the "
+            "disruption reason.",
             f"round(sum(sum by (cause) ({unlimited})))",
             color_from_one="orange",
         ),
         stat(
             "Budget mistakes",
-            "Lint warnings and errors on stored pools.",
+            "Counts the warnings and errors that karpenter-audit lint finds in the cluster's NodePools.",
             or_zero(f"sum({findings})"),
             color_from_one="orange",
         ),
         stat(
             "Repair blocked",
-            "Pools with more than 20% of their nodes unhealthy, not counting those that are already going.",
+            "Karpenter repairs no node of a NodePool while more than 20% of its nodes are unhealthy. This "
+            "shows NodePools that are over that limit even without their terminating or rebooting nodes.",
             f"sum({view.gauge('repair_blocked')})",
             mappings=[] if view.fleet else [value_names({0: ("no", "green"), 1: ("yes", "orange")})],
             color_from_one="orange",
         ),
         stat(
             "Expiring in a freeze",
-            "Nodes due to expire within 7 days while drift is frozen or the window is shut.",
+            "Counts the nodes that will expire within 7 days, at a time when the budgets allow no drift or "
+            "the declared window is closed. Budgets do not apply to expiration.",
             f"sum({view.gauge('expiring_in_freeze_nodes')})",
             color_from_one="orange",
         ),
         stat(
-            "Auditor",
-            "Whether some replica in each cluster can read each source; Events are optional.",
+            "Exporter",
+            "Shows whether karpenter-audit can read all the data that it needs in every cluster. One "
+            "working replica is enough, and Events are optional.",
             f"min(max by (cluster, source) ({sources}))",
-            no_value="absent",
-            mappings=[value_names({0: ("blind", "orange"), 1: ("watching", "green")})],
+            no_value="no metrics",
+            mappings=[value_names({0: ("missing data", "orange"), 1: ("watching", "green")})],
         ),
     ]
     return [Line(4, panels)]
@@ -72,7 +94,8 @@ def _firing_alerts() -> Json:
     ours = 'alertname=~"KarpenterAudit.+", alertstate="firing", severity!="info"'
     return table(
         "What is wrong, and where",
-        "The alerts of karpenter-audit that are firing.",
+        "Lists the critical and warning alerts of karpenter-audit that are firing. It stays empty if the "
+        "alert rules are not installed, or if this data source lacks their ALERTS series.",
         # The empty alternative keeps the alerts that are about no NodePool.
         {"Firing": per_pool(f'ALERTS{{{ours}, {CLUSTER}, nodepool=~"$nodepool|"}}', "severity", "alertname")},
         no_value="None",
@@ -84,15 +107,17 @@ def _firing_alerts() -> Json:
 
 def fleet_now(view: View) -> list[Line]:
     pools = table(
-        "Pools",
-        "What each allows at a time, now. Unhealthy is n/a unless repair is known to obey budgets. Click a name for its own view.",
+        "NodePools",
+        "The columns Empty, Drifted, Underutilized and Unhealthy show how many nodes the budgets now allow "
+        "Karpenter to disrupt at a time for that reason. Unhealthy is n/a unless budgets are known to apply "
+        "to node repair. Click a name to open that NodePool's dashboard.",
         {
             "Nodes": view.gauge("nodes"),
             **{reason: view.allowed(reason) for reason in ("Empty", "Drifted", "Underutilized")},
             # -1 tells "does not apply" from "unknown".
             "Unhealthy": f"{view.allowed('Unhealthy')} or 0 * {view.allowed('Drifted')} - 1",
-            "In use": view.gauge("consuming_nodes"),
-            "Drift backlog": view.gauge("drifted_nodes"),
+            "Using the budget": view.gauge("consuming_nodes"),
+            "Drifted nodes": view.gauge("drifted_nodes"),
             "Unhealthy nodes": view.gauge("unhealthy_nodes"),
         },
         no_value="unknown",
@@ -104,15 +129,16 @@ def fleet_now(view: View) -> list[Line]:
 
 def pool_now(view: View) -> list[Line]:
     allowed = stat(
-        "Allowed at a time, now",
-        "Recomputed from the budgets.",
+        "Disruptions allowed now",
+        "Shows how many nodes the budgets allow Karpenter to disrupt at a time, for each reason. Nodes that "
+        "already use the budget are not subtracted.",
         view.gauge("expected_allowed_disruptions", "reason"),
         legend="{{reason}}",
         mappings=[UNLIMITED, value_names({0: ("0", "blue")})],
     )
     change = _moment(
-        "Next change",
-        "When a schedule next changes the allowance.",
+        "Next scheduled change",
+        "Shows when a budget's schedule next changes the number of allowed disruptions.",
         view.gauge("next_change_timestamp_seconds", "reason"),
         legend="{{reason}}",
     )
@@ -121,15 +147,19 @@ def pool_now(view: View) -> list[Line]:
 
 def _moment(title: str, description: str, seconds: str, *, legend: str = "", no_value: str = "none") -> Json:
     query = f"{seconds} * 1000"
-    return stat(title, description, query, legend=legend, unit="dateTimeFromNow", no_value=no_value, color="text")
+    return stat(
+        title, description, query, legend=legend, unit="dateTimeFromNow", no_value=no_value, color="text"
+    )
 
 
 def _allowed_over_time(view: View) -> Json:
     expected = view.gauge("expected_allowed_disruptions", "reason")
     reported = view.gauge("reported_allowed_disruptions", "reason")
     return graph(
-        "Allowed at a time",
-        "Solid: recomputed from the budgets. Dashed: Karpenter's own gauge, which may be stale. With no limit, the line is at the pool's size.",
+        "Allowed disruptions",
+        "Solid lines show how many nodes the budgets allow Karpenter to disrupt at a time. Dashed lines "
+        "show Karpenter's own metric, which may be out of date. While there is no limit, the line is drawn "
+        "at the NodePool's size.",
         {
             view.legend("{{reason}}"): f"{expected} < {HUGE}",
             view.legend("{{reason}}: unlimited"): view.size_while_unlimited(expected),
@@ -145,12 +175,14 @@ def _allowed_over_time(view: View) -> Json:
 
 def fleet_budgets(view: View) -> list[Line]:
     freezes = timeline(
-        "Freezes on drift",
-        "Red marks are violations; a switch at the top adds every termination. A gap is an empty pool, or one that was not seen.",
+        "When the budgets allowed drift",
+        "Frozen means that the budgets allowed 0 nodes. Red marks are violations, and the Terminations "
+        "switch at the top marks every termination. A gap means that the NodePool was empty or that there "
+        "is no data.",
         {"{{cluster}} {{nodepool}}": view.budget_state(view.allowed("Drifted"))},
         BUDGET_STATES,
     )
-    return [heading("Allowance"), Line(10, [_allowed_over_time(view), freezes])]
+    return [heading("Disruption budgets"), Line(10, [_allowed_over_time(view), freezes])]
 
 
 def pool_budgets(view: View) -> list[Line]:
@@ -158,30 +190,33 @@ def pool_budgets(view: View) -> list[Line]:
         return per_pool(view.series("allowed_disruptions_mismatch", f'kind="{kind}"'), "reason")
 
     size = graph(
-        "Pool size and budget in use",
-        "In use: marked, rebooting, being deleted or NotReady.",
-        {"nodes": view.gauge("nodes"), "in use": view.gauge("consuming_nodes")},
+        "NodePool size and budget use",
+        "A node uses the budget while it is being disrupted, rebooted or deleted, or is NotReady.",
+        {"nodes": view.gauge("nodes"), "using the budget": view.gauge("consuming_nodes")},
     )
     freezes = timeline(
         "Freezes and terminations",
-        "Grey marks are terminations, and red ones violations. A gap is an empty pool, or one that was not seen.",
+        "Frozen means that the budgets allowed 0 nodes. The window rows show the declared window. Grey "
+        "marks are terminations, and red marks are violations. A gap means that the NodePool was empty or "
+        "that there is no data.",
         {
             "{{reason}}": view.budget_state(view.gauge("expected_allowed_disruptions", "reason")),
             "{{reason}} window": f"3 + {view.gauge('window_open', 'reason')}",
         },
-        BUDGET_STATES | {3: ("shut", "dark-blue"), 4: ("open", "light-green")},
+        BUDGET_STATES | {3: ("closed", "dark-blue"), 4: ("open", "light-green")},
     )
     comparison = timeline(
-        "Karpenter's gauge",
-        "Stale and absent are harmless: it is written only while a reason has candidates.",
-        # Replicas may disagree, so each kind is one bit, and the worst names the sum.
+        "Karpenter's own metric",
+        "Compares karpenter_nodepools_allowed_disruptions with the budgets. Stale and absent are harmless, "
+        "because Karpenter updates it only while it has nodes to disrupt for that reason.",
+        # Replicas may disagree, so each kind is one bit of a sum, which is shown as its worst kind.
         {"{{reason}}": f"1 * {mismatch('absent')} + 2 * {mismatch('stale')} + 4 * {mismatch('wrong')}"},
         {0: ("agrees", "green"), 1: ("absent", "text")}
         | dict.fromkeys(range(2, 4), ("stale", "yellow"))
         | dict.fromkeys(range(4, 8), ("wrong", "red")),
     )
     return [
-        heading("Allowance"),
+        heading("Disruption budgets"),
         Line(9, [_allowed_over_time(view), size], widths=[16, 8]),
         Line(7, [freezes, comparison], widths=[16, 8]),
     ]
@@ -191,16 +226,18 @@ def terminations(view: View) -> list[Line]:
     deleted = view.terminations("$__interval")
     causes = graph(
         "Terminations by cause",
-        "NodeClaims deleted.",
+        "Counts the deleted NodeClaims by what caused their deletion.",
         {"{{cause}}": f"round(sum by (cause) ({deleted})) > 0"},
         bars=True,
     )
     verdicts = graph(
         "Terminations by verdict",
-        "Red is a violation.",
+        "Counts the deleted NodeClaims by whether their disruption was allowed. Red bars are violations.",
         {"{{verdict}}": f"round(sum by (verdict) ({deleted})) > 0"},
         bars=True,
-        overrides=[override(f".*{name}.*", {"color": fixed_color(color)}) for name, color in VERDICT_COLORS.items()],
+        overrides=[
+            override(f".*{name}.*", {"color": fixed_color(color)}) for name, color in VERDICT_COLORS.items()
+        ],
     )
     return [heading("Causes and verdicts"), Line(8, [causes, verdicts])]
 
@@ -212,46 +249,49 @@ def drift_and_repair(view: View) -> list[Line]:
     if_unhealthy = f" and {unhealthy}" if view.fleet else ""
     panels = [
         graph(
-            "Drift backlog",
-            "Drifted nodes that are not yet being deleted.",
+            "Drifted nodes",
+            "Counts the drifted nodes that are still waiting to be replaced.",
             {view.pool_or("drifted"): view.gauge("drifted_nodes") + if_any},
         ),
         graph(
             "Unhealthy nodes",
-            "Above the limit, Karpenter repairs none. From Karpenter 1.15 a budget can hold up repair too.",
+            "Karpenter repairs no node of a NodePool while more nodes are unhealthy than the dashed limit. "
+            "From Karpenter 1.15, a disruption budget can also delay repair.",
             {
                 view.pool_or("unhealthy"): unhealthy,
-                view.legend("limit"): view.gauge("repair_limit_nodes") + if_unhealthy,
-                view.legend("held by a budget"): view.gauge("repair_held_by_budget_nodes") + if_unhealthy,
+                view.legend("repair limit"): view.gauge("repair_limit_nodes") + if_unhealthy,
+                view.legend("waiting for a budget"): view.gauge("repair_held_by_budget_nodes") + if_unhealthy,
                 **({} if view.fleet else {"rebooting": view.gauge("rebooting_nodes")}),
             },
             overrides=[override(".*limit", {"custom.lineStyle": DASHED})],
         ),
         graph(
-            "Churn in the hour before",
-            "Nodes consolidated away whose pool launched another within 10 minutes.",
+            "Churn per hour",
+            "Counts the nodes that consolidation removed within 10 minutes before their NodePool launched "
+            "another. Each point covers the previous hour.",
             {view.pool_or("churned"): f"round({view.increase('churned_nodes_total', '1h')})"},
         ),
     ]
-    return [heading("Backlog, repair and churn"), Line(8, panels)]
+    return [heading("Drift, repair and churn"), Line(8, panels)]
 
 
 def pool_drift_and_repair_now(view: View) -> list[Line]:
     panels = [
         _moment(
             "Oldest drift",
-            "When the longest-waiting node drifted.",
+            "Shows when the node that has waited longest for replacement drifted.",
             view.gauge("oldest_drift_timestamp_seconds"),
         ),
         _moment(
-            "Drift next opens",
-            "When a freeze on drift next ends.",
+            "Next end of a drift freeze",
+            "Shows when the budgets next go from allowing no drifted node to be replaced to allowing some.",
             view.gauge("next_drift_opening_timestamp_seconds"),
             no_value="not scheduled",
         ),
         stat(
             "Node repair",
-            "Known only from a scrape of the Karpenter that manages this pool.",
+            "Shows whether Karpenter's node repair is on. This is known only if karpenter-audit can read "
+            "the metrics of the Karpenter that manages this NodePool.",
             f"max({in_cluster('repair_enabled')} unless on (cluster) {view.gauge('karpenter_manages')} == 0)",
             mappings=[value_names({0: ("off", "text"), 1: ("on", "green")})],
         ),
@@ -261,38 +301,48 @@ def pool_drift_and_repair_now(view: View) -> list[Line]:
 
 def blockers(view: View) -> list[Line]:
     held = graph(
-        "Held nodes",
-        "Drifted or leaving nodes, by each kind of hold. The exporter's rollout page names them.",
+        "Blocked nodes, by cause",
+        "Counts the drifted or terminating nodes by what they are waiting for. A node can have several "
+        "causes. The exporter's rollout page lists the nodes.",
         {"{{kind}}": f"sum by (kind) ({view.gauge('held_nodes', 'kind')})"},
     )
     blocking = f"max by (cluster, workload_namespace, kind) ({in_cluster('blocking_nodes')})"
     namespaces = graph(
-        "Nodes blocked, by namespace",
-        "Over all pools of the cluster: the ten namespaces whose pods hold most drifted or leaving nodes.",
+        "Blocked nodes, by namespace",
+        "Shows the namespaces whose pods block the most drifted or terminating nodes, up to ten at a time. "
+        "It covers all NodePools, whichever are selected.",
         {"{{cluster}} {{workload_namespace}} {{kind}}": f"topk(10, {blocking})"},
     )
     drain_began = f"min by (cluster, nodepool) ({view.series('oldest_drain_timestamp_seconds')})"
     drain = graph(
-        "Oldest drain",
-        "For how long the oldest NodeClaim that is being deleted has been there.",
-        {view.legend("draining"): f"time() - {drain_began}"},
+        "Longest termination",
+        "Among the NodeClaims that are being deleted, shows the longest time since a deletion began.",
+        {view.legend("terminating"): f"time() - {drain_began}"},
         unit="s",
     )
     loop = view.series("replacement_loop")
     stalls = graph(
-        "Stalls and loops",
-        "1 while Karpenter itself is stuck, or replaces its replacements.",
+        "Karpenter stuck or looping",
+        "A line is at 1 while Karpenter cannot launch or replace nodes, or keeps replacing nodes that it "
+        "has just launched.",
         {
             view.legend("{{kind}}"): view.gauge("stalled", "kind"),
-            **({"{{cluster}} loop": f"max by (cluster) ({loop})"} if view.fleet else {"loop": per_pool(loop)}),
+            **(
+                {"{{cluster}} loop": f"max by (cluster) ({loop})"} if view.fleet else {"loop": per_pool(loop)}
+            ),
         },
     )
     forced = graph(
-        "Protected pods removed in the hour before",
-        "Pods that went in spite of do-not-disrupt or a PodDisruptionBudget. It needs --workloads.",
+        "Protected pods removed per hour",
+        "Counts the pods that were removed although do-not-disrupt or a PodDisruptionBudget protected them. "
+        "Each point covers the previous hour. The exporter must run with --workloads.",
         {"{{cause}}": f"round(sum by (cause) ({view.increase('forced_pods_total', '1h', 'cause')}))"},
     )
-    return [heading("What holds nodes, and whom they hit"), Line(8, [held, namespaces, drain]), Line(8, [stalls, forced])]
+    return [
+        heading("Blocked nodes and affected pods"),
+        Line(8, [held, namespaces, drain]),
+        Line(8, [stalls, forced]),
+    ]
 
 
 def exporter() -> list[Line]:
@@ -301,21 +351,22 @@ def exporter() -> list[Line]:
     ours = f"and on (cluster, job, instance) {in_cluster('build_info')}"
     panels = [
         timeline(
-            "Sources",
-            "Up if any replica can read it.",
+            "Data that the exporter can read",
+            "A source is up if at least one replica of karpenter-audit can read it.",
             {"{{cluster}} {{source}}": f"max by (cluster, source) ({in_cluster('source_up')})"},
             {0: ("down", "red"), 1: ("up", "green")},
         ),
         graph(
             "Failed lists and watches",
-            "In the 5 minutes before. Each failed watch is a gap.",
+            "Counts the failed requests to the API server in the previous 5 minutes. After a watch fails, "
+            "the exporter may miss changes until it has reconnected.",
             {"{{cluster}} {{source}}": f"max by (cluster, source) (increase({failed}[5m]))"},
         ),
         graph(
             "Memory",
-            "Resident, of the largest replica.",
+            "Shows the resident memory of the replica that uses the most.",
             {"{{cluster}} memory": f"max by (cluster) ({memory} {ours})"},
             unit="bytes",
         ),
     ]
-    return [heading("The auditor"), Line(7, panels, widths=[12, 6, 6])]
+    return [heading("The exporter"), Line(7, panels, widths=[12, 6, 6])]
