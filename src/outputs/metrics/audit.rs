@@ -51,22 +51,24 @@ impl AuditMetrics {
     fn allowances(&self, families: &mut Families) -> fmt::Result {
         families.gauge(
             "expected_allowed_disruptions",
-            "Nodes that the budgets allow to be disrupted at a time; 2147483647 when unlimited.",
+            "How many nodes the NodePool's budgets allow Karpenter to disrupt at a time. It is 2147483647 \
+             if there is no limit.",
             self.by_reason(|view| view.expected.map(Allowed::gauge)),
         )?;
         families.gauge(
             "remaining_disruptions",
-            "How many more nodes could be disrupted now.",
+            "How many more nodes the budgets allow Karpenter to disrupt now.",
             self.by_reason(|view| view.remaining),
         )?;
         families.gauge(
             "reported_allowed_disruptions",
-            "What the leading Karpenter's own gauge says.",
+            "The value of karpenter_nodepools_allowed_disruptions that the Karpenter leader reports.",
             self.by_reason(|view| view.reported),
         )?;
         families.gauge(
             "allowed_disruptions_mismatch",
-            "Whether Karpenter's gauge is absent, stale or wrong.",
+            "1 if Karpenter's metric of allowed disruptions is absent, stale or wrong, as the kind label \
+             says, otherwise 0.",
             self.by_reason(|view| view.mismatch).flat_map(|([pool, reason], found)| {
                 MismatchKind::ALL
                     .map(|kind| ([pool, reason, ("kind", kind.into())], u32::from(found == Some(kind))))
@@ -74,27 +76,29 @@ impl AuditMetrics {
         )?;
         families.gauge(
             "next_change_timestamp_seconds",
-            "When the allowance next changes by schedule.",
+            "When a budget's schedule next changes the number of allowed disruptions.",
             self.by_reason(|view| view.next_change.map(|time| time.timestamp())),
         )?;
         families.gauge(
             "window_open",
-            "Whether the declared window is open, and no dated freeze holds.",
+            "1 if the NodePool's declared window and dated freezes permit disruption now, otherwise 0.",
             self.by_reason(|view| view.window_open.map(u32::from)),
         )?;
         families.gauge(
             "nodes",
-            "Nodes that count towards the pool's percentages.",
+            "The number of nodes from which the NodePool's percentage budgets are calculated.",
             self.by_pool(|pool| pool.size),
         )?;
         families.gauge(
             "consuming_nodes",
-            "Nodes that use the budget: marked, rebooting, being deleted or NotReady.",
+            "The number of nodes that use the budget because they are being disrupted, rebooted or \
+             deleted, or are NotReady.",
             self.by_pool(|pool| pool.consuming),
         )?;
         families.gauge(
             "budgets_understood",
-            "0 if spec.disruption has a field or value that this release does not know, so that the pool is not judged.",
+            "0 if spec.disruption has a field or value that karpenter-audit does not know, so that it \
+             cannot check disruptions, otherwise 1.",
             self.by_pool(|pool| Some(u32::from(pool.spec.as_ref()?.policy.budgets.is_ok()))),
         )
     }
@@ -103,7 +107,7 @@ impl AuditMetrics {
         let pools = &self.0.pools;
         families.counter(
             "terminations",
-            "NodeClaims deleted, by cause and verdict.",
+            "The number of deleted NodeClaims, by what caused the deletion and whether it was allowed.",
             pools.iter().flat_map(|pool| {
                 iproduct!(Cause::VARIANTS, Verdict::VARIANTS).filter_map(|(&cause, &verdict)| {
                     let count = pool.totals.counts.get(&(cause, verdict)).copied();
@@ -120,7 +124,7 @@ impl AuditMetrics {
         )?;
         families.gauge(
             "last_violation_timestamp_seconds",
-            "When the latest violation was decided.",
+            "When Karpenter began the latest disruption that was a proven violation.",
             pools.iter().flat_map(|pool| {
                 let latest = pool.totals.last_violations.iter();
                 latest.map(|(verdict, at)| {
@@ -130,7 +134,8 @@ impl AuditMetrics {
         )?;
         families.gauge(
             "last_suspicion_timestamp_seconds",
-            "When the latest disruption was decided that looked like a violation but could not be proven.",
+            "When Karpenter began the latest disruption that looked like a violation but could not be \
+             proven to be one.",
             self.by_pool(|pool| Some(pool.totals.last_suspicion?.timestamp())),
         )
     }
@@ -138,92 +143,103 @@ impl AuditMetrics {
     fn repair(&self, families: &mut Families) -> fmt::Result {
         families.gauge(
             "unhealthy_nodes",
-            "Nodes that match a repair policy, whatever its toleration.",
+            "The number of nodes that match a repair policy, including those whose toleration duration \
+             has not yet passed.",
             self.by_pool(|pool| Some(pool.repair.as_ref()?.unhealthy)),
         )?;
         families.gauge(
             "repair_limit_nodes",
-            "Up to how many unhealthy nodes Karpenter repairs.",
+            "The largest number of unhealthy nodes at which Karpenter still repairs nodes of the NodePool.",
             self.by_pool(|pool| Some(pool.repair.as_ref()?.limit)),
         )?;
         families.gauge(
             "repair_blocked",
-            "Whether more nodes are unhealthy than Karpenter repairs, even without those that are already going.",
+            "1 if too many nodes are unhealthy for Karpenter to repair any, not counting terminating or \
+             rebooting nodes, otherwise 0.",
             self.by_pool(|pool| Some(u32::from(pool.repair.as_ref()?.blocked))),
         )?;
         families.gauge(
             "repair_due_timestamp_seconds",
-            "When the toleration ends of the first node that waits for repair.",
+            "The earliest time at which an unhealthy node became or becomes due for repair.",
             self.by_pool(|pool| Some(pool.repair.as_ref()?.due()?.timestamp())),
         )?;
         families.gauge(
             "repair_threshold_nodes",
-            "Up to how many unhealthy nodes the operator would have repaired.",
+            "The NodePool's karpenter-audit/repair-threshold annotation, as a number of nodes.",
             self.by_pool(|pool| pool.repair.as_ref()?.threshold),
         )?;
         families.gauge(
             "repair_held_by_budget_nodes",
-            "Nodes that are due for repair while the budgets have no room for it.",
+            "The number of nodes that are due for repair but must wait for the disruption budgets.",
             self.by_pool(|pool| pool.repair.as_ref()?.held_by_budget),
         )?;
         families.gauge(
             "rebooting_nodes",
-            "Nodes that Karpenter is repairing by a reboot.",
+            "The number of nodes that Karpenter is rebooting to repair them.",
             self.by_pool(|pool| Some(pool.repair.as_ref()?.rebooting)),
         )?;
         let enabled = self.0.karpenter.as_ref().and_then(|karpenter| karpenter.repair_enabled);
-        families.single("repair_enabled", "Whether Karpenter's node repair is on.", enabled.map(u32::from))
+        families.single(
+            "repair_enabled",
+            "1 if Karpenter's node repair is on, otherwise 0.",
+            enabled.map(u32::from),
+        )
     }
 
     fn diagnoses(&self, families: &mut Families) -> fmt::Result {
         families.gauge(
             "drifted_nodes",
-            "Drifted nodes that are not yet being deleted.",
+            "The number of drifted nodes that are not yet being deleted.",
             self.by_pool(|pool| Some(pool.drift.as_ref()?.nodes)),
         )?;
         families.gauge(
             "oldest_drift_timestamp_seconds",
-            "When the longest-waiting of them drifted.",
+            "When the node that has waited longest for replacement drifted.",
             self.by_pool(|pool| Some(pool.drift.as_ref()?.oldest?.timestamp())),
         )?;
         families.gauge(
             "oldest_drift_open_seconds",
-            "For how long the budgets have allowed drift since then.",
+            "For how long in total the current budgets would have allowed drift since the longest-waiting \
+             node drifted.",
             self.by_pool(|pool| pool.drift.as_ref()?.open_seconds),
         )?;
         families.gauge(
             "next_drift_opening_timestamp_seconds",
-            "When a freeze on drift next ends.",
+            "When the next or current period ends in which the budgets allow no drift.",
             self.by_pool(|pool| Some(pool.drift.as_ref()?.next_opening?.timestamp())),
         )?;
         families.gauge(
             "last_drift_opening_replaced_nodes",
-            "Drifted nodes that went in the current or latest opening.",
+            "The number of drifted nodes replaced in the current or latest period in which the budgets \
+             allowed drift.",
             self.by_pool(|pool| pool.drift.as_ref()?.last_opening.as_ref()?.replaced),
         )?;
         families.gauge(
             "expiring_in_freeze_nodes",
-            "Nodes due to expire within 7 days while drift is frozen or the declared window is shut.",
+            "The number of nodes that will expire within 7 days, while the budgets allow no drift or the \
+             declared window is closed.",
             self.by_pool(|pool| Some(pool.expiring.as_ref()?.nodes)),
         )?;
         families.gauge(
             "next_expiry_in_freeze_timestamp_seconds",
-            "When the first of them expires.",
+            "When a node next expires while the budgets allow no drift or the declared window is closed.",
             self.by_pool(|pool| Some(pool.expiring.as_ref()?.first.first()?.at.timestamp())),
         )?;
         families.counter(
             "churned_nodes",
-            "Nodes consolidated away whose pool launched another within 10 minutes.",
+            "The number of times that the NodePool launched a node within 10 minutes of removing one by \
+             consolidation.",
             self.by_pool(|pool| Some(pool.churn.since_start)),
         )?;
         families.gauge(
             "test_alert_until_timestamp_seconds",
-            "Until when the pool's annotation asks for a test alert.",
+            "The time in the NodePool's karpenter-audit/test-alert annotation, until which the test alert \
+             fires.",
             self.by_pool(|pool| Some(pool.spec.as_ref()?.test_alert_until()?.timestamp())),
         )?;
         families.gauge(
             "lint_findings",
-            "Lint findings on the stored pool.",
+            "The number of lint findings for the NodePool as it is stored in the cluster.",
             self.0.pools.iter().flat_map(|pool| {
                 let kinds = pool
                     .findings
@@ -242,28 +258,30 @@ impl AuditMetrics {
         let sources = &self.0.sources;
         families.gauge(
             "source_up",
-            "Whether the source is current.",
+            "1 if the exporter has current data from this source, otherwise 0.",
             sources.iter().map(|one| ([("source", one.source)], u32::from(one.up))),
         )?;
         families.gauge(
             "undecodable_objects",
-            "Objects that do not decode; their pools are not judged.",
+            "The number of objects that the exporter cannot decode. It cannot check disruptions in their \
+             NodePools.",
             sources.iter().filter_map(|one| Some(([("source", one.source)], one.undecodable?))),
         )?;
         let karpenter = self.0.karpenter.as_ref();
         families.single(
             "karpenter_leader",
-            "1 if the Karpenter that is scraped leads, 0 if it is a standby.",
+            "1 if the Karpenter that the exporter scrapes is the leader, or 0 if it is a standby.",
             karpenter.map(|karpenter| u32::from(karpenter.leader)),
         )?;
         families.gauge(
             "karpenter_manages",
-            "1 if the Karpenter that is scraped manages the pool, 0 if another does.",
+            "1 if the Karpenter that the exporter scrapes manages the NodePool, or 0 if another \
+             controller does.",
             self.by_pool(|pool| pool.is_scraped.map(u32::from)),
         )?;
         families.gauge(
             "karpenter_info",
-            "The version of the Karpenter that is scraped.",
+            "The version of the Karpenter that the exporter scrapes.",
             karpenter.and_then(|karpenter| Some(([("version", karpenter.version.as_deref()?)], 1))),
         )
     }

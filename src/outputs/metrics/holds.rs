@@ -1,4 +1,4 @@
-//! The series on what holds nodes, and on whom their going hit.
+//! The series about blocked nodes, and about the pods that terminations removed.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -20,7 +20,8 @@ impl AuditMetrics {
         let seen = || self.0.pools.iter().filter_map(|pool| Some((pool, pool.held.as_ref()?)));
         families.gauge(
             "held_nodes",
-            "Drifted or leaving nodes, by each kind of hold that they have.",
+            "The number of drifted or terminating nodes, by what they are waiting for. A node can count \
+             under several kinds.",
             seen().flat_map(|(pool, held)| {
                 let kinds =
                     held.nodes.iter().flat_map(|node| pool.kinds_holding(node)).sorted().dedup_with_count();
@@ -36,19 +37,20 @@ impl AuditMetrics {
         }
         families.gauge(
             "blocking_nodes",
-            "Drifted or leaving nodes that pods of this namespace hold for more than a moment.",
+            "The number of drifted or terminating nodes that pods of this namespace block, unless the \
+             block only waits for starting pods.",
             blocking.into_iter().map(|((namespace, kind), nodes)| {
                 ([("workload_namespace", namespace), ("kind", kind)], nodes)
             }),
         )?;
         families.gauge(
             "oldest_drain_timestamp_seconds",
-            "When the deletion began of the oldest NodeClaim that is still there.",
+            "When the deletion of the longest-terminating NodeClaim began.",
             self.by_pool(|pool| Some(pool.held.as_ref()?.leaving().next()?.deleted_at?.timestamp())),
         )?;
         families.gauge(
             "stalled",
-            "1 for each way in which Karpenter itself is stuck in this pool.",
+            "1 for each cause that keeps Karpenter from launching or replacing nodes of the NodePool.",
             seen().flat_map(|(pool, held)| {
                 let kinds = StallKind::VARIANTS
                     .iter()
@@ -58,12 +60,14 @@ impl AuditMetrics {
         )?;
         families.gauge(
             "replacement_loop",
-            "Whether replacements have been replaced in their turn, three or more in a row.",
+            "1 if Karpenter keeps replacing nodes that it has just launched, three or more in a row, \
+             otherwise 0.",
             self.by_pool(|pool| pool.held.as_ref().map(|_| u32::from(pool.replacement_loop.is_some()))),
         )?;
         families.counter(
             "forced_pods",
-            "Pods that were removed although do-not-disrupt or a PodDisruptionBudget protected them.",
+            "The number of pods that were removed although do-not-disrupt or a PodDisruptionBudget \
+             protected them.",
             self.0.pools.iter().flat_map(|pool| {
                 Cause::VARIANTS.iter().filter_map(|cause| {
                     let start = (self.0.sees_pods && FORCEFUL.contains(cause)).then_some(0);

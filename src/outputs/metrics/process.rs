@@ -30,39 +30,43 @@ impl SelfMetrics {
             .unwrap_or("unknown");
         registry.register(
             "build",
-            "The exporter's version",
+            "The version and Git revision of karpenter-audit",
             Info::new([("version", env!("CARGO_PKG_VERSION")), ("revision", revision)]),
         );
         if let Some(requests) = &self.requests {
             registry.register(
                 "api_requests",
-                "Lists and watches that have ended, by result",
+                "The number of list and watch requests to the API server that have ended, by result",
                 requests.clone(),
             );
         }
         if let Some(seconds) = &self.scrape_seconds {
             registry.register(
                 "karpenter_scrape_duration_seconds",
-                "How long the latest scrape of Karpenter took",
+                "How long the latest scrape of Karpenter's metrics took",
                 seconds.clone(),
             );
         }
         if let Some(dropped) = &self.dropped_lines {
             registry.register(
                 "log_lines_dropped",
-                "Terminations that could not be written to standard output",
+                "The number of termination records that could not be written to standard output",
                 dropped.clone(),
             );
         }
         if let Some(ledger) = &self.ledger {
             registry.register(
                 "ledger_up",
-                "Whether the ledger is being written",
+                "1 if the exporter can write its ledger of terminations to disk, otherwise 0",
                 ConstGauge::new(i64::from(ledger.error().is_none())),
             );
         }
         if let Some(recording) = &self.recording {
-            registry.register("recording_up", "Whether --record is still being written", recording.clone());
+            registry.register(
+                "recording_up",
+                "1 while the recording that --record asks for is being written, or 0 once writing has failed",
+                recording.clone(),
+            );
         }
     }
 }
