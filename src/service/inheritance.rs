@@ -59,7 +59,7 @@ impl Inheritance {
         let ownership = identity.map(|identity| ledger.check_owner(FirstSight { identity, claims }));
         let answers = async { Inherited(received(totals).await, received(ownership).await) };
         timeout(DEADLINE, answers).await.unwrap_or_else(|_| {
-            ledger.report_slow("the audit starts without what it knew");
+            ledger.report_slow("the audit starts without the earlier run's records");
             Inherited(None, None)
         })
     }

@@ -23,8 +23,11 @@ impl SourceLog {
                 if let (Some(kind), Some(error)) = (object.kind(), &object.undecodable) {
                     let name = object.metadata.name.as_deref().unwrap_or_default();
                     let problem = printable(&format!("{kind} {name} does not decode: {error}"));
-                    let effect =
-                        if kind.is_workload() { "Pods are not used" } else { "Its pool is not judged" };
+                    let effect = if kind.is_workload() {
+                        "Pods are left out of all answers"
+                    } else {
+                        "Its NodePool is not judged"
+                    };
                     tracing::warn!(
                         "{problem}. {effect} until the object is corrected or karpenter-audit is upgraded"
                     );
@@ -32,7 +35,10 @@ impl SourceLog {
                 return;
             }
             Input::CheckFailed { error, .. } => {
-                return tracing::warn!("{}. What looks unlawful there is only suspected", printable(error));
+                return tracing::warn!(
+                    "{}. A possible violation there is reported only as suspected",
+                    printable(error)
+                );
             }
             Input::Started
             | Input::Named(_)

@@ -44,7 +44,7 @@ pub async fn find(api: &Api, namespace: Option<&str>) -> anyhow::Result<Found> {
                     .collect(),
             ),
             (_, Err(ApiError::Forbidden(why))) => bail!(
-                "cannot look for the exporter: {why}. With --exporter-namespace, that namespace's pods are enough"
+                "cannot look for the exporter: {why}. With --exporter-namespace, you need access only to the pods of that namespace"
             ),
             _ => return Ok(Found::default()),
         },
@@ -56,7 +56,7 @@ pub async fn find(api: &Api, namespace: Option<&str>) -> anyhow::Result<Found> {
     let namespaces = found.iter().map(|(_, object)| text(object, "namespace")).sorted().dedup().collect_vec();
     if namespaces.len() > 1 {
         bail!(
-            "there are exporters in the namespaces {}. Say which to trust, with --exporter-namespace",
+            "there are exporters in the namespaces {}. Choose one that you trust with --exporter-namespace",
             list(namespaces)
         );
     }

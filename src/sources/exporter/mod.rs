@@ -77,8 +77,9 @@ impl Exporter {
                 }
             }
         };
-        let answer =
-            tokio::time::timeout(DEADLINE, ask).await.unwrap_or_else(|_| Err(anyhow!("no answer in time")));
+        let answer = tokio::time::timeout(DEADLINE, ask)
+            .await
+            .unwrap_or_else(|_| Err(anyhow!("it did not answer in time")));
         answer.with_context(|| format!("cannot ask the exporter at {self}"))
     }
 
@@ -126,7 +127,7 @@ async fn all_pages<T>(
             return Ok(all);
         }
     }
-    bail!("the exporter's list does not end")
+    bail!("the exporter's list is over the limit of {MAX_PAGES} pages")
 }
 
 async fn decode<T, B>(response: Response<B>) -> anyhow::Result<Option<T>>
@@ -141,7 +142,9 @@ where
         .map_err(|error| anyhow!(error))?
         .to_bytes();
     if status == StatusCode::OK {
-        return serde_json::from_slice(&body).map(Some).context("it does not answer as karpenter-audit does");
+        return serde_json::from_slice(&body)
+            .map(Some)
+            .context("its answer is not that of a karpenter-audit exporter");
     }
     // An exporter gives an `error`, and the API server a `message`.
     let refusal: Value = serde_json::from_slice(&body).unwrap_or_default();

@@ -33,7 +33,7 @@ pub enum ExpositionError {
     #[error("the line {0:?} is not in Prometheus's text format")]
     Malformed(String),
     #[error(
-        "the disruption series alone are over the limit of {MAX_KEPT_MIB} MiB; restarting Karpenter drops those of deleted pools"
+        "Karpenter's disruption metrics alone are over the limit of {MAX_KEPT_MIB} MiB. Restart Karpenter to drop the series of deleted NodePools"
     )]
     TooManySeries,
 }

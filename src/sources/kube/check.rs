@@ -87,7 +87,7 @@ impl Checker {
         let caught_up = || passed() || delivered.has_reached(newest) && delivered.has_dropped(pool, &gone);
         timeout(CATCH_UP, until(caught_up)).await.map_err(|_| {
             let why = format!(
-                "the watch is behind what a fresh read of pool {pool} shows, so everything is listed again"
+                "the watch is behind what a fresh read of NodePool {pool} shows, so everything is listed again"
             );
             _ = watch.relist.try_send(why.clone());
             ApiError::Behind(why)

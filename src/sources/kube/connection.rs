@@ -138,7 +138,7 @@ impl State {
             {
                 if !std::mem::replace(&mut self.has_warned, true) {
                     tracing::warn!(
-                        "the kubeconfig now leads to another server. The exporter stays with the first; restart it to move"
+                        "the kubeconfig now points to another server. The exporter stays with the first one. Restart it to switch"
                     );
                 }
                 made.config.clone()

@@ -15,13 +15,15 @@ pub enum ApiError {
     NoConfig(String),
     #[error("the kubeconfig's credential plugin has not answered in {} s. Run kubectl to see what it waits for", .0.as_secs())]
     PluginHangs(Duration),
-    #[error("{0} is now another cluster than at the start. Restart the exporter if it is to audit that one")]
+    #[error(
+        "{0} now serves another cluster than when the exporter started. Restart the exporter to audit the new one"
+    )]
     OtherCluster(String),
     #[error("the API server did not answer within {} s", .0.as_secs())]
     TooSlow(Duration),
     #[error("cannot reach the API server: {0}. Check that it is up and that the kubeconfig points to it")]
     Unreachable(String),
-    #[error("the API server does not accept our credentials. Log in again or renew the token")]
+    #[error("the API server does not accept the credentials. Log in again or renew the token")]
     Unauthorized,
     #[error("access denied: {0}. Grant the read-only rights listed in docs/running.md")]
     Forbidden(String),
@@ -34,7 +36,7 @@ pub enum ApiError {
     NoCrd(&'static str),
     #[error("the watch expired, so everything is listed again")]
     Expired,
-    #[error("the API server is overloaded and asks us to wait")]
+    #[error("the API server is overloaded and asks its clients to wait")]
     Throttled(Option<Duration>),
     #[error("the API server answered {0}: {1}")]
     Refused(u16, String),

@@ -101,8 +101,9 @@ impl Watches {
     pub fn check(&self, pool: Name, as_of: Time) {
         let (checker, inputs) = (self.checker.clone(), self.inputs.clone());
         tokio::spawn(async move {
-            let unread =
-                |error: &str| format!("pool {pool} could not be read afresh before an accusation: {error}");
+            let unread = |error: &str| {
+                format!("NodePool {pool} could not be read again to confirm a possible violation: {error}")
+            };
             let input = match AssertUnwindSafe(checker.check(&pool)).catch_unwind().await {
                 Ok(Ok(())) => Input::CheckPassed { pool, as_of },
                 Ok(Err(ApiError::Behind(error))) => Input::CheckFailed { pool, error },

@@ -132,7 +132,7 @@ impl Watch {
                 ApiError::Behind(format!(
                     "the watch was silent or late for over {} s, so {}",
                     OVERRUN.as_secs(),
-                    if self.kind.is_workload() { "it is begun anew" } else { "everything is listed again" }
+                    if self.kind.is_workload() { "it is restarted" } else { "everything is listed again" }
                 ))
             };
             let ended =

@@ -112,7 +112,7 @@ impl Kustomizations {
         );
         let why = |one: &Kustomization| match () {
             () if roots.is_some_and(|roots| one.reaches_out(roots, &mut HashSet::new())) => {
-                Some("it takes in NodePools from elsewhere, whose budgets were not read")
+                Some("it includes NodePools from elsewhere, whose budgets were not read")
             }
             () if one.patches.iter().chain([&cleaned(&one.path)]).any(|path| parts.contains(path)) => {
                 Some("it patches NodePools, and their budgets were not checked with the patches applied")

@@ -11,11 +11,9 @@ use crate::core::pool::{DISRUPTION_FIELDS, Extent};
 use crate::core::release::Release;
 
 pub const TEMPLATED: &str = "its budgets are filled in by a template";
-pub const BY_FIELD: &str = "it sets a part of some budgets, whose other fields are elsewhere";
-const OWN_FORM: &str =
-    "its budgets are not in Karpenter's own form, so what becomes of them is up to a template";
-const EMPTY: &str =
-    "its empty list of budgets limits nothing if a template passes it on, and is the default if not";
+pub const BY_FIELD: &str = "it sets only some fields of the budgets, and the others are set elsewhere";
+const OWN_FORM: &str = "its budgets are not in Karpenter's own form, so their meaning depends on a template";
+const EMPTY: &str = "its empty list of budgets limits nothing if a template passes it on, and gives Karpenter's default budget if the template drops it";
 
 pub const BUDGETS: [&str; 3] = ["spec", "disruption", "budgets"];
 

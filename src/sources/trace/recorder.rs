@@ -52,7 +52,7 @@ impl Recorder {
             if let Err(error) = write_all(&queue, output) {
                 writer_is_up.set(0);
                 tracing::error!(
-                    "recording to {} stopped: {error}. The audit goes on; make room and restart to record again",
+                    "recording to {} stopped: {error}. The audit continues. Free some disk space and restart the exporter to record again",
                     path.display()
                 );
             }
@@ -85,7 +85,7 @@ impl Recorder {
         };
         if let Err(error) = lines.try_send(line.to_string()) {
             if let TrySendError::Full(_) = error {
-                tracing::error!("recording stopped: the disk does not keep up. The audit goes on");
+                tracing::error!("recording stopped: the disk is too slow to keep up. The audit continues");
             }
             self.lines = None;
             self.up.set(0);

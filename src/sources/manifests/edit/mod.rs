@@ -28,15 +28,17 @@ pub enum Refusal {
     NotAsRead,
     #[error("its budgets are filled in by a template")]
     Templated,
-    #[error("its budgets are not written as YAML or JSON of their own")]
+    #[error("its budgets are embedded in another format, not written as plain YAML or JSON")]
     Shape,
     #[error("its budgets are shared through a YAML anchor")]
     Anchored,
-    #[error("a comment stands inside the brackets that would be rewritten")]
+    #[error("there is a comment inside the brackets that would be rewritten")]
     CommentInside,
-    #[error("it is only a part of a pool, and has no place for {0}")]
+    #[error("it is only a part of a NodePool, and has no place for {0}")]
     NoPlace(&'static str),
-    #[error("the edit would not read back as it was meant, as happens with anchors and escaped text")]
+    #[error(
+        "the edited file would not parse to the intended budgets, as happens with anchors and escaped text"
+    )]
     ReadsOtherwise,
     #[error(transparent)]
     Io(#[from] io::Error),
