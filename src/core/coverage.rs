@@ -74,10 +74,10 @@ impl Coverage {
             .map(|gap| format!("{} to {}", stamp(gap.start), stamp(gap.end)));
         match self.gaps.iter().len() {
             _ if self.since >= self.until => {
-                "No time has been observed for this list, so it shows nothing of what went.".into()
+                "The exporter has not observed any of the time that this list covers, so terminations may be missing.".into()
             }
             _ if self.is_unobserved() => {
-                format!("The time {span} was not observed, so this list does not show what went then.")
+                format!("The time {span} was not observed, so this list does not show which nodes were terminated then.")
             }
             0 => format!("This list covers the time {span}, all of which was observed."),
             gaps => format!(

@@ -1,4 +1,4 @@
-//! How far past an opening a pool's `terminationGracePeriod` lets a drain run.
+//! How far into a freeze a pool's `terminationGracePeriod` lets a drain run.
 
 use chrono::TimeDelta;
 use chrono_tz::Tz;
@@ -6,10 +6,10 @@ use chrono_tz::Tz;
 use super::budget::{Span, Timetable, duration};
 use super::time::{Time, long, near};
 
-/// Nobody is surprised by a drain that runs over a long opening by less.
+/// A drain that runs less than this past a long opening is not worth a warning.
 const HARMLESS: TimeDelta = TimeDelta::hours(1);
 
-pub const PASSES_PROTECTION: &str = "With a terminationGracePeriod, drift passes PodDisruptionBudgets and pods with do-not-disrupt, and the pods that are left at its end are killed.";
+pub const PASSES_PROTECTION: &str = "With a terminationGracePeriod, Karpenter disrupts a drifted node despite PodDisruptionBudgets and do-not-disrupt pods, and deletes the pods that are left when that period ends.";
 
 /// A sentence on the first drain that could run far into `frozen`, which is when drift is frozen.
 pub fn outlasting(grace_period: TimeDelta, frozen: &Timetable, zone: Tz) -> Option<String> {
@@ -21,7 +21,7 @@ pub fn outlasting(grace_period: TimeDelta, frozen: &Timetable, zone: Tz) -> Opti
         .find(|opening| grace_period > HARMLESS || is_whole(opening) && grace_period > opening.length())?;
     let deadline: Time = opening.end.checked_add_signed(grace_period)?;
     Some(format!(
-        "A node that is marked just before drift shuts on {} can drain for its terminationGracePeriod of {}, until {}.",
+        "A node whose disruption starts just before drift is frozen on {} can drain for its terminationGracePeriod of {}, until {}.",
         long(opening.end, zone),
         duration::format(grace_period),
         near(deadline, opening.end, zone),

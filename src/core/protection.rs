@@ -29,7 +29,7 @@ pub enum ProtectionKind {
 impl ProtectionKind {
     pub fn in_words(self) -> &'static str {
         match self {
-            Self::DoNotDisrupt => "karpenter.sh/do-not-disrupt",
+            Self::DoNotDisrupt => "the annotation `karpenter.sh/do-not-disrupt`",
             Self::MultiplePdbs => "more than one PodDisruptionBudget",
             Self::PodDisruptionBudget => "a PodDisruptionBudget that allows no disruption",
         }
@@ -83,7 +83,7 @@ fn annotation(traits: &PodTraits, rules: &Rules) -> Option<Option<TimeDelta>> {
     }
 }
 
-/// Why the pod's `do-not-disrupt` does not protect it, where its owner must think that it does.
+/// Why the pod's `do-not-disrupt` does not protect it, although it was clearly meant to.
 pub fn ignored_annotation(traits: &PodTraits, rules: &Rules) -> Option<String> {
     let value = traits
         .do_not_disrupt
@@ -97,7 +97,7 @@ pub fn ignored_annotation(traits: &PodTraits, rules: &Rules) -> Option<String> {
         ),
     };
     Some(format!(
-        "Karpenter ignores karpenter.sh/do-not-disrupt: {value:?}. The value must be exactly {accepted}."
+        "Karpenter ignores `karpenter.sh/do-not-disrupt: {value:?}`. The value must be exactly {accepted}."
     ))
 }
 
@@ -161,22 +161,22 @@ impl Protection {
                 let (ready, pods) = (pdb.current_healthy, count(pdb.expected_pods, "pod"));
                 let outlook = match clears {
                     Clears::Never if !never_allows(pdb) => {
-                        "Another one selects the pod too, so it can never be evicted.".into()
+                        "Another PodDisruptionBudget selects the pod too, so the pod can never be evicted.".into()
                     }
                     Clears::Never if pdb.expected_pods == 0 => {
-                        "It counts no pods, as happens when they have no scalable owner, so it never will."
+                        "It will never allow one, because it expects 0 pods. That happens when the pods have no owner that can be scaled."
                             .into()
                     }
                     Clears::Never => {
-                        format!("It never will: it has {pods}, and lets none go even when all are Ready.")
+                        format!("It will never allow one: it covers {pods}, and permits no eviction even when all are Ready.")
                     }
                     Clears::WhenReady if self.is_unready => format!(
-                        "Only {ready} of {pods} are Ready, and this one is not. Mend it, or set unhealthyPodEvictionPolicy: AlwaysAllow."
+                        "Only {ready} of {pods} are Ready, and this one is not. Fix the pod, or set `unhealthyPodEvictionPolicy: AlwaysAllow`."
                     ),
                     Clears::WhenReady => format!(
-                        "Only {ready} of {pods} are Ready, so it stays that way until the others are mended."
+                        "Only {ready} of {pods} are Ready, and it will allow none until more are."
                     ),
-                    _ => format!("That ends when more of its {pods} are Ready; {ready} are now."),
+                    _ => format!("It will allow one when more pods are Ready. So far {ready} of {pods} are."),
                 };
                 format!(
                     "The PodDisruptionBudget {}{setting} has allowed no disruption{since}. {outlook}",
@@ -184,20 +184,23 @@ impl Protection {
                 )
             }
             (ProtectionKind::MultiplePdbs, pdbs, _) => format!(
-                "The PodDisruptionBudgets {} all select it. Kubernetes never evicts such a pod, whatever they allow.",
+                "The PodDisruptionBudgets {} all select this pod. Kubernetes never evicts such a pod, whatever they allow.",
                 list(pdbs.iter().map(|pdb| &pdb.name))
             ),
             (_, _, Clears::At(end)) => {
-                format!("Its do-not-disrupt runs out at {} (in {}).", stamp(end), rough(end - now))
+                format!("Its do-not-disrupt annotation runs out at {} (in {}).", stamp(end), rough(end - now))
             }
             (_, _, Clears::Soon) => {
-                "The duration in its do-not-disrupt does not run before the pod has started.".into()
+                "The duration in its do-not-disrupt annotation starts to count only when the pod starts."
+                    .into()
             }
             (_, _, Clears::WhenFinished) => {
-                format!("It has had do-not-disrupt{since}, and holds the node until it finishes.")
+                format!(
+                    "It has had the do-not-disrupt annotation{since}, which protects it until it finishes."
+                )
             }
             _ => format!(
-                "It has had do-not-disrupt{since}. That ends only when the annotation or the pod is removed."
+                "It has had the do-not-disrupt annotation{since}, which protects it until the annotation or the pod is removed."
             ),
         }
     }

@@ -60,7 +60,7 @@ fn a_nodepool_watch_that_lags_by_minutes_is_found_out_before_it_frames_karpenter
     proxy.delay("nodepools", MINUTES);
     cluster.patch_pool("p", json!({"spec": {"disruption": {"budgets": [{"nodes": "1"}]}}}));
     cluster.disrupt("a", "Empty");
-    exporter.wait_for_message("the watch is behind what a fresh read of pool p shows");
+    exporter.wait_for_message("the watch is behind what a fresh read of NodePool p shows");
     exporter.wait_for(r#"expected_allowed_disruptions{nodepool="p",reason="Empty"}"#, 1.0);
     assert_whole(exporter, &["a"]);
 }
@@ -100,7 +100,7 @@ fn a_violation_is_proven_by_the_cache_or_by_etcd_but_not_without_both() {
         let judged = || exporter.history().into_iter().find(|gist| gist.starts_with(claim));
         assert_eq!(eventually(judged), Some(format!("{claim} drifted {verdict}")), "{}", exporter.messages());
     }
-    exporter.wait_for_message("pool p could not be read afresh");
+    exporter.wait_for_message("NodePool p could not be read again");
 }
 
 #[test]
@@ -190,7 +190,7 @@ fn a_rotated_token_and_rights_that_are_taken_away_and_given_back() {
     let old = proxy.requests()[0].token.clone();
     proxy.answer(move |request| (request.token == old).then(|| response("401 Unauthorized", "", "")));
     proxy.cut("nodeclaims");
-    exporter.wait_for_message("does not accept our credentials");
+    exporter.wait_for_message("does not accept the credentials");
     assert_eq!(exporter.value(&up("nodeclaims")), Some(0.0));
     cluster.disrupt("a", "Empty");
     proxy.issue_token(&cluster);

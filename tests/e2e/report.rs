@@ -221,7 +221,7 @@ fn three_clusters_of_which_one_is_down_make_one_report() {
     let ask = |context: &str, arguments: &[&str]| {
         run(&[arguments, &["--kubeconfig", &kubeconfig, "--context", context]].concat(), "")
     };
-    assert!(ask("prod-us", &["why", "a"]).out.contains("a went: empty, during_freeze"));
+    assert!(ask("prod-us", &["why", "a"]).out.contains("a was deleted: empty, during_freeze"));
     assert!(ask("prod-us", &["why", "other"]).err.contains("no Node or NodeClaim named"));
     assert!(ask("prod-eu", &["rollout"]).out.contains("No node has drifted in 1 NodePool"));
     let unmatched =
@@ -234,7 +234,7 @@ fn three_clusters_of_which_one_is_down_make_one_report() {
     // A tenant's pod with our label is not asked.
     add_pod(&america, ("default", "impostor"), "karpenter-audit", Some(replicas[0].1));
     let refused = ask("prod-us", &["report", "--since", "1h"]);
-    assert!(refused.status == 2 && refused.err.contains("Say which to trust"), "{refused:?}");
+    assert!(refused.status == 2 && refused.err.contains("Choose one that you trust"), "{refused:?}");
     let trusted =
         ask("prod-us", &["report", "--since", "1h", "--exporter-namespace", "kube-system", "-o", "json"]);
     assert_eq!(trusted.json()["clusters"][0]["sources"], json!(["pod kube-system/karpenter-1"]));

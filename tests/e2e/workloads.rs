@@ -73,7 +73,7 @@ fn a_stuck_drain_and_its_pods_are_on_the_page_and_outlive_a_restart() {
     browser.emulate(360, "light");
     browser.open(&exporter.url);
     for (link, says) in [
-        ("Rollout", "It will not finish"),
+        ("Rollout", "The rollout will not finish"),
         ("Deployment/cart", "Its node is being deleted"),
         ("node-a", "is leaving, but still there"),
     ] {
@@ -108,7 +108,7 @@ fn why_and_rollout_work_straight_from_the_kubeconfig() {
     for (arguments, status, says) in [
         (&["why", "a"][..], 0, "shop/cart-1 (Deployment/cart)"),
         (&["why", "node/node-a"], 0, "(maxUnavailable: 0)"),
-        (&["why", "deployment/web", "-n", "shop"], 0, "Its node has drifted, and may go now."),
+        (&["why", "deployment/web", "-n", "shop"], 0, "Its node has drifted, and may be replaced now."),
         (&["rollout", "--deadline", "14d"], 1, "Deployment/cart"),
     ] {
         let ran = ask(arguments, &admin);

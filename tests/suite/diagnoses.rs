@@ -8,6 +8,7 @@ use crate::support::command::run;
 use crate::support::objects;
 use crate::support::scene::{KINDS, Played, Scene};
 use crate::support::scrape::{raised, value};
+use crate::why::assert_says;
 
 /// What each recording ends with, by its scenario. Any other raises nothing.
 const TRUE_AT_THE_END: [(&str, &str); 11] = [
@@ -117,15 +118,13 @@ fn the_threshold_tells_a_small_failure_from_an_outage_and_the_commands_allow_for
         .not_ready("b")
         .not_ready("c");
     let repair = |scene: &Scene| scene.play().snapshot().pools.remove(0).repair.unwrap();
-    assert!(
-        repair(&scene)
-            .summary()
-            .unwrap()
-            .contains("on at all is unknown. That is within what you would have had repaired")
+    assert_says(
+        repair(&scene).summary().unwrap(),
+        &["unknown whether node repair is turned on", "up to 3 unhealthy nodes", "is not a wider outage"],
     );
     // Six nodes allow two unhealthy, but five only one.
     assert_eq!(repair(&scene).commands, ["kubectl delete nodeclaim/a", "kubectl delete nodeclaim/b"]);
-    assert!(repair(scene.not_ready("d")).summary().unwrap().ends_with("a wider outage: look first."));
+    assert_says(repair(scene.not_ready("d")).summary().unwrap(), &["may be a wider outage. Find the cause"]);
 }
 
 #[test]

@@ -131,8 +131,8 @@ fn what_cannot_be_edited_safely_is_refused_and_left_as_it_is() {
     let twin = listed(&shared) + "- {kind: NodePool, metadata: {name: api}, spec: {disruption: *shared}}\n";
     for (text, why) in [
         (plain.replace("budgets:", "budgets: &shared").into_bytes(), "YAML anchor"),
-        (twin.into_bytes(), "would not read back"),
-        (pool("web", "[\n  {nodes: 10%}, # why\n]").into_bytes(), "a comment stands inside"),
+        (twin.into_bytes(), "would not parse to the intended"),
+        (pool("web", "[\n  {nodes: 10%}, # why\n]").into_bytes(), "a comment inside the brackets"),
         (format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect(), "UTF-8"),
         ([plain.as_bytes(), b"# caf\xe9\n"].concat(), "UTF-8"),
         (b"web:\n  disruption:\n    budgets: [{nodes: 10%}]\n".to_vec(), "no place for annotations"),

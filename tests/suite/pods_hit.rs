@@ -136,8 +136,8 @@ fn why_of_a_workload_tells_what_happened_what_can_next_and_what_would_protect_it
         assert_says(
             ask(&scene, &["why", name, "-n", "shop"]).out,
             &[
-                "a went: drifted, within_budget shop/web-1 (Deployment/web)",
-                "shop/web-2 on node-b (NodePool p) If its node drifts, it may go from 2026-03-02T17:00:00Z",
+                "a was deleted: drifted, within_budget shop/web-1 (Deployment/web)",
+                "shop/web-2 on node-b (NodePool p) If its node drifts, it may be replaced from 2026-03-02T17:00:00Z",
                 "shop/web-3 on node-elsewhere Karpenter does not manage its node.",
                 "A PodDisruptionBudget with `maxUnavailable: 1`",
             ],

@@ -104,7 +104,7 @@ fn a_suspicion_outlives_its_mark_and_stays_in_the_explanation_of_another_cause()
     assert_eq!(scene.play().suspicions(), ["a during_freeze"]);
     let played = scene.delete("a").wait(10).tick().play();
     assert_eq!((played.gists(), played.announced.len()), (vec!["a external exempt".into()], 1));
-    assert!(played.terminations["a"].explanation.contains("looks like during_freeze"));
+    assert!(played.terminations["a"].explanation.contains("looks like a violation (during_freeze)"));
     assert!(value(&played.metrics(), SUSPICION).is_some());
 }
 

@@ -63,7 +63,7 @@ fn only_a_time_that_was_wholly_observed_gets_an_all_clear() {
         (ran.status, &own["observed_seconds"], &own["gaps"], &own["violations"]),
         (0, &json!(600), &json!([]), &json!(0))
     );
-    assert_says(&ran.json()["summary"], &["observed without a gap", "disrupted no node against"]);
+    assert_says(&ran.json()["summary"], &["observed without a gap", "disrupted no node in violation of"]);
 
     let ran = report_on(
         &[&scene.lines],
@@ -150,7 +150,7 @@ fn what_happens_in_the_first_and_the_last_second_is_in_the_report() {
     );
     assert_says(
         &cluster(scene.wait(100).mark("b", "Empty"))["summary"],
-        &["2 terminations", "1 disruption at an hour without a limit"],
+        &["2 terminations", "1 disruption that began while no budget was active"],
     );
 }
 

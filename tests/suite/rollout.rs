@@ -130,9 +130,12 @@ fn a_hold_that_can_end_by_itself_is_not_said_to_last_for_ever() {
     };
     assert_says(
         summary("jammed"),
-        &["It will not finish", "held by a PodDisruptionBudget", "will miss the deadline."],
+        &["will not finish", "blocked by a PodDisruptionBudget", "will miss the deadline."],
     );
-    assert_says(summary("late"), &["no telling when", "held by do-not-disrupt", "unless that ends in time"]);
+    assert_says(
+        summary("late"),
+        &["unknown when", "blocked by a do-not-disrupt", "unless the block ends in time"],
+    );
 }
 
 #[test]
@@ -166,22 +169,22 @@ fn a_miss_is_told_with_its_cause_and_is_a_finding() {
     let scene = drifted(nightly(1, 30), 7);
     let rollout = |deadline| ask(&scene, &["rollout", "--replace-time", "10m", "--deadline", deadline]);
     for (deadline, status, says) in [
-        ("14d", 0, &["It will meet the deadline."][..]),
+        ("14d", 0, &["The rollout will meet the deadline."][..]),
         (
             "1d",
             1,
             &[
-                "will miss the deadline, since drift is open for only 30m",
-                "Allow 3 nodes at a time",
-                "open for 31m longer",
+                "will miss the deadline, since the budgets allow drift for only 30m",
+                "Drifted to 3 nodes at a time",
+                "is allowed by 31m",
             ],
         ),
         (
             "2026-03-02T18:00:00Z",
             1,
-            &["drift is frozen until then", "Open drift now for 1h1m, with 1 node at a time"],
+            &["allow no drift before it", "Allow drift for the next 1h1m, with 1 node at a time"],
         ),
-        ("5m", 1, &["No budget or window would meet it."]),
+        ("5m", 1, &["No change of budget or schedule would meet it."]),
         ("soon", 2, &[]),
     ] {
         let ran = rollout(deadline);

@@ -29,9 +29,15 @@ fn a_node_that_is_still_there_never_went() {
     let text = ask(&scene, &["why", "b"]).out;
     assert_says(
         &text,
-        &["began 2d ago", "no terminationGracePeriod", "3 pods", "the turn of a,", "b is being deleted"],
+        &[
+            "began 2d ago",
+            "no terminationGracePeriod",
+            "3 pods",
+            "no room to replace a for drift",
+            "b is being deleted",
+        ],
     );
-    assert!(!text.contains("went"), "{text}");
+    assert!(!text.contains("was deleted"), "{text}");
     let metrics = scene.play_so_far().metrics();
     assert_eq!(
         value(&metrics, r#"oldest_drain_timestamp_seconds{nodepool="p"}"#),
@@ -188,7 +194,10 @@ fn what_caused_a_drift_is_told_as_far_as_the_objects_show_it() {
         scene.edit("NodePool", "p", |pool| change(&mut pool["spec"]["template"]));
         why(scene.set("NodeClaim", "a", "Drifted", "True", reason), "a")["staying"]["summary"].clone()
     };
-    assert_says(cause("AMIDrift", |_| {}), &["it runs ami-old, and the pool's newest node ami-new"]);
+    assert_says(
+        cause("AMIDrift", |_| {}),
+        &["it runs ami-old, while the NodePool's newest node runs ami-new"],
+    );
     assert_says(cause("NodePoolDrifted", |_| {}), &["(NodePoolDrifted)"]);
     assert_says(
         cause("NodePoolDrifted", |template| template["metadata"] = json!({"labels": {"team": "x"}})),
@@ -202,7 +211,10 @@ fn what_caused_a_drift_is_told_as_far_as_the_objects_show_it() {
         template["spec"]["requirements"] =
             json!([{"key": "topology.kubernetes.io/zone", "operator": "In", "values": ["west"]}])
     };
-    assert_says(cause("RequirementsDrifted", west), &["rule out its topology.kubernetes.io/zone=east"]);
+    assert_says(
+        cause("RequirementsDrifted", west),
+        &["no longer allow its topology.kubernetes.io/zone=east"],
+    );
 }
 
 #[test]
@@ -229,7 +241,10 @@ fn a_drift_is_put_down_only_to_edits_since_the_node_was_made() {
         pool["spec"]["template"]["metadata"] = json!({"annotations": {"revision": "2"}})
     });
     scene.set("NodeClaim", "young", "Drifted", "True", "NodePoolDrifted").wait(5);
-    assert_says(&why(&scene, "young")["staying"]["summary"], &["the template's annotations changed at"]);
+    assert_says(
+        &why(&scene, "young")["staying"]["summary"],
+        &["the NodePool template's annotations changed at"],
+    );
 }
 
 #[test]
@@ -256,7 +271,7 @@ fn consolidation_cannot_hit_a_pod_before_consolidate_after_is_over() {
     let now = scene.stamp();
     scene.edit("NodeClaim", "a", |claim| claim["status"]["lastPodEventTime"] = json!(now));
     let outlook = &why(&scene, "deployment/cart")["pods"][0]["outlook"];
-    assert_says(outlook, &["Consolidation may take the node from 2026-03-02T12:06:00Z"]);
+    assert_says(outlook, &["Consolidation may remove the node from 2026-03-02T12:06:00Z"]);
 }
 
 #[test]

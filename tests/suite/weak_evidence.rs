@@ -197,7 +197,7 @@ fn what_is_over_budget_only_with_the_nodes_of_an_unconfirmed_command_is_suspecte
         scene.event("c", "DisruptionTerminating", "Disrupting NodeClaim: Empty/Delete").delete("c");
         let played = scene.wait(4).scrape("1.0.8", &decisions(commands_before + 1)).play();
         let (gist, says) = if suspected {
-            ("c empty unverifiable", "2 earlier taints")
+            ("c empty unverifiable", "2 earlier disruption taints")
         } else {
             ("c empty within_budget", "no other")
         };

@@ -7,7 +7,7 @@ use crate::diagnoses::after_action;
 use crate::recordings::{gunzip, path};
 use crate::support::command::{Ran, run};
 use crate::support::exporter::Exporter;
-use crate::support::scene::{Scene, json_lines};
+use crate::support::scene::{Scene, WORKLOADS, json_lines};
 
 fn claims_of(trace: &str, pool: &str) -> Vec<String> {
     let lines =
@@ -80,6 +80,101 @@ fn blocked_repair_comes_with_its_command() {
         text.contains("Repair is blocked") && text.contains("kubectl delete nodeclaim/small-")
     });
     assert_eq!(blocked.count(), 2, "{texts:?}");
+}
+
+fn summary(scene: &Scene, name: &str) -> String {
+    why(scene, name)["staying"]["summary"].as_str().unwrap().into()
+}
+
+#[test]
+fn the_answer_about_an_unhealthy_node_leads_with_its_health() {
+    type Step = fn(&mut Scene) -> &mut Scene;
+    const UNHEALTHY: &str = "It is unhealthy (Ready=False), and";
+    let cases: [(&str, Step, String); 5] = [
+        ("alone", |scene| scene, format!("{UNHEALTHY} Karpenter has not repaired it yet.")),
+        (
+            "drifted",
+            |scene| scene.drift("a"),
+            format!("{UNHEALTHY} Karpenter has not repaired it yet. It drifted"),
+        ),
+        ("one of two", |scene| scene.not_ready("b"), format!("{UNHEALTHY} node repair is blocked")),
+        (
+            "repair is off",
+            |scene| scene.scrape("1.14.1", ""),
+            format!("{UNHEALTHY} Karpenter's node repair is off"),
+        ),
+        (
+            "no repair policy",
+            |scene| scene.scrape("1.1.3", "").set("Node", "a", "Ready", "Unknown", ""),
+            "It is NotReady".into(),
+        ),
+    ];
+    for (case, step, start) in cases {
+        let summary = summary(step(Scene::with(json!([{"nodes": "1"}])).not_ready("a")), "a");
+        assert!(summary.starts_with(&start) && !summary.contains("consolidation"), "{case}: {summary}");
+    }
+    assert!(summary(Scene::with(json!([])).boot("p", "new"), "new").starts_with("It is not initialized"));
+}
+
+#[test]
+fn a_node_that_expires_before_its_freeze_ends_is_not_said_to_wait() {
+    let until_five = json!([{"nodes": "1"}, {"nodes": "0", "schedule": "0 9 * * *", "duration": "8h"}]);
+    // The nodes were created at noon.
+    for (budgets, life, expires_first) in [
+        (&until_five, "4h59m", true),
+        (&until_five, "5h", false),
+        (&json!([{"nodes": "0"}]), "100h", true),
+        (&json!([{"nodes": "0"}]), "Never", false),
+        (&json!([{"nodes": "1"}]), "10m", false),
+    ] {
+        let mut scene = Scene::with(budgets.clone());
+        scene.relist(&WORKLOADS).pod("web-1", "web", "a").drift("a");
+        scene.edit("NodeClaim", "a", |claim| claim["spec"]["expireAfter"] = json!(life));
+        let snapshot = scene.play_so_far().snapshot();
+        let backlog = snapshot.pools[0].drift.as_ref().unwrap().summary(snapshot.at).unwrap();
+        let json = |arguments: &[&str]| ask(&scene, &[arguments, &["-o", "json"]].concat()).out;
+        let (node, pod) = (json(&["why", "a"]), json(&["why", "pod/web-1"]));
+        let says = [
+            summary(&scene, "a").starts_with("It is due to expire at 2026-03-0"),
+            !node.contains("waiting to be replaced"),
+            node.contains("will expire while this still applies"),
+            backlog.contains("1 drifted node will expire during this freeze"),
+            json(&["rollout"]).contains("1 drifted node will expire before the budgets allow drift"),
+        ];
+        assert_eq!(says, [expires_first; 5], "{life} under {budgets}");
+        assert!(
+            !expires_first || pod.contains("Neither drift nor consolidation can remove its node"),
+            "{pod}"
+        );
+    }
+}
+
+#[test]
+fn blocked_repair_says_why_not_every_unhealthy_node_has_a_command() {
+    type Step = fn(&mut Scene) -> &mut Scene;
+    fn veto<'a>(scene: &'a mut Scene, name: &str) -> &'a mut Scene {
+        scene.edit("Node", name, |node| {
+            node["metadata"]["annotations"] = json!({"karpenter.sh/do-not-repair": "true"})
+        })
+    }
+    let cases: [(Step, usize, &str); 4] = [
+        (
+            |scene| scene.not_ready("b"),
+            1,
+            "Deleting just 1 of the unhealthy nodes (a, due for repair first) is enough",
+        ),
+        (|scene| scene.boot("p", "x").boot("p", "y"), 0, "repair resumes once the booting nodes are Ready"),
+        (|scene| veto(veto(scene.not_ready("b"), "a"), "b"), 0, "for deleting the others to help"),
+        (|scene| scene.not_ready("b").scrape("1.14.1", ""), 0, "node repair is off"),
+    ];
+    for (step, commands, says) in cases {
+        let mut scene = Scene::with(json!([]));
+        step(scene.not_ready("a").wait(5));
+        let repair = scene.play_so_far().snapshot().pools.remove(0).repair.unwrap();
+        assert_eq!((repair.blocked, repair.commands.len()), (true, commands), "{says}");
+        assert_says(repair.summary().unwrap(), &[says]);
+        assert_says(ask(&scene, &["why", "a"]).out, &[says]);
+    }
 }
 
 #[test]

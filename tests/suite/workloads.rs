@@ -88,8 +88,8 @@ fn each_hold_says_whether_it_can_ever_clear() {
     };
     for (setting, pods, minutes, clears, says) in [
         (json!({"maxUnavailable": 0}), [3, 3, 3], 1, "never", "(maxUnavailable: 0)"),
-        (json!({"minAvailable": 1}), [1, 1, 1], 1, "never", "It never will: it has 1 pod"),
-        (json!({"minAvailable": "50%"}), [4, 2, 2], 1, "soon", "2 are now"),
+        (json!({"minAvailable": 1}), [1, 1, 1], 1, "never", "It will never allow one: it covers 1 pod"),
+        (json!({"minAvailable": "50%"}), [4, 2, 2], 1, "soon", "So far 2 of 4 pods are"),
         (json!({"minAvailable": "50%"}), [4, 2, 2], 120, "when_ready", "no disruption for 2h"),
     ] {
         let pod = blocking(setting, pods, minutes);
@@ -107,7 +107,7 @@ fn a_duration_protects_only_from_the_release_that_reads_it_and_an_ignored_value_
     for (version, annotation, holds, note) in [
         ("1.12.0", "4h", true, None),
         ("1.11.0", "4h", false, Some("a duration needs Karpenter 1.12")),
-        ("1.14.1", "True", false, Some("Karpenter ignores karpenter.sh/do-not-disrupt")),
+        ("1.14.1", "True", false, Some("Karpenter ignores `karpenter.sh/do-not-disrupt")),
         ("1.14.1", "false", false, None),
     ] {
         let mut scene = watched();

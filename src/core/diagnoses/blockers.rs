@@ -1,7 +1,7 @@
 //! What Karpenter finds on a node that keeps it from disrupting or draining it.
 //!
-//! With pods this is recomputed, and is whole. Without them there is only Karpenter's last Event,
-//! which names one blocker of possibly many.
+//! If pods are watched, every blocker is worked out from them. Otherwise there is only Karpenter's
+//! last Event, which names one blocker of possibly many.
 
 use std::sync::Arc;
 
@@ -122,7 +122,7 @@ impl<'a> Blockers<'a> {
             // That was the Node's own annotation, which we see for ourselves.
             () if lower.contains("disruption is blocked") => return None,
             () if lower.contains("nominated") && self.history.now() - event.at > NOMINATION => return None,
-            // Programs know this Event by the kind of any other PodDisruptionBudget.
+            // Released JSON gives this Event the same kind as any other PodDisruptionBudget.
             () if lower.contains("multiple pdbs") => (
                 Said::Protected(ProtectionKind::PodDisruptionBudget),
                 "More than one PodDisruptionBudget selects a pod on it",
@@ -131,9 +131,10 @@ impl<'a> Blockers<'a> {
                 Said::Protected(ProtectionKind::PodDisruptionBudget),
                 "A PodDisruptionBudget protects a pod on it",
             ),
-            () if lower.contains("do-not-disrupt") => {
-                (Said::Protected(ProtectionKind::DoNotDisrupt), "A pod on it has do-not-disrupt")
-            }
+            () if lower.contains("do-not-disrupt") => (
+                Said::Protected(ProtectionKind::DoNotDisrupt),
+                "A pod on it has the do-not-disrupt annotation",
+            ),
             // That passes once another node's replacement has started.
             () if lower.contains("=>")
                 && lower.split("=>").skip(1).all(|why| why.contains("against uninitialized")) =>
@@ -141,7 +142,7 @@ impl<'a> Blockers<'a> {
                 (Said::Other, "Its pods would go to a node that is still starting")
             }
             () if lower.contains("would schedule") => (Said::NoRoom, "Its pods would not fit elsewhere"),
-            () => (Said::Other, "Karpenter passed it over"),
+            () => (Said::Other, "Its disruption is blocked"),
         };
         Some(Blocker::Event { said, lead, event, message })
     }

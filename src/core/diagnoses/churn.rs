@@ -26,7 +26,7 @@ pub struct Consolidation {
     pub at: Time,
     /// The pool's `consolidateAfter` then.
     pub waited: TimeDelta,
-    /// How much later the launch came that it is blamed for.
+    /// How much later a node was launched that would not have been needed without it.
     pub relaunched: Option<TimeDelta>,
 }
 
@@ -66,7 +66,7 @@ impl Consolidations {
         self.removals.push_back(one);
     }
 
-    /// Blames the latest removal, which is the one that the shortest wait would have spared.
+    /// Pairs a launch with the latest removal, which is the one that the shortest wait would have spared.
     pub fn launched(&mut self, at: Time) -> Option<&Consolidation> {
         let mut recent = self.removals.iter_mut().rev().take_while(|removal| at - removal.at <= SOON);
         let removal = recent.find(|removal| removal.relaunched.is_none() && removal.at <= at)?;
@@ -101,10 +101,13 @@ impl Consolidations {
 impl Churn {
     pub fn summary(&self) -> Option<String> {
         let nodes = count(Some(self.churned_nodes).filter(|nodes| *nodes > 0)?, "node");
-        let mut text = format!("{nodes} consolidated away and launched again within {}.", rough(SOON));
+        let mut text = format!(
+            "Consolidation removed {nodes} that Karpenter had to launch again within {}.",
+            rough(SOON)
+        );
         if let Some(better) = &self.suggestion {
             text += &format!(
-                " Over the last {}, `consolidateAfter: {}` would have saved {} for {} of idle node time.",
+                " Over the last {}, `consolidateAfter: {}` would have saved {}, at the cost of {} of idle node time.",
                 count(better.consolidations, "consolidation"),
                 better.consolidate_after,
                 if better.launches_saved == 1 {
@@ -119,7 +122,7 @@ impl Churn {
     }
 }
 
-/// The claims whose going has explained a launch. Each explains only one.
+/// The claims for which a launch has been taken as the replacement. Each has only one.
 #[derive(Debug, Default)]
 pub struct Replacements(HashSet<Name>);
 

@@ -1,15 +1,14 @@
-//! The drift backlog: who waits, since when, and whether the openings are enough.
+//! The drift backlog: which nodes wait, since when, and how many went while drift was last allowed.
 
 use std::collections::VecDeque;
 
 use chrono::TimeDelta;
-use chrono_tz::Tz;
 use serde::Serialize;
 
 use crate::core::budget::timetable::minute_of;
 use crate::core::budget::{Budgets, Reason, Span};
-use crate::core::history::{Members, SKEW};
-use crate::core::time::{Time, long, rough};
+use crate::core::history::{History, SKEW};
+use crate::core::time::{Time, rough, stamp};
 use crate::core::words::count;
 
 /// Far enough back for a monthly window.
@@ -47,14 +46,20 @@ impl Replaced {
 pub struct Drifted {
     nodes: usize,
     oldest: Option<Time>,
+    /// When those expire that Karpenter has not marked yet.
+    expiries: Vec<Time>,
     replaced: Replaced,
 }
 
 impl Drifted {
-    pub fn of(members: &Members, replaced: Replaced) -> Self {
+    pub fn of(history: &History, pool: &str, replaced: Replaced) -> Self {
+        let members = history.members(pool);
+        let claims = members.drifted.iter().filter_map(|(_, uid)| history.claim(uid));
+        let waiting = claims.filter(|claim| !claim.is_marked());
         Self {
             nodes: members.drifted.len(),
             oldest: members.drifted.iter().find_map(|(since, _)| *since),
+            expiries: waiting.filter_map(|claim| history.expires_at(claim)).collect(),
             replaced,
         }
     }
@@ -71,6 +76,9 @@ pub struct Backlog {
     pub next_opening: Option<Time>,
     /// The current one, or else the latest. `None` if drift is never frozen.
     pub last_opening: Option<Opening>,
+    /// How many of the nodes will expire before the present freeze ends.
+    #[serde(skip)]
+    expiring_first: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -92,6 +100,7 @@ impl Backlog {
             frozen: None,
             next_opening: None,
             last_opening: None,
+            expiring_first: 0,
         };
         let Some(budgets) = budgets else { return backlog };
 
@@ -102,8 +111,11 @@ impl Backlog {
         backlog.frozen = Some(!open.contains(now));
         backlog.open_seconds = oldest.map(|start| open.length_within(Span { start, end: now }).num_seconds());
         backlog.next_opening = budgets.next_opening(Reason::Drifted, now);
+        let is_in_freeze =
+            |at: &&Time| !open.contains(now) && backlog.next_opening.is_none_or(|end| **at < end);
+        backlog.expiring_first = drifted.expiries.iter().filter(is_in_freeze).count();
         backlog.last_opening = open.spans().last().filter(|_| !open.is_always()).map(|span| {
-            // A mark may show a little before its opening, by another clock, and in the grace after.
+            // Clocks differ and Karpenter takes time to decide, so a mark may fall just outside its opening.
             let replaced = (span.end > known_since)
                 .then(|| drifted.replaced.between(span.start - SKEW, span.end + SKEW * 3));
             Opening { start: span.start, end: Some(span.end).filter(|end| *end <= now), replaced }
@@ -112,27 +124,40 @@ impl Backlog {
     }
 
     pub fn summary(&self, now: Time) -> Option<String> {
-        let mut text = format!(
-            "{} waiting to be replaced",
-            count(Some(self.nodes).filter(|nodes| *nodes > 0)?, "drifted node")
-        );
-        text += &self
-            .oldest
-            .map(|oldest| format!(", the oldest for {}", rough(now - oldest)))
-            .unwrap_or_default();
+        let nodes = Some(self.nodes).filter(|nodes| *nodes > 0)?;
+        let (verb, first) = if nodes == 1 { ("has", "It") } else { ("have", "The first") };
+        let mut text = format!("{} {verb} not been replaced yet.", count(nodes, "drifted node"));
+        text.extend(self.oldest.map(|oldest| format!(" {first} drifted {} ago.", rough(now - oldest))));
         text += &match (self.frozen, self.next_opening) {
             (Some(true), Some(opens)) => {
-                format!(". Drift is frozen until {}, in {}.", long(opens, Tz::UTC), rough(opens - now))
+                format!(
+                    " The budgets allow no drift replacement until {} (in {}).",
+                    stamp(opens),
+                    rough(opens - now)
+                )
             }
-            (Some(true), None) => ". Drift is frozen, and no schedule opens it.".into(),
-            (Some(false), _) => ". Drift is not frozen now.".into(),
-            (None, _) => ".".into(),
+            (Some(true), None) => {
+                " The budgets allow no drift replacement, and no schedule changes that.".into()
+            }
+            (Some(false), _) => " Drift is not frozen now.".into(),
+            (None, _) => String::new(),
         };
+        if self.expiring_first > 0 {
+            text += &format!(
+                " {} will expire during this freeze instead, because expiry ignores budgets.",
+                count(self.expiring_first, "drifted node")
+            );
+        }
         if let Some(Opening { end, replaced: Some(replaced), .. }) = self.last_opening {
             text += &format!(
-                " {} went in {} opening.",
+                " Karpenter {} {} {}.",
+                if end.is_some() { "replaced" } else { "has replaced" },
                 count(replaced, "node"),
-                if end.is_some() { "the last" } else { "this" }
+                if end.is_some() {
+                    "the last time that drift was allowed"
+                } else {
+                    "since the last freeze ended"
+                }
             );
         }
         Some(text)

@@ -1,4 +1,4 @@
-//! Expiry ignores budgets, so some nodes will go just when none was meant to.
+//! Expiry ignores budgets, so it can delete nodes during a freeze or outside the declared window.
 
 use chrono::TimeDelta;
 use itertools::Itertools;
@@ -67,7 +67,7 @@ impl ExpiringInFreeze {
     pub fn summary(&self, now: Time) -> Option<String> {
         let first = self.first.first()?;
         Some(format!(
-            "{} will expire {} within a week, the first in {}. Expiry ignores budgets.",
+            "In the next week, {} will expire {}, the first in {}. Expiry ignores budgets.",
             count(self.nodes, "node"),
             if self.first.iter().all(|one| one.frozen) {
                 "during a freeze"

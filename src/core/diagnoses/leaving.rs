@@ -54,28 +54,28 @@ impl Leaving {
         let (phase, deadline) = (Phase::of(history, claim), claim.drain_deadline());
         let end = match deadline {
             _ if phase == Phase::InstanceTerminating => "Its drain is over.".into(),
-            Some(at) if at > now => format!("The drain is forced at {} (in {}).", stamp(at), rough(at - now)),
-            Some(at) => format!("The drain was to be forced at {}.", stamp(at)),
-            None => "It has no terminationGracePeriod, so nothing ever forces the drain. One that is set on the pool now would not reach it.".into(),
+            Some(at) if at > now => format!("Karpenter will force the drain at {} (in {}).", stamp(at), rough(at - now)),
+            Some(at) => format!("Karpenter was due to force the drain at {}.", stamp(at)),
+            None => "It has no terminationGracePeriod, so Karpenter will never force the drain. Setting one on the NodePool now would apply only to new nodes.".into(),
         };
-        let turn = turn(history, claim);
+        let budget = budget_use(history, claim);
         let summary = format!("Its deletion began {} ago, at {}. {end}", rough(now - since), stamp(since));
         Some(Self {
             nodeclaim: object.meta.name.clone(),
             node: object.node_name.clone(),
             nodepool: object.meta.pool.clone(),
             instance: Instance::of(object),
-            summary: turn.iter().fold(summary, |summary, turn| format!("{summary} {turn}")),
+            summary: budget.iter().fold(summary, |summary, budget| format!("{summary} {budget}")),
             since,
             deadline,
-            uses_budget: turn.is_some(),
+            uses_budget: budget.is_some(),
             holds: holds(history, claim, phase),
         })
     }
 }
 
 /// `None` unless it uses the budget.
-fn turn(history: &History, claim: &Claim) -> Option<String> {
+fn budget_use(history: &History, claim: &Claim) -> Option<String> {
     let name = &claim.object.meta.pool;
     let pool = history.pool(name)?;
     pool.consumption.now().find(|one| one.claim == *claim.uid() && one.impaired_since.is_some())?;
@@ -87,9 +87,9 @@ fn turn(history: &History, claim: &Claim) -> Option<String> {
     let drifted = history.members(name).drifted.iter().filter_map(|(_, uid)| history.claim(uid));
     let waiting = Vec::from_iter(drifted.filter(|other| is_used_up && !other.is_marked()));
     Some(match waiting.len() {
-        0 => "It uses the pool's budget meanwhile.".into(),
+        0 => "Meanwhile it counts against the NodePool's budget.".into(),
         total => format!(
-            "It uses the pool's budget meanwhile, and with it the turn of {}, which drifted.",
+            "Meanwhile it counts against the NodePool's budget, which leaves no room to replace {} for drift.",
             list_some(waiting.iter().take(3).map(|other| &other.object.meta.name), total)
         ),
     })
@@ -108,30 +108,30 @@ fn holds(history: &History, claim: &Claim, phase: Phase) -> Vec<Hold> {
     let pods = history.pods().zip(claim.object.node_name.as_ref()).map(|(pods, node)| pods.on(node));
     vec![match (phase, pods, detaching, draining) {
         (Phase::InstanceTerminating, ..) => {
-            hold(kind, "deletion", "Karpenter waits for the cloud to say that the instance has ended.".into())
+            hold(kind, "deletion", "Karpenter is waiting for the cloud provider to terminate the instance.".into())
         }
         _ if claim.object.has_invalid_deadline => hold(
             kind,
             WHAT,
-            "The NodeClaim's annotation karpenter.sh/nodeclaim-termination-timestamp is not an RFC 3339 time. Karpenter does not go on until that is corrected.".into(),
+            "The NodeClaim's annotation `karpenter.sh/nodeclaim-termination-timestamp` is not an RFC 3339 time. Karpenter does not continue the deletion until that is corrected.".into(),
         ),
         (_, _, Some((event, message)), _) => quoting(
             Phase::VolumesAttached.into(),
             WHAT,
-            "It waits for volumes to detach",
+            "It is waiting for volumes to detach",
             event,
             message,
             now,
         ),
         (Phase::VolumesAttached, ..) => {
-            hold(kind, WHAT, "Its pods are gone, and it waits for their volumes to detach.".into())
+            hold(kind, WHAT, "Its pods are gone, and it is waiting for their volumes to detach.".into())
         }
         (_, Some(pods), ..) => return by_pods(history, claim, pods),
-        (_, None, _, Some((event, message))) => quoting(kind, WHAT, "It waits for pods", event, message, now),
+        (_, None, _, Some((event, message))) => quoting(kind, WHAT, "It is waiting for pods to be evicted", event, message, now),
         (_, None, _, None) => hold(
             kind,
             WHAT,
-            "It waits for its pods to go. With --workloads the exporter would name them.".into(),
+            "It is waiting for its pods to be evicted. With `--workloads` the exporter would name them.".into(),
         ),
     }]
 }
@@ -147,10 +147,10 @@ fn by_pods(history: &History, claim: &Claim, pods: &[Pod]) -> Vec<Hold> {
     others.sort();
     let text = match others.len() {
         0 if !holds.is_empty() => return holds,
-        0 => "No pod is left that Karpenter waits for.".into(),
+        0 => "Karpenter is no longer waiting for any pod.".into(),
         total => format!(
-            "It waits for {} that nothing protects: {}.",
-            count(total, "pod"),
+            "It is waiting for {} to terminate: {}.",
+            count(total, "unprotected pod"),
             list_some(others.iter().take(NAMED), total)
         ),
     };

@@ -10,11 +10,11 @@ use crate::core::observation::Name;
 use crate::core::terminations::{Cause, Termination};
 use crate::core::time::{Time, rough};
 
-/// A node that drifts this soon after its creation was never right.
+/// A node that drifts this soon after its creation was launched with what makes it drift.
 const YOUNG: TimeDelta = TimeDelta::minutes(5);
 /// Two in a row happen whenever someone corrects an edit.
 const LOOP: u32 = 3;
-/// A loop that has not turned for this long is over.
+/// A loop is over once no node has been replaced in it for this long.
 const KEPT: TimeDelta = TimeDelta::hours(2);
 const MAX_KEPT: usize = 64;
 
@@ -40,7 +40,7 @@ pub struct Loop {
 }
 
 impl Turns {
-    /// Whether this termination can be part of a loop, and by what its like is known.
+    /// Whether this termination can be part of a loop, and if so what the others must share with it.
     pub(super) fn likeness(claim: &Claim, cause: Cause) -> Option<Name> {
         let object = &claim.object;
         match cause {
@@ -75,13 +75,15 @@ impl Turns {
         let Turn { cause, decided_at, what, generation } = last;
         let story = match cause {
             Cause::Drifted => format!(
-                "drifted ({what}) within {} of their launch, so each replacement is as wrong as the node that it replaces",
+                "drifted ({what}) within {} of their launch, so replacing them does not end the drift",
                 rough(YOUNG)
             ),
-            _ => format!("were consolidated into their like ({what}), which saves nothing"),
+            _ => format!(
+                "were replaced through consolidation by a node of the same type ({what}), which saves nothing"
+            ),
         };
         let summary = format!(
-            "{generation} nodes in a row {story}. The last was marked {} ago.",
+            "{generation} nodes in a row {story}. The last was marked for disruption {} ago.",
             rough(now - *decided_at)
         );
         Some(Loop { cause: *cause, generations: *generation, last_at: *decided_at, summary })

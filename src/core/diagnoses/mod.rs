@@ -5,6 +5,7 @@ mod blockers;
 pub mod churn;
 pub mod drift;
 pub mod expiry;
+mod headline;
 pub mod held;
 pub mod holds;
 pub mod leaving;
@@ -87,8 +88,8 @@ impl Diagnoses {
         self.drift_replacements.entry(pool.clone()).or_default().add(marked_at);
     }
 
-    /// When a claim that is new to us is to be weighed, if it was launched lately. That is just after
-    /// a deletion of the same instant has been counted.
+    /// When to decide whether a recently launched claim is churn. That is late enough for a deletion
+    /// of the same instant to have been counted.
     pub fn weighs_launch_at(claim: &Claim, now: Time) -> Option<Time> {
         (now - claim.object.meta.created_at? < churn::SOON).then_some(now + LAG + LAG / 10)
     }
@@ -117,7 +118,7 @@ impl Diagnoses {
     }
 
     pub fn drifted(&self, history: &History, pool: &str) -> Drifted {
-        Drifted::of(history.members(pool), self.drift_replacements.get(pool).cloned().unwrap_or_default())
+        Drifted::of(history, pool, self.drift_replacements.get(pool).cloned().unwrap_or_default())
     }
 
     pub fn stalls<'a>(&'a self, history: &'a History) -> Stalls<'a> {

@@ -8,7 +8,7 @@ use crate::core::terminations::{Cause, Termination};
 
 pub const SAMPLES_KEPT: usize = 20;
 
-/// Both run from the mark.
+/// Both are measured from when Karpenter marked the node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Replacement {
     pub until_drained: TimeDelta,
@@ -16,7 +16,7 @@ pub struct Replacement {
 }
 
 impl Replacement {
-    /// A drain that had to be forced tells of its pods, not of the next node.
+    /// A drain that had to be forced is left out, since it says nothing of how long the next will take.
     pub fn of(one: &Termination) -> Option<Self> {
         let marked_at = one.decided_at.filter(|_| one.cause == Cause::Drifted && one.forced_pods() == 0)?;
         let since_mark = |at| Some(at - marked_at).filter(|length| *length > TimeDelta::zero());

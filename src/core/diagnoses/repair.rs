@@ -10,7 +10,7 @@ use crate::core::observation::Name;
 use crate::core::pool::{NodePool, REPAIR_THRESHOLD_ANNOTATION, parse_repair_threshold};
 use crate::core::release::RepairMode;
 use crate::core::time::{Time, rough};
-use crate::core::words::{NAMED, count, shell_word};
+use crate::core::words::{NAMED, count, list_some, shell_word};
 
 #[derive(Debug, Serialize)]
 pub struct Repair {
@@ -18,27 +18,30 @@ pub struct Repair {
     pub enabled: Option<bool>,
     pub obeys_budgets: Option<bool>,
     pub nodes: usize,
-    /// As Karpenter counts them, so with those that are booting or going.
+    /// As Karpenter counts them, which includes those that are booting or being deleted.
     pub unhealthy: usize,
     pub booting: usize,
     /// Being deleted, replaced or rebooted.
     pub under_way: usize,
-    /// Healthy ones too, since a reboot outlasts the condition that it mends.
+    /// Healthy ones too, since a reboot outlasts the condition that it repairs.
     pub rebooting: usize,
     pub limit: usize,
     /// There are too many even without those that are under way.
     pub blocked: bool,
     /// How many are due for repair while its budget has no room; `None` if that may not matter.
     pub held_by_budget: Option<usize>,
-    /// Up to how many unhealthy nodes the operator would still have repaired.
+    /// The most unhealthy nodes that the operator, by an annotation, takes for a small failure.
     pub threshold: Option<u32>,
     pub within_threshold: Option<bool>,
     /// Those that are due soonest.
     pub first: Vec<Unhealthy>,
-    /// What would bring the pool back under the limit. They are only ever printed.
+    /// The fewest deletions that would unblock repair. They are only ever printed.
     pub commands: Vec<String>,
     #[serde(skip)]
     due: Option<Time>,
+    /// The nodes of `commands`. `None` if deleting all that wait for repair would not be enough.
+    #[serde(skip)]
+    to_delete: Option<Vec<Name>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -106,6 +109,11 @@ impl Unhealthy {
         })
     }
 
+    /// That of its NodeClaim, if it has one.
+    pub fn name(&self) -> &Name {
+        self.nodeclaim.as_ref().unwrap_or(&self.node)
+    }
+
     fn delete_command(&self) -> String {
         let target = self
             .nodeclaim
@@ -127,15 +135,16 @@ impl Repair {
         let threshold = spec.annotation(REPAIR_THRESHOLD_ANNOTATION).and_then(parse_repair_threshold);
         let threshold = threshold.and_then(|threshold| threshold.of(members.nodes as u32).nodes());
 
-        // Each deletion also shrinks the pool, and with it the limit. A node that boots mends itself.
+        // Each deletion also shrinks the pool, and with it the limit. A booting node needs no deletion.
         let (left, staying) = (members.nodes - going, unhealthy.len() - under_way);
         let blocked = unhealthy.len() > limit_for(members.nodes) && staying > limit_for(left);
         let enough =
             (0..=at(Stage::Waiting).count()).find(|gone| staying - booting - gone <= limit_for(left - gone));
-        let to_delete = at(Stage::Waiting).take(enough.filter(|_| blocked).unwrap_or(0));
-
         let enabled =
             release.repair.map(|mode| mode != RepairMode::Off).or(spec.provider().is_managed.then_some(true));
+        let would_help = blocked && enabled != Some(false);
+        let to_delete = at(Stage::Waiting).take(enough.filter(|_| would_help).unwrap_or(0)).collect_vec();
+
         let budget_applies = release.reasons(&spec.policy).contains(&Reason::Unhealthy)
             || enabled == Some(true) && release.may_budget_repair();
         let due = at(Stage::Waiting).filter(|one| one.initialized && one.due <= history.now()).count();
@@ -166,7 +175,8 @@ impl Repair {
             held_by_budget,
             threshold,
             within_threshold: threshold.map(|threshold| unhealthy.len() <= threshold as usize),
-            commands: to_delete.map(Unhealthy::delete_command).collect(),
+            commands: to_delete.iter().map(|one| one.delete_command()).collect(),
+            to_delete: enough.map(|_| to_delete.iter().map(|one| one.name().clone()).collect()),
             due: at(Stage::Waiting).chain(at(Stage::Booting)).map(|one| one.due).min(),
             first: unhealthy.iter().take(NAMED).cloned().collect(),
         }
@@ -178,53 +188,79 @@ impl Repair {
     }
 
     pub fn summary(&self) -> Option<String> {
+        let (state, limit) = (self.state()?, self.limit);
+        let rule = format!("while more than {} unhealthy (20% of the pool, rounded up)", nodes_are(limit));
+        let lead = match (self.enabled, self.blocked) {
+            (Some(false), false) => format!("{state}, and Karpenter's node repair is off."),
+            (Some(false), true) => {
+                format!("{state}. Karpenter's node repair is off. If it were on, it would do nothing {rule}.")
+            }
+            (_, false) if self.unhealthy > limit => {
+                format!("{state}. Repair resumes once the nodes being replaced or rebooted are done.")
+            }
+            (_, false) => format!("{state}. That does not block node repair, which stops only {rule}."),
+            (_, true) => format!("Repair is blocked: {state}, and Karpenter repairs nothing {rule}."),
+        };
+        let doubt =
+            self.enabled.is_none().then(|| "It is unknown whether node repair is turned on at all.".into());
+        Some([Some(lead), doubt, self.against_threshold(), self.way_out()].into_iter().flatten().join(" "))
+    }
+
+    /// `2 of 4 nodes are unhealthy (1 still booting)`.
+    fn state(&self) -> Option<String> {
         let unhealthy = Some(self.unhealthy).filter(|nodes| *nodes > 0)?;
-        let harmless = [(self.booting, "still booting"), (self.under_way, "already going or rebooting")];
+        let harmless =
+            [(self.booting, "still booting"), (self.under_way, "already being replaced or rebooted")];
         let harmless = harmless
             .iter()
             .filter(|(nodes, _)| *nodes > 0)
             .map(|(nodes, what)| format!("{nodes} {what}"))
             .join(", ");
         let harmless = if harmless.is_empty() { harmless } else { format!(" ({harmless})") };
-        let state = format!("{unhealthy} of {} unhealthy{harmless}", count(self.nodes, "node"));
-        let mut text = match (self.enabled, self.blocked) {
-            (Some(false), false) => format!("{state}, and Karpenter's node repair is off."),
-            (Some(false), true) => {
-                format!("{state}. Karpenter's node repair is off, and would be blocked above {}.", self.limit)
-            }
-            (_, false) if unhealthy > self.limit => {
-                format!("{state}. Repair goes on once those under way are done.")
-            }
-            (_, false) => format!("{state}, within the {} that Karpenter will repair.", self.limit),
-            (_, true) => format!(
-                "Repair is blocked: {state}, and Karpenter repairs none while there are more than {}.",
-                self.limit
-            ),
+        let verb = if unhealthy == 1 { "is" } else { "are" };
+        Some(format!("{unhealthy} of {} {verb} unhealthy{harmless}", count(self.nodes, "node")))
+    }
+
+    fn against_threshold(&self) -> Option<String> {
+        let (threshold, is_within) = self.threshold.zip(self.within_threshold).filter(|_| self.blocked)?;
+        let meaning = match is_within {
+            true => "so by that setting this is not a wider outage",
+            false => "so this may be a wider outage. Find the cause before you delete any node",
         };
-        if self.enabled.is_none() {
-            text += " Whether repair is on at all is unknown.";
-        }
-        match self.threshold.zip(self.within_threshold).filter(|_| self.blocked) {
-            Some((threshold, true)) => {
-                text += &format!(" That is within what you would have had repaired (up to {threshold}).")
-            }
-            Some((threshold, false)) => {
-                text +=
-                    &format!(" That is above your threshold of {threshold}, so a wider outage: look first.")
-            }
-            None => {}
-        }
-        Some(text)
+        Some(format!(
+            "The NodePool's `{REPAIR_THRESHOLD_ANNOTATION}` annotation accepts up to {}, {meaning}.",
+            count(threshold, "unhealthy node")
+        ))
+    }
+
+    /// How a blocked repair can resume. This says why `commands` does not name every unhealthy node.
+    fn way_out(&self) -> Option<String> {
+        let after_boot = if self.booting > 0 { " once the booting nodes are Ready" } else { "" };
+        Some(match self.to_delete.as_deref() {
+            _ if !self.blocked || self.enabled == Some(false) => return None,
+            None => "Too many of the unhealthy nodes have the annotation `karpenter.sh/do-not-repair` for deleting the others to help.".into(),
+            Some([]) => format!("No node needs deleting: repair resumes{after_boot}."),
+            Some(nodes) => format!(
+                "Deleting just {} of the unhealthy nodes ({}, due for repair first) is enough: the pool is then within the limit{after_boot}, and Karpenter can repair the rest.",
+                nodes.len(),
+                list_some(nodes.iter().take(3), nodes.len())
+            ),
+        })
     }
 
     pub fn held_summary(&self, now: Time) -> Option<String> {
         let held = count(self.held_by_budget.filter(|nodes| *nodes > 0)?, "node");
-        let certainty = if self.obeys_budgets.is_some() { "hold" } else { "seem to hold" };
+        let certainty = if self.obeys_budgets.is_some() { "are" } else { "seem to be" };
         Some(format!(
-            "The budgets {certainty} up the repair of {held}, the first due {} ago.",
+            "The budgets {certainty} delaying the repair of {held}. The first repair was due {} ago.",
             rough(now - self.due?)
         ))
     }
+}
+
+/// `1 node is`, `2 nodes are`.
+fn nodes_are(nodes: usize) -> String {
+    format!("{} {}", count(nodes, "node"), if nodes == 1 { "is" } else { "are" })
 }
 
 /// `None` for budgets that cannot be understood.

@@ -84,7 +84,8 @@ impl<'a> Stalls<'a> {
             starting(self.history, pool, LONGEST_START).filter(|claim| claim.object.provider_id.is_some());
         let mut stall = self.not_initialized(overdue.next()?)?;
         if let more @ 1.. = overdue.count() {
-            stall.summary += &format!(" The pool has {} like it.", count(more, "more NodeClaim"));
+            stall.summary +=
+                &format!(" The NodePool has {} in the same state.", count(more, "more NodeClaim"));
         }
         Some(stall)
     }
@@ -100,15 +101,15 @@ impl<'a> Stalls<'a> {
         };
         let cause = match culprit {
             Some(claim) => format!(
-                "It waits for the NodeClaim {} to get an instance{}.",
+                "It is waiting for the NodeClaim {} to get an instance{}.",
                 claim.object.meta.name,
                 why_not_started(claim)
             ),
-            None => "No NodeClaim is without an instance, so see its log.".into(),
+            None => "Every NodeClaim has an instance, so look for the cause in Karpenter's log.".into(),
         };
         let age = rough(history.now() - since);
         let summary = format!(
-            "Karpenter's cluster state has been unsynced for {age}, and it disrupts nothing until that ends. {cause}"
+            "Karpenter's cluster state has been unsynced for {age}, and Karpenter disrupts nothing until it is synced. {cause}"
         );
         Some(Stall { kind: StallKind::ControllerUnsynced, since: Some(since), summary })
     }
@@ -120,7 +121,7 @@ impl<'a> Stalls<'a> {
             .map(|since| format!(" for {}", rough(self.history.now() - since)))
             .unwrap_or_default();
         let summary = format!(
-            "The pool's NodeClass has not been ready{age}, so Karpenter launches no replacement in it. {}",
+            "The NodePool's NodeClass has not been ready{age}, so Karpenter cannot launch replacement nodes. {}",
             failure.detail
         );
         Some(Stall {
@@ -140,12 +141,12 @@ impl<'a> Stalls<'a> {
         let (times, last) = abandoned.lately(history.now()).filter(|(times, _)| *times >= 2)?;
         let cause = match self.launch_failures.get(pool).filter(|(at, _)| (last - *at).abs() < LONGEST_START)
         {
-            Some((_, why)) => format!("The pool's last launch failed: {why}"),
+            Some((_, why)) => format!("The NodePool's last launch failed: {why}"),
             None => "That happens when the replacement does not launch or initialize in time.".into(),
         };
         let (name, ago) = (&claim.object.meta.name, rough(history.now() - last));
         let summary = format!(
-            "Karpenter has marked and released {name} {times} times in a row, the last {ago} ago. {cause}"
+            "Karpenter has marked {name} for disruption and then given up {times} times in a row, most recently {ago} ago. {cause}"
         );
         Some(Stall { kind: StallKind::ReplacementFailing, since: None, summary })
     }
@@ -195,12 +196,12 @@ fn at_limit(pool: &Pool, spec: &NodePool) -> Option<Stall> {
     let summary = match spec.replicas() {
         Some(replicas) => {
             let limit = quantity::parse(&text(limits.get("nodes")?)).filter(|limit| *limit <= replicas as f64)?;
-            format!("limits.nodes of {limit} leaves no room beside the {replicas} replicas, so no replacement can launch. Raise it to {}.", replicas + 1)
+            format!("The NodePool has {replicas} replicas and `limits.nodes: {limit}`, which leaves no room to launch a replacement. Raise the limit to {}.", replicas + 1)
         }
         None => limits.iter().find_map(|(resource, limit)| {
             let (limit, used) = (text(limit), pool.status.resources.get(resource.as_str())?);
             (quantity::parse(used)? > quantity::parse(&limit)?).then(|| {
-                format!("The pool has {used} of {resource}, above its limit of {limit}, so no replacement can launch in it.")
+                format!("The NodePool's {resource} total is {used}, above its limit of {limit}, so Karpenter cannot launch a replacement in it.")
             })
         })?,
     };

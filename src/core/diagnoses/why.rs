@@ -3,17 +3,18 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::headline;
 use super::holds::{Hold, Holds};
 use super::leaving::Leaving;
 use super::stalls::{StallKind, Stalls};
 use crate::core::history::{Claim, History, Pod};
 use crate::core::observation::{Name, Role};
 use crate::core::protection::ignored_annotation;
-use crate::core::terminations::{Instance, Termination, Terminations, drift_cause};
+use crate::core::terminations::{Instance, Termination, Terminations};
 use crate::core::time::{Time, rough, stamp};
 use crate::core::words::{NAMED, count, list_some};
 
-/// What `why` says. The node either went, or is going, or it stays.
+/// What `why` says of a node that was deleted, is being deleted, or is still running.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Answer {
     pub at: Time,
@@ -73,12 +74,12 @@ pub struct Staying {
     pub summary: String,
     pub drifted_since: Option<Time>,
     pub holds: Vec<Hold>,
-    /// When it goes whatever holds it; `None` if never.
+    /// When its `expireAfter` runs out; `None` if never.
     pub expires_at: Option<Time>,
     /// The pods that keep it from being empty; `None` if pods are not watched.
     #[serde(default)]
     pub occupants: Option<Vec<String>>,
-    /// About pods that are not protected as their owners must think.
+    /// About pods whose `do-not-disrupt` Karpenter ignores.
     #[serde(default)]
     pub notes: Vec<String>,
 }
@@ -87,9 +88,13 @@ impl Staying {
     pub fn expiry(&self, now: Time) -> String {
         match self.expires_at {
             Some(at) if at > now => {
-                format!("It expires at {} (in {}), whatever holds it.", stamp(at), rough(at - now))
+                format!(
+                    "It expires at {} (in {}). Karpenter starts to delete it then, whatever the budgets allow.",
+                    stamp(at),
+                    rough(at - now)
+                )
             }
-            Some(at) => format!("It was due to expire at {}, whatever holds it.", stamp(at)),
+            Some(at) => format!("It was due to expire at {}, whatever the budgets allow.", stamp(at)),
             None => "It never expires.".into(),
         }
     }
@@ -98,7 +103,7 @@ impl Staying {
         Some(match self.occupants.as_ref()? {
             none if none.is_empty() => "It is empty: no pod on it would have to move.".into(),
             pods => format!(
-                "It is kept from being empty by {}: {}.",
+                "It is not empty, since it runs {} that would have to move: {}.",
                 count(pods.len(), "pod"),
                 list_some(pods.iter().take(NAMED), pods.len())
             ),
@@ -109,42 +114,29 @@ impl Staying {
         let (object, now) = (&claim.object, history.now());
         let pool = history.pool(&object.meta.pool).and_then(|pool| Some((pool, &*pool.stored()?.spec)));
         let (summary, holds) = match pool {
-            _ if !history.watches().are_synced() => {
-                ("Unknown: the exporter cannot see the cluster just now.".into(), Vec::new())
-            }
+            _ if !history.watches().are_synced() => (
+                "Its state is unknown, because the exporter cannot read the cluster right now.".into(),
+                Vec::new(),
+            ),
             _ if claim.deletion.is_some() => {
-                ("Its deletion has just begun; the cause will be known within seconds.".into(), Vec::new())
+                ("Its deletion has just begun. The cause will be known within seconds.".into(), Vec::new())
             }
-            _ if claim.reason_condition.is_some() => {
-                ("Karpenter has just marked it; the verdict will be known within seconds.".into(), Vec::new())
-            }
+            _ if claim.reason_condition.is_some() => (
+                "Karpenter has just marked it for disruption. The verdict will be known within seconds."
+                    .into(),
+                Vec::new(),
+            ),
             _ if let Some(reboot) = object.reboot.as_ref().filter(|reboot| reboot.is_under_way) => {
                 let since =
                     reboot.since.map(|since| format!(" for {}", rough(now - since))).unwrap_or_default();
                 let text = format!(
-                    "Karpenter has been repairing it by a reboot{since} ({}). It uses every budget meanwhile, and is deleted only if the reboot fails.",
+                    "Karpenter has been rebooting it{since} to repair it ({}). Meanwhile it counts against the budget for every reason. It is deleted only if the reboot fails.",
                     reboot.message
                 );
                 (text, Vec::new())
             }
-            None => ("It has no NodePool, so Karpenter never disrupts it voluntarily.".into(), Vec::new()),
+            None => (headline::without_pool(history, claim), Vec::new()),
             Some((pool, spec)) => {
-                let summary = match &object.drifted {
-                    _ if !object.initialized => {
-                        "It is not initialized yet, so neither drift nor consolidation takes it.".into()
-                    }
-                    Some(drift) => {
-                        let age = drift
-                            .since
-                            .map(|since| format!(" {} ago", rough(now - since)))
-                            .unwrap_or_default();
-                        format!(
-                            "It drifted{age} ({}) and waits to be replaced.",
-                            drift_cause(history, claim).unwrap_or_default()
-                        )
-                    }
-                    None => "It has not drifted, so only consolidation would take it.".into(),
-                };
                 let mut stalled = stalls.of_pool(&object.meta.pool, pool, spec);
                 // A pool's limits keep no node from being consolidated.
                 stalled.retain(|stall| {
@@ -152,15 +144,7 @@ impl Staying {
                 });
                 stalled.extend(stalls.of_claim(claim));
                 let holds = Holds { history, claim, pool, spec, now }.all(stalled);
-                let is_unhealthy = holds.iter().any(|hold| hold.holds == "repair");
-                (
-                    if is_unhealthy && object.initialized && object.drifted.is_none() {
-                        "It is unhealthy, and has not drifted.".into()
-                    } else {
-                        summary
-                    },
-                    holds,
-                )
+                (headline::of(history, claim, &holds), holds)
             }
         };
         let pods = history.pods().zip(object.node_name.as_ref()).map(|(pods, node)| pods.on(node));

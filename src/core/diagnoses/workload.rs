@@ -1,4 +1,4 @@
-//! The answer to `why pod/NAME` and `why deployment/NAME`: what hit it, and what can next.
+//! The answer to `why pod/NAME` and `why deployment/NAME`: which terminations disrupted it, and what can next.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -75,7 +75,7 @@ impl Subject {
             .filter(|pod| self.matches(&pod.namespace, &pod.name, Some(&pod.workload)))
     }
 
-    /// What a pod that was hit lives on in.
+    /// The workload of a pod that was disrupted, which may have other pods now.
     pub fn workload_in(&self, terminations: &[Termination]) -> Option<Self> {
         let pod = self.hit_by(terminations.first()?).next()?;
         let (kind, name) = pod.workload.split_once('/')?;
@@ -119,27 +119,27 @@ pub struct RunningPod {
 }
 
 impl WorkloadAnswer {
-    /// What stands above the terminations.
+    /// The heading of the terminations.
     pub fn past(&self) -> &'static str {
         match (self.terminations.len(), &self.pods) {
             (0, None) => {
-                "No termination is on record as having hit it, but pods are not being watched. That needs `serve --workloads`."
+                "No node termination is known to have disrupted it, but pods are not being watched. To watch them, run `serve --workloads`."
             }
             (0, Some(_)) => {
-                "No termination is on record as having hit it. Only those count that the exporter saw while it watched pods."
+                "No node termination is known to have disrupted it. The exporter knows only of those that happened while it was watching pods."
             }
-            (1..TERMINATIONS_SHOWN, _) => "It was hit by:",
-            _ => "The latest that hit it:",
+            (1..TERMINATIONS_SHOWN, _) => "These node terminations disrupted it:",
+            _ => "The latest node terminations that disrupted it:",
         }
     }
 
-    /// What stands above the running pods.
+    /// The heading of the running pods.
     pub fn present(&self) -> String {
         match &self.pods {
-            None => "What can hit it next is unknown while pods are not being watched.".into(),
+            None => "What can disrupt it next is unknown while pods are not being watched.".into(),
             Some(_) if self.pod_count == 0 => "None of its workload's pods is on a node now.".into(),
             Some(pods) if pods.len() < self.pod_count => {
-                format!("The {} of its {} pods that can be hit soonest:", pods.len(), self.pod_count)
+                format!("The {} of its {} pods that can be disrupted soonest:", pods.len(), self.pod_count)
             }
             Some(_) => "What can happen next:".into(),
         }
@@ -214,7 +214,7 @@ impl Outlooks<'_> {
         }
     }
 
-    /// Other pods may hold the node too, but this one's owner cannot count on those.
+    /// Goes by this pod's protection alone, since other pods that block the node may leave at any time.
     fn ahead(&mut self, claim: &Claim, protection: Option<&Protection>) -> (Option<Time>, String) {
         let (history, now) = (self.history, self.history.now());
         let unprotected = protection.map_or(Some(now), |one| {
@@ -235,15 +235,20 @@ impl Outlooks<'_> {
         let when = |at: Time| {
             if at <= now { "now".into() } else { format!("from {} (in {})", stamp(at), rough(at - now)) }
         };
+        let is_in_time = |at: &Time| expiry.is_none_or(|expiry| *at <= expiry.max(now));
+        let would_be_allowed = drift.or(consolidation).is_some();
+        let (drift, consolidation) = (drift.filter(is_in_time), consolidation.filter(is_in_time));
         let sentences = [
             drift.map(|at| match claim.object.drifted {
-                Some(_) => format!("Its node has drifted, and may go {}.", when(at)),
-                None => format!("If its node drifts, it may go {}.", when(at)),
+                Some(_) => format!("Its node has drifted, and may be replaced {}.", when(at)),
+                None => format!("If its node drifts, it may be replaced {}.", when(at)),
             }),
-            consolidation.map(|at| format!("Consolidation may take the node {}.", when(at))),
-            (drift.or(consolidation).is_none())
-                .then(|| "Neither drift nor consolidation can take its node as things are.".into()),
-            expiry.map(|at| format!("The node expires at {}, whatever protects it.", stamp(at))),
+            consolidation.map(|at| format!("Consolidation may remove the node {}.", when(at))),
+            drift.or(consolidation).is_none().then(|| {
+                let until = if would_be_allowed { "before it expires" } else { "as things are" };
+                format!("Neither drift nor consolidation can remove its node {until}.")
+            }),
+            expiry.map(|at| format!("The node expires at {}, and Karpenter starts to drain it then, whatever the budgets allow.", stamp(at))),
         ];
         (
             [drift, consolidation, expiry].into_iter().flatten().min(),
@@ -283,15 +288,15 @@ fn advice(
     let general = [
         (
             lacks_pdb,
-            "A PodDisruptionBudget with `maxUnavailable: 1`, over two or more replicas, keeps the others running while one is moved.",
+            "A PodDisruptionBudget with `maxUnavailable: 1`, on a workload with two or more replicas, keeps the others running while one is moved.",
         ),
         (
             lacks_annotation,
-            "The annotation `karpenter.sh/do-not-disrupt: \"true\"` on the pod keeps drift and consolidation off its node until the pod ends. It suits a job; on a pod that never ends it holds up every rollout.",
+            "The annotation `karpenter.sh/do-not-disrupt: \"true\"` on the pod blocks drift and consolidation of its node until the pod ends. It suits a job. On a pod that never ends, it keeps the node from being replaced when it drifts.",
         ),
         (
             has_deadline,
-            "Its node has a terminationGracePeriod, so drift goes ahead whatever protects the pod, and deletes it at the end of that time.",
+            "Its node has a terminationGracePeriod, so Karpenter replaces the node for drift whatever protects the pod, and deletes the pod when that period ends.",
         ),
         (
             went_for(Cause::Expired),
@@ -299,11 +304,11 @@ fn advice(
         ),
         (
             is_spot || went_for(Cause::Interrupted),
-            "Nothing protects against an interruption. A nodeSelector of `karpenter.sh/capacity-type: on-demand` avoids those of spot instances.",
+            "Nothing protects against an interruption. A nodeSelector of `karpenter.sh/capacity-type: on-demand` avoids spot interruptions.",
         ),
         (
             true,
-            "To choose the hours in which it can be moved, give its pool a window with `karpenter-audit plan`.",
+            "To choose the hours in which it can be moved, give its NodePool a disruption window with `karpenter-audit plan`.",
         ),
     ];
     ignored

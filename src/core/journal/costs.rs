@@ -57,10 +57,10 @@ impl CostKind {
     /// Every figure is shown with this.
     pub fn method(self) -> String {
         let method = match self {
-            Self::DriftedInFreeze => "The time for which a node had drifted while its pool's budgets allowed 0 for Drifted. Such a node still runs its pods.".into(),
-            Self::EmptyInFreeze => "For each node that Karpenter removed as empty, the time after its last pod and its consolidateAfter in which the budgets allowed 0 for Empty. Nodes that still wait, and freezes before the exporter's last start, are left out.".into(),
-            Self::StuckDraining => format!("The time for which a NodeClaim was still there, from {} after its deletion began.", rough(STUCK_AFTER)),
-            Self::Churn => format!("For each node that was launched within {} of a consolidation in its pool and replaced no other, the time from its creation until it could take pods.", rough(churn::SOON)),
+            Self::DriftedInFreeze => "This is the time that drifted nodes spent waiting while their NodePool's budgets allowed no disruption for Drifted. Such nodes still run their pods.".into(),
+            Self::EmptyInFreeze => "For each node that Karpenter removed as empty, this is the time in which the budgets allowed no disruption for Empty, counted from when its last pod had left and consolidateAfter had passed. Nodes that are still waiting, and freezes before the exporter's last start, are left out.".into(),
+            Self::StuckDraining => format!("This is the time for which a NodeClaim still existed, counted from {} after its deletion began.", rough(STUCK_AFTER)),
+            Self::Churn => format!("For each node that was launched within {} of a consolidation in its pool and replaced no other, this is the time from its creation until it could take pods.", rough(churn::SOON)),
         };
         format!(
             "{method} Only observed time counts, to the minute, and vCPUs are those of the NodeClaim's capacity."

@@ -82,8 +82,8 @@ fn was_impaired(mark: &Mark, reason: Reason, from: Time, other: &Consumption) ->
             && (reason != Reason::Unhealthy || throughout(other.deletion_seen_at))
 }
 
-/// Whether another node's mark came first, and has stood since. Such a mark gets no grace: one loop
-/// makes every decision, and it knows its own marks.
+/// Whether another node's mark came first, and has stood since. No lag is allowed for here: one loop
+/// in Karpenter makes every decision, and it knows its own marks at once.
 fn came_first(mark: &Mark, other: &Consumption, theirs: &StandingMark) -> bool {
     let certainly_before = |time: Time| time < mark.at - LAG;
     let first = match (theirs.order, mark.order) {

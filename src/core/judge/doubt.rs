@@ -10,30 +10,34 @@ use crate::core::words::count;
 /// Each reads as the end of a sentence, after "but".
 #[derive(Debug, thiserror::Error)]
 pub enum Doubt {
-    #[error("the exporter did not see the decision being made")]
+    #[error("the exporter did not see that decision when it was made")]
     Unseen,
-    #[error("the exporter could not see its NodePool then")]
+    #[error("the exporter could not read its NodePool at the time")]
     NoPool,
-    #[error("its pool cannot be judged: {0}")]
+    #[error("its NodePool cannot be judged: {0}")]
     Budgets(Unjudgeable),
     #[error("this release of karpenter-audit does not know that reason")]
     UnknownReason,
-    #[error("the exporter did not see all of the {} before the mark and the seconds after it", rough(*.0))]
+    #[error("the exporter missed part of the time from {} before the node was marked until just after", rough(*.0))]
     Gap(TimeDelta),
-    #[error("the exporter stopped before it had seen enough")]
+    #[error("the exporter stopped before it had seen enough to be sure")]
     Stopped,
-    #[error("the exporter could not prove in time that its watches were current")]
+    #[error("the exporter could not confirm in time that its view of the cluster was up to date")]
     Unchecked,
     #[error("the exporter's clock and the cluster's are {} apart", rough(*.0))]
     Clocks(TimeDelta),
-    #[error("the node had only just initialized, and Karpenter needs no budget to repair one that has not")]
+    #[error(
+        "the node had only just initialized, and Karpenter needs no budget to repair a node that is not initialized"
+    )]
     JustInitialized,
     #[error(
         "this Karpenter is newer than {NEWEST}, the newest that the exporter knows, and may count nodes differently"
     )]
     NewerRelease,
-    #[error("the exporter does not know this Karpenter's release, which may be able to parse the schedule")]
+    #[error(
+        "the exporter does not know this Karpenter's version, and some versions may be able to parse the schedule"
+    )]
     ScheduleMayParse,
-    #[error("only by counting {} that Karpenter has not confirmed", count(*.0, "earlier taint"))]
+    #[error("only if one counts {} that may not have come from Karpenter", count(*.0, "earlier disruption taint"))]
     UnconfirmedTaints(usize),
 }

@@ -14,7 +14,9 @@ use crate::core::words::{count, list_some};
 pub fn of(mark: &Mark, facts: &Facts, outcome: &Outcome) -> String {
     let doubt = match outcome {
         Outcome::Unverifiable(doubt) => return unjudged(mark, doubt),
-        Outcome::Suspected(violation, doubt) => format!(" That looks like {violation}, but {doubt}."),
+        Outcome::Suspected(violation, doubt) => {
+            format!(" That looks like a violation ({violation}), but {doubt}.")
+        }
         _ => String::new(),
     };
     let when = if mark.is_dated() || mark.stated_at().is_some() { "at" } else { "at or before" };
@@ -40,17 +42,24 @@ pub fn uninitialized(mark: &Mark) -> String {
 /// `outcomes` has one for each reason but repair.
 pub fn depends_on_reason(mark: &Mark, outcomes: &[Outcome]) -> String {
     let each = Reason::EXCEPT_REPAIR.iter().zip(outcomes).map(|(reason, outcome)| match outcome {
-        Outcome::Suspected(violation, _) => format!("possibly {violation} if {reason}"),
-        _ => format!("{} if {reason}", outcome.verdict()),
+        Outcome::Suspected(violation, _) => format!("possibly {violation} if it was {reason}"),
+        _ => format!("{} if it was {reason}", outcome.verdict()),
     });
-    format!("{} at {}. The verdict depends on it: {}.", marked(mark), stamp(mark.at), each.format(", "))
+    format!(
+        "{} at {}. The verdict depends on the reason: {}.",
+        marked(mark),
+        stamp(mark.at),
+        each.format(", ")
+    )
 }
 
 fn marked(mark: &Mark) -> String {
     match mark.confirmation {
-        Some(Confirmation::For(reason)) => format!("Karpenter marked the node as {reason}"),
-        Some(Confirmation::UnknownReason) => "Karpenter gave a reason for marking the node".into(),
-        _ => "Karpenter marked the node without showing the reason".into(),
+        Some(Confirmation::For(reason)) => format!("Karpenter marked the node for disruption as {reason}"),
+        Some(Confirmation::UnknownReason) => {
+            "Karpenter marked the node for disruption and gave a reason".into()
+        }
+        _ => "Karpenter marked the node for disruption without stating a reason".into(),
     }
 }
 
@@ -62,7 +71,7 @@ fn findings(mark: &Mark, facts: &Facts, violation: Option<Violation>) -> String 
         budgets.and_then(|budgets| budgets.binding_at(facts.reason, facts.span.scheduled_at, facts.size));
     let allowed = facts.allowed_at_mark();
     let budget = match (binding, allowed.nodes()) {
-        (Some(budget), Some(0)) => format!("For {subject}, {budget} allowed no node to go"),
+        (Some(budget), Some(0)) => format!("For {subject}, {budget} allowed no disruption"),
         (Some(budget), Some(nodes)) => {
             format!("For {subject}, {budget} allowed {nodes} of {} at a time", count(facts.size, "node"))
         }
@@ -70,23 +79,27 @@ fn findings(mark: &Mark, facts: &Facts, violation: Option<Violation>) -> String 
     };
     let others = facts.consumers.certain;
     let consumers = match others {
-        0 => "no other node is known to have been using it".into(),
-        1 => format!("{} was already using it", list_some(&facts.consumers.named, others)),
-        _ => format!("{} were already using it", list_some(&facts.consumers.named, others)),
+        0 => "no other node is known to have counted against it".into(),
+        _ => format!("{} already counted against it", list_some(&facts.consumers.named, others)),
     };
-    let span = format!("from {} before the mark to a minute after it", rough(facts.span.grace()));
+    let span = format!("from {} before the node was marked to a minute after", rough(facts.span.grace()));
     let mut text = match violation {
-        Some(Violation::DuringFreeze) => format!("{budget}, and nothing allowed one {span}."),
+        Some(Violation::DuringFreeze) => {
+            format!("{budget}, and the budgets allowed none at any time {span}.")
+        }
         Some(Violation::OverBudget) if !facts.had_room(others) => format!("{budget}, but {consumers}."),
         _ if allowed == Allowed::Unbounded => format!("{budget}."),
         _ if allowed.admits(others) => format!("{budget}, and {consumers}."),
-        _ => format!("{budget}, but the budgets had room within the grace, {span}."),
+        _ => format!(
+            "{budget}. But the budgets had room at some time {span}, and Karpenter may have checked them then."
+        ),
     };
     if violation == Some(Violation::OutOfWindow) {
         let freeze = facts.policy.freeze_within(facts.reason, facts.span.minutes);
         let window = facts.policy.windows[facts.reason].as_ref();
         let declared = freeze.map(|freeze| format!("freeze \"{freeze}\""));
-        let declared = declared.or(window.map(|window| format!("window \"{window}\", which was shut")));
+        let declared =
+            declared.or(window.map(|window| format!("window \"{window}\", which was closed at the time")));
         text.extend(declared.map(|what| {
             format!(" Karpenter obeyed the budgets, but they do not enforce the declared {what}.")
         }));

@@ -1,6 +1,6 @@
-//! What was so around one mark, for one reason, and how that looks.
+//! The budgets, pool size and consumers around one mark, for one reason, and whether they allowed it.
 //!
-//! Each doubt goes to Karpenter: it gets the largest allowance and pool size of the whole span.
+//! Karpenter has the benefit of the doubt: it gets the largest allowance and pool size of the whole span.
 
 use std::sync::Arc;
 

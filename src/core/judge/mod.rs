@@ -102,7 +102,7 @@ pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) 
     // `None` is the least, so there is a suspicion only if every reason looks unlawful.
     let mildest = outcomes.iter().map(Outcome::violation).min().flatten();
 
-    // Drift has the longest grace, so its facts speak for all reasons.
+    // Drift has the longest grace, so its facts are the ones shown for all reasons.
     let shown = all.iter().position(|facts| facts.reason == Reason::Drifted).unwrap_or(0);
     let explanation = if outcomes.iter().map(|one| (one.verdict(), one.violation())).all_equal() {
         explanation::of(mark, &all[shown], &outcomes[shown])

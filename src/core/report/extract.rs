@@ -79,7 +79,7 @@ impl From<Termination> for Details {
 }
 
 impl Brief {
-    /// A replica that saw more of a termination knows better than one that only found it over.
+    /// A replica that saw more of a termination knows better than one that only found the node gone.
     fn certainty(&self) -> impl Ord + use<> {
         (
             self.verdict.is_violation(),
@@ -90,7 +90,7 @@ impl Brief {
     }
 }
 
-/// Each termination once, as the replica has it that knows best.
+/// Each termination once, from the replica that knows most about it.
 pub fn best_known(all: impl IntoIterator<Item = Brief>) -> impl Iterator<Item = Brief> {
     let mut best = HashMap::<Name, Brief>::default();
     for one in all {

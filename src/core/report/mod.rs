@@ -1,4 +1,4 @@
-//! The report on a span of time: for each cluster and pool, what was observed and what went.
+//! The report on a span of time: for each cluster and pool, what was observed and which nodes were terminated.
 
 mod changes;
 mod extract;

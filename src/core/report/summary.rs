@@ -17,14 +17,15 @@ pub fn sentence(clusters: &[ClusterReport], span: Span) -> String {
     let is_whole = clusters.iter().all(|one| one.coverage.gaps.is_empty());
     let lead = format!("From {} to {}, {}", stamp(span.start), stamp(span.end), observation(clusters));
     if terminations == 0 && clusters.iter().all(|one| one.coverage.is_unobserved()) {
-        return format!("{lead}, so nothing can be said of the nodes that went.");
+        return format!("{lead}, so nothing can be said about the nodes that were terminated.");
     }
     let rules = "the budgets, declared windows and freezes";
     let total = count(terminations, "termination");
     let finding = match violations {
         0 if is_whole && unverifiable == 0 => {
-            format!(", and Karpenter disrupted no node against {rules} ({total})")
+            format!(", and Karpenter disrupted no node in violation of {rules} ({total})")
         }
+        0 => format!("; of the {total} on record, none is a proven violation of {rules}"),
         1 => format!("; of the {total} on record, 1 is a proven violation of {rules}"),
         _ => format!("; of the {total} on record, {violations} are proven violations of {rules}"),
     };
@@ -34,7 +35,7 @@ pub fn sentence(clusters: &[ClusterReport], span: Span) -> String {
     let beyond = [
         (sum(|all| all.manual_deletions), "manual deletion", ""),
         (sum(|all| all.expired_in_freeze), "node", " that expired in a freeze"),
-        (sum(|all| all.unlimited), "disruption", " at an hour without a limit"),
+        (sum(|all| all.unlimited), "disruption", " that began while no budget was active"),
     ];
     let beyond = list(
         beyond
@@ -42,7 +43,7 @@ pub fn sentence(clusters: &[ClusterReport], span: Span) -> String {
             .filter(|(number, ..)| *number > 0)
             .map(|(number, noun, rest)| count(number, noun) + rest),
     );
-    let beyond = (!beyond.is_empty()).then(|| format!("; no budget applied to {beyond}"));
+    let beyond = (!beyond.is_empty()).then(|| format!("; budgets did not limit {beyond}"));
     format!("{lead}{finding}{}{}.", doubt.unwrap_or_default(), beyond.unwrap_or_default())
 }
 
@@ -61,8 +62,8 @@ fn observation(clusters: &[ClusterReport]) -> String {
         (all, 0) if unread == 0 => format!("all {} clusters were observed without a gap", all.len()),
         (all, with_gaps) => {
             let unread = (unread > 0).then(|| format!("{unread} of them could not be read"));
-            let gaps =
-                (with_gaps > 0).then(|| format!("{with_gaps} of them went unobserved for {missed} in all"));
+            let gaps = (with_gaps > 0)
+                .then(|| format!("{with_gaps} of them went unobserved for a total of {missed}"));
             format!(
                 "the record of the {} clusters is incomplete, since {}",
                 all.len(),

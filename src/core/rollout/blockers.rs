@@ -40,9 +40,9 @@ pub struct RolloutBlocker {
 impl RolloutBlocker {
     pub fn clears_in_words(&self) -> &str {
         match &*self.clears {
-            "at" => "in time",
-            "when_finished" => "when finished",
-            "when_ready" => "when Ready",
+            "at" => "at a set time",
+            "when_finished" => "when the pod ends",
+            "when_ready" => "when pods are Ready",
             "never" => "not by itself",
             other => other,
         }
@@ -73,7 +73,7 @@ pub(super) fn of(snapshot: &Snapshot) -> Vec<RolloutBlocker> {
     let mut all = BTreeMap::<_, (usize, Clears, Vec<Name>)>::new();
     for pool in &snapshot.pools {
         for node in pool.held.iter().flat_map(|held| &held.nodes) {
-            // A node that drains as it should is nobody's blocker.
+            // A node that drains as it should is not blocked.
             let holding = node.holding().filter(|one| one.owner.is_some() || one.clears != Clears::Soon);
             for (key, alike) in &holding.chunk_by(|one| (one.kind, one.owner.clone())) {
                 let (namespace, name) = key.1.unzip();

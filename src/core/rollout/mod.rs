@@ -1,4 +1,4 @@
-//! When the last drifted node of each pool will be gone, and who stands in the way.
+//! When the last drifted node of each pool will be gone, and what blocks it.
 
 mod blockers;
 mod openings;
@@ -59,11 +59,11 @@ pub struct PoolRollout {
     /// With those that are under way. This and `blocked` are `None` while the pool cannot be seen.
     pub drifted: Option<usize>,
     pub blocked: Option<usize>,
-    /// `None` while a node is blocked for good, or if there is no telling.
+    /// `None` while a node is blocked for good, or if that cannot be forecast.
     pub finish: Option<Finish>,
     /// Where there is no `finish`: what it would be if all that blocks were removed now.
     pub finish_if_unblocked: Option<Finish>,
-    /// By the likely finish. `None` without a deadline, or if there is no telling.
+    /// By the likely finish. `None` without a deadline, or if that cannot be forecast.
     pub meets_deadline: Option<bool>,
     pub replace_time: Option<ReplaceTime>,
     pub summary: String,
@@ -106,7 +106,7 @@ impl Rollout {
         let pools = self.nodepools.iter().filter(|pool| pool.drifted > Some(0)).count();
         let missing = self.nodepools.iter().filter(|pool| pool.meets_deadline == Some(false)).count();
         let mut text = match drifted {
-            0 if self.is_incomplete() => "The pools or their nodes cannot all be read just now.".into(),
+            0 if self.is_incomplete() => "Some NodePools or their nodes cannot be read right now.".into(),
             0 => format!("No node has drifted in {}.", count(self.nodepools.len(), "NodePool")),
             _ => format!(
                 "{} in {} of {}.",
@@ -116,7 +116,7 @@ impl Rollout {
             ),
         };
         text.extend(self.deadline.filter(|_| drifted > 0).map(|deadline| match missing {
-            0 if self.is_incomplete() => " There is no telling whether all will meet the deadline.".into(),
+            0 if self.is_incomplete() => " It is unknown whether all will be gone by the deadline.".into(),
             0 => format!(" All will likely be gone by {}.", stamp(deadline)),
             _ => format!(" {} will miss the deadline of {}.", count(missing, "NodePool"), stamp(deadline)),
         }));
@@ -124,11 +124,11 @@ impl Rollout {
     }
 
     pub fn caveat(&self) -> Option<&'static str> {
-        let text = "Pods are not watched, so blockers are known only from Karpenter's Events, which miss many. With `serve --workloads` all are found.";
+        let text = "Pods are not watched, so blockers are known only from Karpenter's Events, which leave many out. To find them all, run `serve --workloads`.";
         (!self.sees_pods && self.under_way().next().is_some()).then_some(text)
     }
 
-    /// Whether there is a pool of which nothing can be foretold.
+    /// Whether there is a pool for which there is no forecast.
     pub fn is_incomplete(&self) -> bool {
         !self.sees_pools
             || self.nodepools.iter().any(|pool| pool.finish.is_none() && pool.replace_time.is_none())
@@ -138,9 +138,9 @@ impl Rollout {
 impl PoolRollout {
     pub fn suggestions_heading(&self) -> &'static str {
         if self.blocked > Some(0) {
-            "Once nothing is blocked, any one of these would meet it:"
+            "Once nothing is blocked, any one of these changes would meet the deadline:"
         } else {
-            "Any one of these would meet it:"
+            "Any one of these changes would meet the deadline:"
         }
     }
 
@@ -154,7 +154,7 @@ impl PoolRollout {
     fn of(pool: &PoolView, replace_time: Option<TimeDelta>, deadline: Option<Time>, now: Time) -> Self {
         let unknown = |summary: String| Self { name: pool.name.clone(), summary, ..Self::default() };
         let (Some(spec), Some(held), Some(size)) = (&pool.spec, &pool.held, pool.size) else {
-            return unknown("Its nodes cannot be read just now.".into());
+            return unknown("Its nodes cannot be read right now.".into());
         };
         let drifted = held.nodes.iter().filter(|node| node.is_drifted).collect_vec();
         let blocked = drifted.iter().filter(|node| node.is_blocked()).count();
@@ -203,7 +203,7 @@ impl PoolRollout {
         let suggestions = suggestions
             .map(|deadline| suggestions::for_deadline(unblocked, &openings, speeds.likely, deadline));
         let is_hopeless = suggestions.as_ref().is_some_and(Vec::is_empty);
-        let outlook = Outlook { is_hopeless, held, finish, if_unblocked, deadline, now, zone: spec.zone() };
+        let outlook = Outlook { is_hopeless, held, finish, if_unblocked, deadline, now };
         Self {
             finish,
             finish_if_unblocked: if_unblocked.filter(|_| finish.is_none()),

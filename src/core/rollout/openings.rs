@@ -57,7 +57,7 @@ impl Openings {
         Self { spans: spans.collect(), ..*self }
     }
 
-    /// With one more from the start of the period, which takes the place of those that it covers.
+    /// Adds an opening at the start of the period, which replaces those that it covers.
     pub fn opened_until(&self, end: Time, nodes: u32) -> Self {
         let later =
             self.from(end).iter().map(|(span, nodes)| (Span { start: span.start.max(end), ..*span }, *nodes));
@@ -73,10 +73,10 @@ impl Openings {
         let open: TimeDelta =
             before.clone().map(|(span, _)| span.end.min(deadline) - span.start.max(now)).sum();
         match before.map(|(_, nodes)| *nodes).max() {
-            _ if deadline <= now => "that has passed".into(),
-            None => "drift is frozen until then".into(),
+            _ if deadline <= now => "it is already past".into(),
+            None => "the budgets allow no drift before it".into(),
             Some(nodes) => format!(
-                "drift is open for only {} until then, for at most {} at a time",
+                "the budgets allow drift for only {} before it, and for at most {} at a time",
                 rough(open),
                 count(nodes, "node")
             ),

@@ -37,15 +37,19 @@ impl ReplaceTime {
         let length = rough(TimeDelta::seconds(self.seconds));
         match self.source {
             TimeSource::Measured if self.samples == 1 => {
-                format!("The one replacement that was timed took {length}.")
+                format!(
+                    "The forecast assumes {length} for each replacement, which is how long the only one measured so far took."
+                )
             }
             TimeSource::Measured => format!(
-                "A replacement takes {length}, by the median of the last {}.",
-                count(self.samples, "node")
+                "The forecast assumes {length} for each replacement, the median of the last {}.",
+                count(self.samples, "replacement")
             ),
-            TimeSource::Given => format!("A replacement is taken to last {length}, as given."),
+            TimeSource::Given => {
+                format!("The forecast assumes {length} for each replacement, as you specified.")
+            }
             TimeSource::Assumed => format!(
-                "No replacement has been timed in this pool, so {length} is assumed. Give --replace-time if you know better."
+                "No replacement has been measured in this NodePool, so the forecast assumes {length} for each. To change that, pass `--replace-time`."
             ),
         }
     }
@@ -76,7 +80,7 @@ impl Speeds {
             let measured = pace.0.iter().map(part).sorted().collect_vec();
             match if measured.is_empty() { Vec::from_iter(given) } else { measured } {
                 none if none.is_empty() => ASSUMED,
-                // The coming ones may well lie outside what a few have shown.
+                // A few samples understate the spread, so the range is widened.
                 all => [all[0] * 4 / 5, all[all.len() / 2], all[all.len() - 1] * 5 / 4],
             }
         };

@@ -41,7 +41,10 @@ pub fn for_deadline(
             "raise_budget",
             Some(nodes),
             None,
-            format!("Allow {} at a time for Drifted while it is open.", count(nodes, "node")),
+            format!(
+                "Raise the budget for Drifted to {} at a time, in the hours in which it allows any.",
+                count(nodes, "node")
+            ),
         )
     });
     let lengthen =
@@ -50,7 +53,7 @@ pub fn for_deadline(
                 "lengthen_openings",
                 None,
                 Some(minutes),
-                format!("Keep each opening open for {} longer.", exact(minutes)),
+                format!("Extend each period in which drift is allowed by {}.", exact(minutes)),
             )
         });
     let extra = || {
@@ -59,7 +62,7 @@ pub fn for_deadline(
         let nodes = least(present, most_nodes.max(present), |nodes| opened(most_minutes, nodes))?;
         let minutes = least(1, most_minutes, |minutes| opened(minutes, nodes))?;
         let summary =
-            format!("Open drift now for {}, with {} at a time.", exact(minutes), count(nodes, "node"));
+            format!("Allow drift for the next {}, with {} at a time.", exact(minutes), count(nodes, "node"));
         Some(suggest("extra_opening", Some(nodes), Some(minutes), summary))
     };
     match Vec::from_iter(raise.into_iter().chain(lengthen)) {

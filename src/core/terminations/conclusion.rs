@@ -10,7 +10,7 @@ use crate::core::history::{Claim, Confirmation, History, LAG, Mark, Seen};
 use crate::core::judge::{Grace, Grounds, Judgement, Verdict, judge};
 use crate::core::time::Time;
 
-/// What has been said of a claim before, and outlives the mark that it was about.
+/// Earlier conclusions on a claim, which are kept after the mark that they were about is removed.
 #[derive(Debug, Default)]
 pub struct Earlier {
     pub violation: Option<Arc<Termination>>,
@@ -79,7 +79,7 @@ pub fn on_mark(history: &History, claim: &Claim, judgement: Judgement, earlier: 
     marked
 }
 
-/// The last word on a claim whose deletion has begun. `marked` is the verdict on its mark.
+/// The final record of a claim whose deletion has begun. `marked` is the verdict on its mark.
 pub fn on_deletion(
     history: &History,
     claim: &Claim,
@@ -118,7 +118,10 @@ pub fn on_deletion(
             Termination { candidates, ..unknown }
         }
         (Some(Finding { cause, sentence, detail, .. }), marked) => {
-            let exempt = unjudged(Verdict::Exempt, format!("{sentence} Budgets do not apply to that."));
+            let exempt = unjudged(
+                Verdict::Exempt,
+                format!("{sentence} Disruption budgets do not apply to this cause."),
+            );
             Termination {
                 detail,
                 ..termination(history, claim, cause, marked.and_then(|marked| marked.decided_at), exempt)

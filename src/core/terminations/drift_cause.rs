@@ -25,7 +25,7 @@ fn image(pool: &Pool, claim: &ClaimObject) -> Option<String> {
     let own = claim.image.as_ref()?;
     let newer = pool.newest_images.get(&claim.architecture).filter(|(_, image)| image != own);
     Some(match newer {
-        Some((_, image)) => format!("it runs {own}, and the pool's newest node {image}"),
+        Some((_, image)) => format!("it runs {own}, while the NodePool's newest node runs {image}"),
         None => format!("it runs {own}"),
     })
 }
@@ -35,7 +35,7 @@ fn template(history: &History, pool: &Pool, claim: &ClaimObject) -> Option<Strin
     let edits = pool.template_edits.iter().filter(|(at, _)| Some(*at) >= claim.meta.created_at).collect_vec();
     let edited = edits.first().map(|(at, _)| {
         let fields = list(edits.iter().flat_map(|(_, fields)| fields).unique());
-        format!("the template's {fields} changed at {}", stamp(*at))
+        format!("the NodePool template's {fields} changed at {}", stamp(*at))
     });
     // A managed Karpenter puts its own defaults on the claim, and early recordings cut the template short.
     let written = &spec.document["spec"]["template"]["spec"];
@@ -70,5 +70,5 @@ fn requirements(spec: &NodePool, claim: &ClaimObject) -> Option<String> {
     });
     Some(list(unmet))
         .filter(|unmet| !unmet.is_empty())
-        .map(|unmet| format!("the pool's requirements rule out its {unmet}"))
+        .map(|unmet| format!("the NodePool's requirements no longer allow its {unmet}"))
 }

@@ -1,4 +1,4 @@
-//! Whom a termination hit, and which pods were removed in spite of their protection.
+//! Which pods a termination disrupted, and which pods were removed in spite of their protection.
 
 use std::collections::BTreeMap;
 
@@ -30,15 +30,19 @@ pub enum Force {
     Repair,
     #[strum(to_string = "the loss of its node")]
     NodeLost,
-    #[strum(to_string = "an eviction that Karpenter would not make")]
+    #[strum(to_string = "an eviction that Karpenter itself would not have made")]
     Eviction,
-    #[strum(to_string = "a deletion of the pod itself")]
+    #[strum(to_string = "a direct deletion of the pod")]
     Deletion,
 }
 
 impl HitPod {
     pub fn how_forced(&self) -> Option<String> {
-        Some(format!("It was removed in spite of {}, by {}.", self.protection?.in_words(), self.forced_by?))
+        Some(format!(
+            "It was protected by {}, but was removed by {}.",
+            self.protection?.in_words(),
+            self.forced_by?
+        ))
     }
 
     pub fn describe(&self) -> String {
@@ -57,7 +61,7 @@ pub(super) fn fill(
     let earlier = counted.and_then(|counted| counted.pods.as_ref());
     let (since, node) = (history.going_since(claim), claim.object.node_name.as_deref());
     let Some(pods) = history.pods() else {
-        // What was whole when the claim went stays whole.
+        // A list that was complete when the claim went stays complete.
         let is_whole = counted.is_none_or(|counted| !counted.leaving && !counted.pods_partial);
         (record.pods, record.pods_partial) = (earlier.cloned(), earlier.is_some() && !is_whole);
         return;
@@ -84,7 +88,7 @@ pub(super) fn fill(
     }
     let is_partial = counted.is_some_and(|counted| counted.pods_partial || counted.pods.is_none())
         || !saw_all && counted.is_none_or(|counted| counted.leaving);
-    // An empty list would say that it hit nobody.
+    // An empty list would say that no pod was disrupted.
     record.pods = (!is_partial || !all.is_empty()).then(|| all.into_values().collect());
     record.pods_partial = is_partial && record.pods.is_some();
 }

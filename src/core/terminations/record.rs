@@ -131,12 +131,12 @@ impl Termination {
         self.pods.iter().flatten().filter(|pod| pod.forced).count()
     }
 
-    /// What stands above the list of its pods.
+    /// The heading of the list of its pods.
     pub fn pods_heading(&self) -> &'static str {
         match (self.pods.as_deref(), self.pods_partial) {
-            (None, _) => "Its pods were not watched.",
+            (None, _) => "The exporter was not watching pods.",
             (Some([]), _) => "It had no pods that had to move.",
-            (Some(_), true) => "Its pods, as far as they were seen:",
+            (Some(_), true) => "Its pods (the exporter may have missed some):",
             (Some(_), false) => "Its pods:",
         }
     }
@@ -144,22 +144,25 @@ impl Termination {
     /// What has happened to the node so far.
     pub fn verb(&self) -> &'static str {
         match self.deleted_at {
-            None => "was marked",
+            None => "was marked for disruption",
             Some(_) if self.leaving => "is being deleted",
-            Some(_) => "went",
+            Some(_) => "was deleted",
         }
     }
 
     pub fn correction(&self) -> Option<String> {
-        Some(format!("It was counted as {}, before later evidence corrected that.", self.corrected_from?))
+        Some(format!(
+            "The metrics counted its cause as {}, before later evidence corrected that.",
+            self.corrected_from?
+        ))
     }
 
-    /// Whether it records a deletion that never was, given the deletionTimestamp of the living claim.
+    /// Whether it records a deletion that did not happen, given the deletionTimestamp of the living claim.
     pub fn is_refuted_by(&self, deleted_at: Option<Time>) -> bool {
         self.counted && self.deleted_at != deleted_at
     }
 
-    /// What is left of a record whose deletion never was: the violation by its mark, if there was one.
+    /// What is left of a record whose deletion did not happen: the violation by its mark, if there was one.
     pub fn without_deletion(&self) -> Option<Self> {
         let (explanation, _) = self.explanation.split_once(AFTERWARDS).unwrap_or((&self.explanation, ""));
         let mut kept =
@@ -190,7 +193,7 @@ impl Instance {
         })
     }
 
-    /// `i-0abc, m5.xlarge, us-west-2a, spot`. Some providers name the Node for the ID, which then goes unsaid.
+    /// `i-0abc, m5.xlarge, us-west-2a, spot`. Some providers name the Node for the ID, which is then left out.
     pub fn describe(&self, node: Option<&Name>) -> Option<String> {
         let facts = [&self.r#type, &self.zone, &self.capacity_type].into_iter().flatten();
         let id = Some(&self.id).filter(|id| Some(*id) != node);

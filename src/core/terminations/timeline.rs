@@ -29,9 +29,9 @@ pub fn of(history: &History, claim: &Claim, termination: &Termination) -> Vec<St
             .and_then(|stated| stated.condition.since)
             .filter(|at| added.at - *at < LAG);
         let (basis, what) = if added.live {
-            (Basis::Seen, "Node tainted")
+            (Basis::Seen, "Node tainted for disruption")
         } else {
-            (Basis::Inferred, "Node tainted, at or before this time")
+            (Basis::Inferred, "Node tainted for disruption, at or before this time")
         };
         step(Some(added.at.min(at.or(termination.deleted_at).unwrap_or(added.at))), basis, what.into());
     }

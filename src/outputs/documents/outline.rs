@@ -16,10 +16,10 @@ use crate::core::words::{capitalized, list};
 
 const UNKNOWN: &str = "unknown";
 const TERMS: [&str; 4] = [
-    "A gap is a time at which a disruption could not have been judged: the exporter was not running or could not watch, it did not understand a pool, or its records of that time are no longer kept. Nothing is claimed of a gap, and all counts are of what is on record.",
-    "A violation is a disruption that Karpenter provably began while the budgets allowed 0 (during_freeze), beyond what they allowed (over_budget), or outside the pool's declared window or in its dated freeze (out_of_window). A pool that declares no window is held only to its budgets.",
-    "A termination is unverifiable if the exporter did not see enough to judge it, and suspected if it then looked like a violation. It is exempt if budgets do not apply to its cause, as with expiry, an interruption or a manual deletion.",
-    "All times are in UTC. The report covers its first instant, and ends just before its last.",
+    "A gap is a time at which a disruption could not have been judged: the exporter was not running or could not watch, it could not interpret a NodePool, or its records of that time are no longer kept. The report makes no claim about a gap, and counts only the terminations that are on record.",
+    "A violation is a disruption that Karpenter provably began while the budgets allowed none (during_freeze), beyond the number that they allowed (over_budget), or at a time that the NodePool's window or freeze annotations rule out (out_of_window). A NodePool without those annotations is judged only by its budgets.",
+    "A termination is unverifiable if the exporter did not see enough to judge it, and it is also suspected if it looked like a violation. A termination is exempt if budgets do not apply to its cause, as with expiry, an interruption or a manual deletion.",
+    "All times are in UTC. The report's period includes its start time and excludes its end time.",
 ];
 
 pub fn of(report: &FleetReport) -> Vec<Block> {
@@ -46,7 +46,7 @@ fn cluster(one: &ClusterReport, blocks: &mut Vec<Block>) {
     if let Some(error) = &one.error {
         return blocks.push(Block::Paragraph(format!("It could not be read: {error}.")));
     }
-    blocks.push(Block::Paragraph(format!("Read from {}.", list(&one.sources))));
+    blocks.push(Block::Paragraph(format!("The records were read from {}.", list(&one.sources))));
     blocks.extend(
         one.replica_errors.iter().map(|error| Block::Paragraph(format!("A replica was left out: {error}."))),
     );
@@ -93,9 +93,13 @@ fn cluster(one: &ClusterReport, blocks: &mut Vec<Block>) {
             None,
         );
     }
-    section("Changes of policy", Block::Items(one.policy_changes.iter().map(change).collect()), None);
     section(
-        "Each pool's last policy in this time",
+        "Changes to budgets, windows and freezes",
+        Block::Items(one.policy_changes.iter().map(change).collect()),
+        None,
+    );
+    section(
+        "Each NodePool's last budgets, windows and freezes in this period",
         Block::Items(one.nodepools.iter().filter_map(policy).collect()),
         None,
     );
@@ -118,7 +122,7 @@ fn cluster(one: &ClusterReport, blocks: &mut Vec<Block>) {
         });
         let sum = (alike.len() > 1).then(|| {
             row(
-                "In all",
+                "Total",
                 "",
                 alike.iter().map(|one| one.node_hours).sum(),
                 alike.iter().map(|one| one.vcpu_hours).sum(),
@@ -162,7 +166,7 @@ fn counts_table<'a>(what: &str, rows: impl Iterator<Item = (&'a str, &'a Coverag
             number(counts.unverifiable),
         ]
     });
-    table([what, "Observed", "In gaps", "Terminations", "Violations", "Unverifiable"], rows)
+    table([what, "Observed", "Not observed", "Terminations", "Violations", "Unverifiable"], rows)
 }
 
 fn gaps(cluster: &ClusterReport) -> Block {
@@ -193,10 +197,14 @@ fn finding(one: &Finding) -> (String, Vec<String>) {
 }
 
 fn change(one: &PolicyChange) -> (String, Vec<String>) {
-    let when = if one.exact { stamp(one.at) } else { format!("{} or earlier, unobserved:", stamp(one.at)) };
+    let when = if one.exact {
+        stamp(one.at)
+    } else {
+        format!("{} or earlier (not seen when it happened):", stamp(one.at))
+    };
     let what = match (&one.field, one.change) {
         (Some(field), Change::Created) => format!("{} was created, with {field}", one.nodepool),
-        (Some(field), _) => format!("{field} of {} changed", one.nodepool),
+        (Some(field), _) => format!("{} had its {field} changed", one.nodepool),
         (None, change) => format!("{} was {change}", one.nodepool),
     };
     let manager = one

@@ -26,7 +26,7 @@ impl HoldingPod {
     pub fn of(claim: &Claim, pod: &Pod, protection: &Protection, now: Time) -> Self {
         let (clears, mut explanation) = (by_deadline(claim, protection.clears), protection.explain(now));
         if clears != protection.clears {
-            explanation += " Karpenter deletes the pod all the same, by the drain's deadline.";
+            explanation += " Karpenter will delete the pod anyway, no later than the drain's deadline.";
         }
         Self {
             pod: pod.full_name(),
@@ -54,7 +54,7 @@ pub fn of_blockers(claim: &Claim, blockers: Vec<Blocker>, now: Time) -> Vec<Hold
             Blocker::Node => holds.push(hold(
                 kind,
                 what,
-                "The Node has the annotation karpenter.sh/do-not-disrupt.".into(),
+                "The Node has the annotation `karpenter.sh/do-not-disrupt`.".into(),
             )),
             Blocker::Pod(pod, protection) => pods.push((pod, protection)),
             Blocker::Event { lead, event, message, .. } => {

@@ -36,10 +36,14 @@ impl Holds<'_> {
         let one = |((index, until), reasons): ((usize, Option<Time>), Vec<Reason>)| {
             let (budget, named) = (&budgets.all()[index], list(&reasons));
             if budget.limit.is_frozen() {
-                let end = if until.is_none() { ", and no schedule ends that" } else { "" };
+                let end = if until.is_none() { " No schedule ends this freeze." } else { "" };
                 return Hold {
                     until,
-                    ..hold("frozen", what, format!("The pool is frozen for {named} by {budget}{end}."))
+                    ..hold(
+                        "frozen",
+                        what,
+                        format!("The NodePool is frozen for {named}: {budget} allows no disruption.{end}"),
+                    )
                 };
             }
             let allowed = count(budget.limit.of(size).gauge(), "node");
@@ -49,7 +53,7 @@ impl Holds<'_> {
                 "budget_used_up",
                 what,
                 format!(
-                    "The budget for {named} is used up: {budget} allows {allowed} at a time, and is held by {consumers}."
+                    "The budget for {named} is used up: {budget} allows {allowed} at a time, and is already taken up by {consumers}."
                 ),
             )
         };

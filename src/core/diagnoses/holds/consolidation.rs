@@ -12,17 +12,20 @@ const WHAT: &str = "consolidation";
 impl Holds<'_> {
     pub(super) fn consolidation(&self) -> Vec<Hold> {
         if let Some(why) = self.spec.rules_out(Reason::Empty) {
-            return vec![hold("consolidation_off", WHAT, format!("Consolidation is off: {why}."))];
+            return vec![hold("consolidation_off", WHAT, format!("Consolidation is off, because {why}."))];
         }
-        let when_empty = self
-            .spec
-            .rules_out(Reason::Underutilized)
-            .map(|why| hold("only_when_empty", WHAT, format!("It goes only once it is empty: {why}.")));
+        let when_empty = self.spec.rules_out(Reason::Underutilized).map(|why| {
+            hold(
+                "only_when_empty",
+                WHAT,
+                format!("It can be consolidated only once it is empty, because {why}."),
+            )
+        });
         let unprofitable = self
             .latest(|kind| if let EventKind::Unconsolidatable(message) = kind { Some(message) } else { None })
             .map(|(event, message)| {
                 let (kind, lead) = match message.contains("cheaper") {
-                    true => ("no_cheaper_node", "There is no cheaper node"),
+                    true => ("no_cheaper_node", "No cheaper node could replace it"),
                     false => ("unconsolidatable", "Karpenter found no way to consolidate it"),
                 };
                 quoting(kind, WHAT, lead, event, message, self.now)
@@ -43,7 +46,9 @@ impl Holds<'_> {
         let (after, last) = (self.spec.consolidate_after()?, object.last_pod_event?);
         let until = last.checked_add_signed(after).filter(|until| *until > self.now)?;
         let (length, ago) = (duration::format(after), rough(self.now - last));
-        let text = format!("consolidateAfter is {length}, and a pod last came or went {ago} ago.");
+        let text = format!(
+            "Karpenter waits {length} (consolidateAfter) after a pod is added to the node or removed from it, which last happened {ago} ago."
+        );
         Some(match self.claim.timer_resets.filter(|(since, resets)| *resets >= 3 && last - *since > after) {
             Some((since, resets)) => {
                 let text = format!(

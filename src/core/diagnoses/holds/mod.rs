@@ -1,4 +1,4 @@
-//! What keeps a node from going, in words.
+//! What keeps a node from being disrupted, repaired or drained, in words.
 
 mod blocked;
 mod budgets;
@@ -30,9 +30,16 @@ pub struct Hold {
     pub event_at: Option<Time>,
     /// `namespace/name` of all the pods that hold the node in this way.
     pub pods: Vec<String>,
-    /// The same pods, each with its own story.
+    /// The same pods, each with what protects it and how that can end.
     pub pod_details: Vec<HoldingPod>,
     pub commands: Vec<String>,
+}
+
+impl Hold {
+    /// Whether it is known to last beyond this time. A freeze without an end lasts for good.
+    pub(super) fn outlasts(&self, time: Time) -> bool {
+        self.until.map_or(self.kind == "frozen", |until| until > time)
+    }
 }
 
 pub(super) fn hold(kind: &str, holds: &str, explanation: String) -> Hold {
@@ -40,7 +47,8 @@ pub(super) fn hold(kind: &str, holds: &str, explanation: String) -> Hold {
 }
 
 pub(super) fn quoting(kind: &str, what: &str, lead: &str, event: &Event, message: &str, now: Time) -> Hold {
-    let text = format!("{lead}, by Karpenter's last Event on that, {} ago: {message}", rough(now - event.at));
+    let text =
+        format!("{lead}. Karpenter last reported this in an Event {} ago: {message}", rough(now - event.at));
     Hold { event_at: Some(event.at), ..hold(kind, what, text) }
 }
 
@@ -61,6 +69,15 @@ pub(super) struct Holds<'a> {
 impl Holds<'_> {
     /// `stalls` are those that concern this node.
     pub fn all(&self, stalls: Vec<Stall>) -> Vec<Hold> {
+        let (mut holds, expiry) = (self.in_order(stalls), self.history.expires_at(self.claim));
+        for hold in holds.iter_mut().filter(|hold| expiry.is_some_and(|at| hold.outlasts(at))) {
+            hold.explanation += " The node will expire while this still applies.";
+        }
+        holds
+    }
+
+    /// Those on repair come first, and those on consolidation last.
+    fn in_order(&self, stalls: Vec<Stall>) -> Vec<Hold> {
         let mut holds = self.repair().unwrap_or_default();
         let stalls = stalls.into_iter().map(Hold::from);
         if !self.claim.object.initialized {
@@ -81,15 +98,15 @@ impl Holds<'_> {
 
     fn unknown(&self) -> Hold {
         let events = match self.history.watches().is_synced(Kind::Event) {
-            true => "There is no Event about it, but Karpenter drops many.",
+            true => "No Event names a blocker, but Karpenter does not send one every time.",
             false => "The exporter cannot read Events.",
         };
         let text = match self.history.pods() {
             Some(_) => format!(
-                "The budgets have room, and no pod holds it. Karpenter may have yet to come to it, or find no other place for its pods. {events}"
+                "The budgets have room, and no pod blocks its disruption. Karpenter may not have reached this node yet, or may find no other place for its pods. {events}"
             ),
             None => format!(
-                "The budgets have room, and the blocker is unknown, if there is one: without --workloads, a PodDisruptionBudget or a pod's do-not-disrupt shows only in Events. {events}"
+                "The budgets have room, and it is unknown whether anything else blocks it. Without `--workloads`, the exporter learns of a PodDisruptionBudget or a pod's do-not-disrupt annotation only from Events. {events}"
             ),
         };
         hold("unknown", "disruption", text)

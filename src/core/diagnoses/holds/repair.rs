@@ -16,41 +16,41 @@ impl Holds<'_> {
         let name = &self.claim.object.meta.pool;
         let own = Unhealthy::of(history, history.node_of(self.claim)?, name)?;
         let repair = Repair::of(history, name, self.pool, self.spec);
-        let text = format!("It is unhealthy ({}). {}", own.condition, repair.summary()?);
+        let summary = repair.summary()?;
         if repair.enabled == Some(false) {
-            return Some(vec![hold("repair_off", WHAT, text)]);
+            return Some(vec![hold("repair_off", WHAT, summary)]);
         }
         let vetoed = (own.stage == Stage::Vetoed).then(|| {
-            hold("do_not_repair", WHAT, "The Node has the annotation karpenter.sh/do-not-repair.".into())
+            hold("do_not_repair", WHAT, "The Node has the annotation `karpenter.sh/do-not-repair`.".into())
         });
         let said = self
             .latest(|kind| if let EventKind::RepairBlocked(message) = kind { Some(message) } else { None });
         let said = said.filter(|(_, message)| !message.contains("do-not-repair"));
         let said = said.map(|(event, message)| {
-            quoting("blocked", WHAT, "Karpenter passed it over", event, message, self.now)
+            quoting("blocked", WHAT, "Karpenter skipped its repair", event, message, self.now)
         });
         let state = if repair.blocked {
-            let named = list_some(repair.first.iter().map(|one| &one.node), repair.unhealthy);
+            let named = list_some(repair.first.iter().map(Unhealthy::name), repair.unhealthy);
             Hold {
                 commands: repair.commands.clone(),
-                ..hold("repair_blocked", WHAT, format!("{text} Unhealthy: {named}."))
+                ..hold("repair_blocked", WHAT, format!("{summary} The unhealthy nodes are {named}."))
             }
         } else {
-            Hold {
-                until: Some(own.due).filter(|due| *due > self.now),
-                ..hold("repair_toleration", WHAT, text)
-            }
+            let until = Some(own.due).filter(|due| *due > self.now);
+            let wait = match until {
+                Some(_) => "is not over yet",
+                None => "is over, so the node is due for repair",
+            };
+            let text = format!("The time for which Karpenter tolerates {} {wait}. {summary}", own.condition);
+            Hold { until, ..hold("repair_toleration", WHAT, text) }
         };
         let others = vetoed.into_iter().chain(self.repair_budget(own.initialized)).chain(said).collect_vec();
         // Once its toleration is over, that is no longer what holds it.
         let is_over = !repair.blocked && state.until.is_none() && !others.is_empty();
         let mut holds = (!is_over).then_some(state).into_iter().chain(others).collect_vec();
-        if let Some(first) = holds.first_mut().filter(|_| is_over) {
-            first.explanation.insert_str(0, &format!("It is unhealthy ({}). ", own.condition));
-        }
         if is_over && own.stage == Stage::Waiting && repair.unhealthy > repair.limit {
             let text = format!(
-                "Karpenter repairs none while more than {} of the pool's nodes are unhealthy. {} are, and those that are going count until they are gone.",
+                "Karpenter repairs no node while the number of unhealthy nodes in the NodePool is above {}. It is {} now, because nodes that are being replaced count until they are gone.",
                 repair.limit, repair.unhealthy
             );
             holds.push(hold("repair_blocked", WHAT, text));
@@ -66,7 +66,7 @@ impl Holds<'_> {
         for hold in holds.iter_mut().filter(|_| !release.has_budgeted_repair()) {
             let since = first_with_budgeted_repair();
             hold.explanation += &format!(
-                " That holds repair only from Karpenter {since}, and this one's release is unknown."
+                " Budgets apply to node repair only from Karpenter {since} on, and this cluster's version is unknown."
             );
         }
         holds

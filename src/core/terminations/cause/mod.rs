@@ -43,7 +43,7 @@ impl Finding {
 
     fn one_of(candidates: impl IntoIterator<Item = Cause>, why: &str) -> Self {
         let candidates = Vec::from_iter(candidates);
-        let sentence = format!("{why} The cause is {}.", either(&candidates));
+        let sentence = format!("{why} The cause could be {}.", either(&candidates));
         Self { candidates, ..Self::new(Cause::Unknown, sentence) }
     }
 }
@@ -89,7 +89,7 @@ impl<'a> Removal<'a> {
             ));
         }
         if self.deletion.seen == Seen::Never {
-            let unseen = "The NodeClaim went while the exporter could not see it.";
+            let unseen = "The NodeClaim disappeared while the exporter was not watching.";
             return (!self.has_disruption_event(LAG)).then(|| Finding::new(Cause::Unknown, unseen));
         }
         let forced =
@@ -149,7 +149,8 @@ impl<'a> Removal<'a> {
         if was_not_the_command {
             return Some(self.unmarked());
         }
-        let why = "Karpenter had marked the node, but nothing shows that its command deleted it.";
+        let why =
+            "Karpenter had marked the node for disruption, but nothing shows that this is what deleted it.";
         (!rivals.is_empty()).then(|| Finding::one_of([reason.into()].into_iter().chain(rivals), why))
     }
 
@@ -228,7 +229,7 @@ impl<'a> Removal<'a> {
             self.maybe_reaped().unwrap_or_else(|| {
                 Finding::new(
                     Cause::External,
-                    "The Node was deleted before its NodeClaim, so from outside Karpenter.",
+                    "The Node was deleted before its NodeClaim, so something other than Karpenter deleted it.",
                 )
             })
         })
@@ -237,7 +238,7 @@ impl<'a> Removal<'a> {
     /// For a Node that went first. Only an Event shows that the cloud controller deleted it.
     fn maybe_reaped(self) -> Option<Finding> {
         let would_have_heard = self.was_watching(Kind::Event) && self.history.has_heard_any_event();
-        let why = "The Node was NotReady and was deleted first, and no Events show whether the cloud controller did that.";
+        let why = "The Node was NotReady and was deleted before its NodeClaim, and no Events show whether the cloud controller did that.";
         (self.lost().is_some() && !would_have_heard)
             .then(|| Finding::one_of([Cause::InstanceGone, Cause::External], why))
     }
@@ -268,7 +269,7 @@ impl<'a> Removal<'a> {
         (deleted && is_known).then(|| {
             Finding::new(
                 Cause::NodepoolDeleted,
-                "Its NodePool was deleted, which takes the pool's nodes with it.",
+                "Its NodePool was deleted, which also deletes the NodePool's nodes.",
             )
         })
     }
@@ -281,7 +282,9 @@ impl<'a> Removal<'a> {
         (self.deletion.seen == Seen::Live && u64::from(claims) > replicas).then(|| {
             Finding::new(
                 Cause::ScaledDown,
-                format!("The static pool had {claims} NodeClaims for {replicas} replicas and scaled down."),
+                format!(
+                    "The static NodePool had {claims} NodeClaims for {replicas} replicas and scaled down."
+                ),
             )
         })
     }
@@ -316,16 +319,17 @@ impl<'a> Removal<'a> {
         let gone = || {
             Finding::new(
                 Cause::InstanceGone,
-                "The Node was missing or NotReady and its instance was gone, so Karpenter cleaned up.",
+                "The Node was missing or NotReady and its instance was gone, so Karpenter deleted the NodeClaim.",
             )
         };
         Some(match (self.counted_as_garbage(), self.counted_as_interruption()) {
             (Counted::Yes, _) => gone(),
-            (_, Counted::Yes) => self
-                .interrupted("Karpenter counted an interruption in this pool at the moment of the deletion"),
+            (_, Counted::Yes) => self.interrupted(
+                "Karpenter's metrics counted an interruption in this NodePool at the moment of the deletion",
+            ),
             (_, Counted::Unseen) if self.lost()? == Lost::Briefly => Finding::one_of(
                 [Cause::InstanceGone, Cause::External],
-                "The Node had only just become NotReady, and no scrape shows whether Karpenter cleaned up after its instance.",
+                "The Node had only just become NotReady, and there are no metrics from Karpenter to show whether it deleted the NodeClaim because the instance was gone.",
             ),
             (_, Counted::Unseen) => gone(),
             (Counted::No, Counted::No) => return None,
@@ -335,13 +339,13 @@ impl<'a> Removal<'a> {
                     counted.into_iter().filter_map(|(counted, cause)| counted.is_possible().then_some(cause));
                 Finding::one_of(
                     possible.chain([Cause::External]),
-                    "More NodeClaims of this pool went just then than Karpenter counted, and no Event shows which it deleted.",
+                    "More NodeClaims of this NodePool were deleted at that moment than Karpenter's metrics count, and no Event shows which of them Karpenter deleted.",
                 )
             }
         })
     }
 
-    /// `external` needs every other cause to have had its chance to show.
+    /// The cause is `external` only if the evidence of every other cause would have been seen.
     fn unexplained(self) -> Finding {
         let or_external =
             |causes: &[Cause], why: &str| Finding::one_of([causes, &[Cause::External]].concat(), why);
@@ -356,7 +360,7 @@ impl<'a> Removal<'a> {
         } else if self.history.watches().stopped_before(self.deletion.seen_at + LAG) {
             Finding::new(
                 Cause::Unknown,
-                "The exporter stopped just after the deletion began, before its cause could show.",
+                "The exporter stopped just after the deletion began, before it could find the cause.",
             )
         } else if self.claim.standing_mark().is_some() && could_be_voluntary {
             let why = "The node was tainted and then deleted, but nothing shows whether Karpenter did that.";
@@ -365,7 +369,7 @@ impl<'a> Removal<'a> {
             finding
         } else if let Some(silent) = self.claim.object.silent_deletion {
             let why = format!(
-                "The provider deletes such a NodeClaim at {}, and leaves no sign of that.",
+                "The provider deletes such a NodeClaim at {}, without an Event or a metric.",
                 silent.what
             );
             or_external(&[Cause::Interrupted], &why)
@@ -376,12 +380,12 @@ impl<'a> Removal<'a> {
             )
         } else if !self.was_watching(Kind::Event) {
             let causes = [Cause::Interrupted, Cause::InstanceGone];
-            let why = "The NodeClaim was deleted with no sign of its cause, and Events were not readable.";
+            let why = "The NodeClaim was deleted with no sign of its cause, and the exporter could not read Events.";
             or_external(&causes[..if self.lost().is_some() { 2 } else { 1 }], why)
         } else {
             Finding::new(
                 Cause::External,
-                "The NodeClaim was deleted with no sign of Karpenter, so from outside it.",
+                "Nothing shows that Karpenter deleted the NodeClaim, so something outside Karpenter did.",
             )
         }
     }
