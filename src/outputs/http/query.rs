@@ -176,7 +176,6 @@ impl Query {
         Ok(rollout::Request {
             deadline: given(&self.deadline).map(When::parse).transpose()?,
             replace_time: given(&self.replace_time).map(rollout::parse_replace_time).transpose()?,
-            zone: None,
         })
     }
 

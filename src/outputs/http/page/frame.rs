@@ -133,5 +133,5 @@ pub fn verdict(termination: &Termination) -> Markup {
 }
 
 pub fn commands(commands: &[String]) -> Markup {
-    html! { @if !commands.is_empty() { p.quiet { "To unblock it, once you know why they are unhealthy:" } pre { (commands.join("\n")) } } }
+    html! { @if !commands.is_empty() { p.quiet { "Once you know why they are unhealthy, run:" } pre { (commands.join("\n")) } } }
 }

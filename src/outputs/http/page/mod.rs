@@ -32,7 +32,7 @@ use super::reply::Reply;
 use super::{Failure, Site};
 use crate::core::audit::{PoolView, Snapshot};
 use crate::core::diagnoses::workload::Subject;
-use crate::core::rollout::{Request, Rollout};
+use crate::core::rollout::Rollout;
 use crate::core::search::{Match, Scope, Term};
 
 const POOLS_PER_PAGE: usize = 24;
@@ -114,9 +114,7 @@ impl Pages<'_> {
             },
             ["runbooks"] => Page::new("Runbooks", runbooks::render()),
             ["rollout"] => {
-                let forecast = query
-                    .rollout()
-                    .map(|request| Rollout::of(snapshot, Request { zone: frame.zone, ..request }));
+                let forecast = query.rollout().map(|request| Rollout::of(snapshot, request));
                 Page::new("Rollout", rollout::page(frame, &forecast)).refused_if(forecast.is_err())
             }
             ["why"] => self.why(query.node.trim(), given(&query.namespace)).await?,

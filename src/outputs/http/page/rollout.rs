@@ -41,7 +41,7 @@ fn forecast(frame: &Frame, rollout: &Rollout) -> Markup {
             article.panel {
                 h3 { (frame.pool_link(&pool.name)) small { (pool.counts()) } @if pool.meets_deadline == Some(false) { span.badge.warning { "will miss" } } }
                 p { (frame.prose(&pool.summary)) }
-                @if let Some(time) = pool.replace_time { p.quiet { (time.describe()) } }
+                @if let Some(time) = pool.replace_time { p.quiet { (frame.prose(&time.describe())) } }
                 @if !pool.suggestions.is_empty() {
                     .diagnosis { p { (pool.suggestions_heading()) } ul { @for one in &pool.suggestions { li { (frame.prose(&one.summary)) } } } }
                 }

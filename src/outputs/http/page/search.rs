@@ -23,7 +23,7 @@ pub fn page(frame: &Frame, snapshot: &Snapshot, typed: &str, term: &Term, matche
     };
     let nodes = matches.nodes.iter().map(|one| html! {
         (frame.node_link(&one.nodeclaim)) " in " (frame.pool_link(&one.nodepool))
-        @match one.went_at { Some(at) => { " went at " (frame.time_and_distance(at)) "." }, None => " is still there." }
+        @match one.went_at { Some(at) => { " was deleted at " (frame.time_and_distance(at)) "." }, None => " is still there." }
         br;
         span.quiet {
             @if let Some(node) = &one.node { "Node " span.name { (node) } " " }
