@@ -5,6 +5,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::budget::{Reason, Span, Timetable, describe};
+use super::coverage::Coverage;
 use super::journal::{BUDGETS, PolicyVersion};
 use super::judge::Verdict;
 use super::observation::Name;
@@ -61,10 +62,14 @@ impl PastWeek {
         versions: &[PolicyVersion],
         reasons: &[Reason],
         mut tallies: Vec<Tally>,
-        span: Span,
+        coverage: &Coverage,
     ) -> Vec<Self> {
+        let span = Span { start: coverage.since, end: coverage.until };
         let pools = in_force(versions, span);
-        let mut left = reasons.iter().map(|&reason| (reason, allowed(&pools, reason))).collect_vec();
+        // Had the pool existed at an observed time before it was first seen, it would have been seen then.
+        let unseen = Span { end: versions.first().map_or(span.end, |first| first.seen_at), ..span };
+        let absent = Spans::from(unseen).without(&coverage.gaps);
+        let mut left = reasons.iter().map(|&reason| (reason, allowed(&pools, reason, &absent))).collect_vec();
         let mut weeks = Vec::new();
         while !left.is_empty() {
             let (first, allowed) = left.remove(0);
@@ -81,11 +86,11 @@ impl PastWeek {
     }
 }
 
-/// Each version lasts until the next was seen. The first one is taken back to the pool's creation.
+/// Each version lasts until the next was seen. The first one also stands for the time before.
 fn in_force(versions: &[PolicyVersion], span: Span) -> Vec<(Span, NodePool)> {
     let lasting = versions.iter().enumerate().filter(|(_, version)| version.uid.is_some());
     let pools = lasting.map(|(index, version)| {
-        let start = if index == 0 { version.created_at.unwrap_or(span.start) } else { version.seen_at };
+        let start = if index == 0 { span.start } else { version.seen_at };
         let end = versions.get(index + 1).map_or(span.end, |next| next.seen_at);
         let document = json!({
             "metadata": {"annotations": version.fields},
@@ -99,13 +104,13 @@ fn in_force(versions: &[PolicyVersion], span: Span) -> Vec<(Span, NodePool)> {
     pools.filter(|(span, _)| span.start < span.end).collect()
 }
 
-fn allowed(pools: &[(Span, NodePool)], reason: Reason) -> Allowed {
+fn allowed(pools: &[(Span, NodePool)], reason: Reason, absent: &Spans) -> Allowed {
     let mut all = Allowed::default();
     for (span, pool) in pools {
         let Ok(budgets) = &pool.policy.budgets else { continue };
         let period = Span::covering(span.start, span.end);
         let add = |to: &mut Spans, table: &Timetable| {
-            *to = to.union(&table.spans().collect::<Spans>().within(*span))
+            *to = to.union(&table.spans().collect::<Spans>().within(*span).without(absent))
         };
         let (frozen, unlimited) = (budgets.frozen(reason, period), budgets.unlimited(reason, period));
         add(&mut all.frozen, &frozen);
@@ -134,12 +139,15 @@ mod tests {
         spans.iter().map(|&(start, end)| Span { start: at(start), end: at(end) }).collect()
     }
 
+    fn day() -> Coverage {
+        Coverage { since: at(0), until: at(24), observed_seconds: 0, gaps: hours(&[(1, 3)]) }
+    }
+
     fn version(seen: i64, budgets: Value) -> PolicyVersion {
         let fields =
             [(BUDGETS.into(), budgets), ("karpenter-audit/window".into(), json!("daily 01:00-02:00 UTC"))];
         PolicyVersion {
             uid: Some("uid".into()),
-            created_at: Some(at(1)),
             seen_at: at(seen),
             fields: fields.into(),
             ..PolicyVersion::default()
@@ -155,8 +163,7 @@ mod tests {
             version(12, json!([{"nodes": "0"}])),
             PolicyVersion::deleted("p".into(), at(15), true),
         ];
-        let weeks =
-            PastWeek::all_of(&versions, &Reason::EXCEPT_REPAIR, vec![], Span { start: at(0), end: at(24) });
+        let weeks = PastWeek::all_of(&versions, &Reason::EXCEPT_REPAIR, vec![], &day());
         let expected = Allowed {
             frozen: hours(&[(4, 6), (12, 15)]),
             limited: hours(&[(6, 9)]),
@@ -180,7 +187,7 @@ mod tests {
             &[version(1, json!([{"nodes": "0", "reasons": ["Drifted"]}]))],
             &[Reason::Empty, Reason::Drifted],
             [Cause::Expired, Cause::Drifted, Cause::Empty].map(tally).into(),
-            Span { start: at(0), end: at(24) },
+            &day(),
         );
         let drawn =
             weeks.iter().map(|week| (&*week.name, week.tallies.iter().map(|one| one.cause).collect_vec()));

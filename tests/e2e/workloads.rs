@@ -70,7 +70,7 @@ fn a_stuck_drain_and_its_pods_are_on_the_page_and_outlive_a_restart() {
     assert_eq!([evict("web-1"), evict("cart-1")], [201, 429]);
     exporter.wait_until("the termination", |exporter| exporter.terminations().len() == 1);
 
-    browser.emulate(360, "light");
+    browser.emulate(320, "light");
     browser.open(&exporter.url);
     for (link, says) in [
         ("Rollout", "The rollout will not finish"),
@@ -80,6 +80,15 @@ fn a_stuck_drain_and_its_pods_are_on_the_page_and_outlive_a_restart() {
         browser.follow(link);
         assert!(browser.text().contains(says), "{}", browser.text());
         assert_sound(&browser);
+    }
+
+    for (typed, says) in [
+        ("shop/cart-1", "Pod/cart-1 in shop"),
+        ("CAR", "Matches for"),
+        ("deploy/car", "Deployment/cart in shop"),
+    ] {
+        browser.submit("node", typed);
+        assert!(browser.text().starts_with(says), "{typed}: {}", browser.text());
     }
 
     cluster.must("DELETE", &format!("{pods}/cart-1?gracePeriodSeconds=0"), Value::Null);

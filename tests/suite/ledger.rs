@@ -244,7 +244,7 @@ fn a_record_is_withdrawn_when_its_claim_is_alive_and_no_longer_blocks_the_true_o
     assert_eq!(exporter.api("terminations?suspected=false")["terminations"].as_array().unwrap().len(), 23);
     exporter
         .wait_for(r#"last_suspicion_timestamp_seconds{nodepool="open"}"#, later.time().timestamp() as f64);
-    assert!(exporter.get("/").1.contains("looked like a violation, but could not be proven"));
+    assert!(exporter.get("/").1.contains("looked like a violation, but that could not be proven"));
 }
 
 #[test]

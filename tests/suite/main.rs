@@ -22,6 +22,7 @@ mod lint;
 mod live;
 mod managed;
 mod manifests;
+mod pages;
 mod plan;
 mod pods_hit;
 mod proof;

@@ -143,7 +143,7 @@ impl Site {
         } else {
             Vec::from_iter(pool.reasons.keys().copied())
         };
-        Some((PastWeek::all_of(&versions, &reasons, tallies, span), coverage))
+        Some((PastWeek::all_of(&versions, &reasons, tallies, &coverage), coverage))
     }
 
     /// In the cluster as it is now, and in the ledger.

@@ -79,13 +79,20 @@ impl Browser {
         self.command(&format!("{}/click", self.element("partial link text", link)), json!({}));
     }
 
-    /// Types into a field and presses Enter.
+    pub fn click(&self, selector: &str) {
+        self.command(&format!("{}/click", self.element("css selector", selector)), json!({}));
+    }
+
+    pub fn back(&self) {
+        self.command("back", json!({}));
+    }
+
+    /// Replaces what is in a field and presses Enter.
     pub fn submit(&self, field: &str, text: &str) {
         let before = self.evaluate("location.href");
-        self.command(
-            &format!("{}/value", self.element("css selector", &format!("[name={field}]"))),
-            json!({"text": format!("{text}\u{e007}")}),
-        );
+        let field = self.element("css selector", &format!("[name={field}]:not([type=hidden])"));
+        self.command(&format!("{field}/clear"), json!({}));
+        self.command(&format!("{field}/value"), json!({"text": format!("{text}\u{e007}")}));
         eventually(|| (self.evaluate("location.href") != before).then_some(())).unwrap();
     }
 }

@@ -7,12 +7,12 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::frame::Frame;
-use super::terminations;
 use super::week::{self, CELL, LEFT, TOP};
 use crate::core::budget::Span;
 use crate::core::budget::timetable::{MINUTES_PER_DAY, minute_of, start_of};
 use crate::core::budget::window::offsets;
-use crate::core::coverage::Coverage;
+use crate::core::coverage::{Coverage, gap_length};
+use crate::core::judge::Verdict;
 use crate::core::past_week::{PastWeek, Tally};
 use crate::core::spans::Spans;
 use crate::core::time::stamp;
@@ -36,19 +36,20 @@ pub fn panel(frame: &Frame, pool: &str, weeks: &[PastWeek], coverage: &Coverage,
         article.panel #past {
             h3 { "The past week" small { (count(nodes, "termination")) " on record" } }
             @for week in weeks { (picture(frame, pool, week, coverage, zone)) }
-            (terminations::coverage(frame, coverage))
-            @if !coverage.gaps.is_empty() {
-                p.quiet { "Under the hatching are the budgets that were seen last, or else first. They may have been different then." }
+            @if coverage.gaps.is_empty() { p.quiet { "All of this time was observed." } } @else {
+                p.incomplete {
+                    "The exporter did not observe " (gap_length(coverage.gaps.length())) " of this week, so terminations may be missing. "
+                    "Under the hatching is the timetable that it saw last, or else first; the real one may have differed."
+                }
             }
         }
     }
 }
 
 fn sort_of(tally: &Tally) -> usize {
-    use crate::core::judge::Verdict::{Exempt, WithinBudget};
     match tally.verdict {
-        Exempt => 0,
-        WithinBudget => 1,
+        Verdict::Exempt => 0,
+        Verdict::WithinBudget => 1,
         verdict if verdict.is_violation() => 3,
         _ => 2,
     }

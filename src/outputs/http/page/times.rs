@@ -10,10 +10,11 @@ use regex_lite::Regex;
 use super::frame::Frame;
 use crate::core::time::{self, Time, rough, stamp};
 
-/// The two ways in which sentences give a time in UTC: [`time::stamp`] and [`time::long`].
+/// Sentences give a time as [`time::long`], as [`time::stamp`], or as the first with the second in brackets.
 static WRITTEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ|[A-Z][a-z]{2} \d\d? [A-Z][a-z]{2} \d{4} \d\d:\d\d UTC")
-        .expect("a valid pattern")
+    let (stamp, long) =
+        (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", r"[A-Z][a-z]{2} \d\d? [A-Z][a-z]{2} \d{4} \d\d:\d\d");
+    Regex::new(&format!(r"{long} \S+ \({stamp}\)|{stamp}|{long} UTC")).expect("a valid pattern")
 });
 
 impl Frame<'_> {
@@ -43,7 +44,9 @@ impl Frame<'_> {
     fn with_local_times(&self, text: &str) -> Markup {
         let read = |written: &str| {
             let long = || NaiveDateTime::parse_from_str(written, "%a %d %b %Y %H:%M UTC").ok();
-            time::parse(written).ok().or_else(|| Some(long()?.and_utc()))
+            time::parse(written.trim_end_matches(')').rsplit('(').next()?)
+                .ok()
+                .or_else(|| Some(long()?.and_utc()))
         };
         let mut times = WRITTEN.find_iter(text).map(|found| found.as_str());
         html! {
@@ -73,6 +76,8 @@ mod tests {
         };
         let text =
             "2026-12-25T23:00:09Z <to> Sat 2 Jan 2027 01:00 UTC, `2026-12-25T23:00:00Z` 2026-13-45T00:00:00Z";
+        let twice = frame.prose("Fri 25 Dec 2026 13:00 CET (2026-12-25T12:00:00Z).").0;
+        assert_eq!(twice, r#"<time datetime="2026-12-25T12:00:00Z">Fri 25 Dec 21:00 JST</time>."#);
         assert_eq!(
             frame.prose(text).0,
             concat!(
