@@ -6,6 +6,7 @@ mod demo;
 mod diff;
 mod explain;
 mod fix;
+mod help;
 mod input;
 mod lint;
 mod plan;
@@ -16,7 +17,7 @@ mod rollout;
 mod serve;
 mod why;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::bail;
@@ -27,14 +28,14 @@ use crate::core::judge::MAX_GRACE;
 use crate::core::release::NEWEST;
 use crate::core::time::Time;
 use crate::core::typed::{self, When};
-use crate::core::words::printable;
+use crate::outputs::json;
 use crate::outputs::reporters::{Form, Report};
-use crate::outputs::terminal;
+use crate::outputs::terminal::Screen;
 
 /// Audits Karpenter's disruption budgets: what they allow, and whether each node that went was
 /// allowed to. It never writes to the cluster.
 #[derive(Parser)]
-#[command(name = "karpenter-audit", version, long_version = long_version(), max_term_width = 100, after_help = EXAMPLES)]
+#[command(name = "karpenter-audit", version, long_version = long_version(), after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -89,7 +90,7 @@ enum Outcome {
 }
 
 pub fn run() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = match help::parse().command {
         Command::Why(command) => command.run(),
         Command::Rollout(command) => command.run(),
         Command::Report(command) => command.run(),
@@ -111,14 +112,14 @@ pub fn run() -> ExitCode {
 
 /// A message for the person, on standard error.
 fn tell(level: &str, message: impl std::fmt::Display) {
-    let (mut stderr, message) = (io::stderr(), message.to_string());
+    let mut out = Screen::stderr();
     // One line suits a log; a person gets it wrapped.
-    let mut text = format!("{level}: {}\n", printable(&message));
-    if stderr.is_terminal() {
-        text.clear();
-        terminal::paragraph(&mut text, &format!("{level}: "), &message);
+    if out.is_sized() {
+        out.paragraph(&format!("{level}: "), &message.to_string());
+    } else {
+        out.verbatim(&format!("{level}: {message}"));
     }
-    _ = stderr.write_all(text.as_bytes());
+    _ = io::stderr().write_all(out.into_text().as_bytes());
 }
 
 /// Data, on standard output. A reader such as `head` may leave early.
@@ -126,15 +127,15 @@ fn print(text: &str) -> io::Result<()> {
     unless_left(anstream::stdout().write_all(text.as_bytes()))
 }
 
-fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    Ok(print_as_it_is(&(serde_json::to_string_pretty(value)? + "\n"))?)
+fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
+    print_as_it_is(&(json::pretty(value) + "\n"))
 }
 
 fn print_report(report: &Report, form: Form) -> io::Result<()> {
     if form == Form::Text { print(&report.render(form)) } else { print_as_it_is(&report.render(form)) }
 }
 
-/// Not through `print`, whose stream would strip some characters that JSON leaves bare.
+/// For text without colours, which need not be searched for them.
 fn print_as_it_is(text: &str) -> io::Result<()> {
     unless_left(io::stdout().write_all(text.as_bytes()))
 }

@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use super::release::ReleaseFlag;
 use super::{Outcome, input, print, print_json, tell};
-use crate::core::budget::{DatedFreeze, Reason, Shift, Window};
+use crate::core::budget::{DatedFreeze, Reason, Window};
+use crate::core::diff::about_repair;
 use crate::core::lint::{Rule, lint};
 use crate::core::plan::{self, Request};
 use crate::core::pool::{NodePool, Origin};
-use crate::core::release::first_with_budgeted_repair;
 use crate::core::time::Time;
 use crate::core::words::list;
 use crate::outputs::terminal;
@@ -125,21 +125,15 @@ impl Plan {
         {
             bail!("the API server would refuse a budget that is kept: {}. {}", refused.title, refused.advice);
         }
-        let describe = |shift: &Shift| match shift.reasons[..] {
-            [Reason::Unhealthy] => format!(
-                "For node repair, from Karpenter {}: {}",
-                first_with_budgeted_repair(),
-                shift.describe(request.zone())
-            ),
-            _ => shift.describe(request.zone()),
-        };
-        let loosens = plan.loosened.iter().map(describe).collect_vec();
         match (loaded.as_ref().filter(|_| self.write), self.output) {
             (Some(loaded), _) => write_back(loaded, &plan)?,
-            (None, Output::Yaml) => print(&terminal::plan::render(&plan, &loosens))?,
+            (None, Output::Yaml) => print(&terminal::plan::render(&plan))?,
             (None, Output::Json) => print_json(&plan.patch())?,
         }
-        loosens.iter().for_each(|sentence| tell("loosens", sentence));
+        for shift in &plan.loosened {
+            let sentence = shift.describe(request.zone());
+            tell("loosens", if shift.reasons == [Reason::Unhealthy] { about_repair(&sentence) } else { sentence });
+        }
         plan.losses.iter().for_each(|loss| tell("note", loss));
         plan.warnings.iter().for_each(|warning| tell("warning", warning));
         Ok(Outcome::Fine)

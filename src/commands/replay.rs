@@ -13,6 +13,7 @@ use crate::core::gauge::Mismatch;
 use crate::core::judge::Grace;
 use crate::core::terminations::Termination;
 use crate::core::typed::When;
+use crate::core::words::replace_unprintable;
 use crate::outputs::metrics::{self, Exposition};
 use crate::outputs::terminal;
 use crate::sources::trace::{self, Reader};
@@ -120,12 +121,19 @@ impl Replay {
         match self.output {
             Output::Table => print(&terminal::replay::render(&terminations, &mismatches))?,
             Output::Json => print_json(&Replayed { terminations, mismatches })?,
-            Output::Metrics => print(&metrics::render(
-                Arc::new(Forecaster::default().snapshot(audit.state())),
-                None,
-                Exposition::Text,
-            ))?,
+            Output::Metrics => {
+                let snapshot = Arc::new(Forecaster::default().snapshot(audit.state()));
+                print(&printable_metrics(&metrics::render(snapshot, None, Exposition::Text)))?
+            }
         }
         Ok(if violated { Outcome::Findings } else { Outcome::Fine })
     }
+}
+
+/// Prometheus's format has no escape for these characters, so the label gets their spelling as text.
+fn printable_metrics(metrics: &str) -> String {
+    replace_unprintable(metrics, |character| match character {
+        '\n' => character.into(),
+        _ => format!("\\{}", character.escape_default()),
+    })
 }

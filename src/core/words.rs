@@ -48,12 +48,35 @@ pub fn shortened(message: &str) -> &str {
     &message[..message.floor_char_boundary(240)]
 }
 
-/// Spells out control characters, so that text from a file or a cluster cannot drive a terminal.
+/// A character that could drive a terminal, end a line or reorder the text around it: the control
+/// characters, Unicode's Bidi_Control, and the line and paragraph separators.
+pub fn is_unprintable(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out what [`is_unprintable`], so that text from a file or a cluster is shown as it is.
 pub fn printable(text: &str) -> String {
+    replace_unprintable(text, |character| character.escape_default().collect())
+}
+
+/// The same JSON, with what [`is_unprintable`] written as `\uXXXX`.
+pub fn printable_json(json: String) -> String {
+    if json.is_ascii() && !json.contains('\u{7f}') {
+        return json;
+    }
+    // JSON has already escaped all that is below a space in its strings, so what is left is layout.
+    replace_unprintable(&json, |character| match character {
+        ..' ' => character.into(),
+        _ => format!("\\u{:04x}", u32::from(character)),
+    })
+}
+
+pub fn replace_unprintable(text: &str, spelling: impl Fn(char) -> String) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() {
-            safe.extend(character.escape_default());
+        if is_unprintable(character) {
+            safe += &spelling(character);
         } else {
             safe.push(character);
         }

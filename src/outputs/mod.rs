@@ -2,6 +2,7 @@
 
 pub mod documents;
 pub mod http;
+pub mod json;
 pub mod ledger;
 pub mod log;
 mod markdown;

@@ -70,7 +70,7 @@ fn months_of(span: Span) -> impl Iterator<Item = u32> {
 /// Holds the printed patch, read as a manifest, to everything that `plan` promises.
 fn assert_kept_promises(text: &str, plan: &Plan, at: Time) {
     let pool =
-        NodePool::read(serde_saphyr::from_str(&terminal::plan::render(plan, &[])).unwrap(), Origin::Manifest);
+        NodePool::read(serde_saphyr::from_str(&terminal::plan::render(plan)).unwrap(), Origin::Manifest);
     let (budgets, window) = (pool.policy.budgets.as_ref().unwrap(), Window::parse(text).unwrap());
     assert_eq!(pool.document, plan.patch());
     assert!(budgets.all().len() <= 50 && plan.horizon.end >= at + chrono::Months::new(60));

@@ -9,7 +9,7 @@ use hyper::Uri;
 use self::gather::{Recording, Target};
 use super::asked::Lookup;
 use super::replay::Judging;
-use super::{Outcome, block_on, print, print_as_it_is, tell};
+use super::{Outcome, block_on, print, print_as_it_is, print_json, tell};
 use crate::core::budget::Span;
 use crate::core::history::LAG;
 use crate::core::report::FleetReport;
@@ -67,11 +67,10 @@ impl Report {
             let namespace = self.lookup.exporter_namespace.as_deref();
             Ok(FleetReport::of(gather::clusters(targets, recordings, namespace, span).await, span))
         })?;
-        let document = documents::render(&report, self.output)?;
-        if self.output == Form::Text {
-            print(&document)?
-        } else {
-            print_as_it_is(&document)?
+        match self.output {
+            Form::Text => print(&documents::render(&report, Form::Text)?)?,
+            Form::Json => print_json(&report)?,
+            form => print_as_it_is(&documents::render(&report, form)?)?,
         }
         Ok(match () {
             () if report.clusters.iter().all(|cluster| cluster.error.is_some()) => Outcome::Incomplete,

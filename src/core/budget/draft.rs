@@ -4,6 +4,9 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Budget, Budgets, Limit, Reason, Unjudgeable};
+use crate::core::words::{printable, printable_json};
+
+const WIDEST_COMMENT: usize = 74;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Draft {
@@ -56,13 +59,19 @@ impl Draft {
 
     /// A YAML list. A JSON string is also a YAML one, whatever it holds.
     pub fn yaml(drafts: &[Self]) -> Vec<String> {
-        let quoted = |text: &String| serde_json::Value::from(text.as_str()).to_string();
+        Self::yaml_within(drafts, WIDEST_COMMENT)
+    }
+
+    /// The same, with its comments wrapped to at most this width.
+    pub fn yaml_within(drafts: &[Self], width: usize) -> Vec<String> {
+        let room = width.min(WIDEST_COMMENT).saturating_sub("# ".len());
+        let quoted = |text: &String| printable_json(serde_json::Value::from(text.as_str()).to_string());
         let name = |text: &String| if text.parse::<Reason>().is_ok() { text.clone() } else { quoted(text) };
         let mut lines = Vec::new();
         for draft in drafts {
-            let comment = draft.comment.as_deref().map(crate::core::words::printable).unwrap_or_default();
+            let comment = draft.comment.as_deref().map(printable).unwrap_or_default();
             lines.extend(
-                textwrap::wrap(&comment, 72)
+                textwrap::wrap(&comment, room)
                     .iter()
                     .filter(|line| !line.is_empty())
                     .map(|line| format!("# {line}")),

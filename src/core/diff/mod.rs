@@ -14,7 +14,7 @@ use super::budget::{Levels, Limit, Reason, Shift, Span, Timetable};
 use super::explain;
 use super::lint::{Finding, lint};
 use super::pool::{Extent, NodePool};
-use super::release::Release;
+use super::release::{Release, first_with_budgeted_repair};
 use super::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -153,4 +153,10 @@ fn shifts(Pair { old, new, size, at, .. }: Pair, reasons: &[Reason]) -> Option<V
             new.filter(|new| facts(new) == facts(old)).map(|_| Vec::new())
         }
     }
+}
+
+/// Adds to a sentence on the reason Unhealthy where it holds.
+pub fn about_repair(sentence: &str) -> String {
+    let since = first_with_budgeted_repair();
+    format!("{sentence} Unhealthy is node repair, which obeys budgets only from Karpenter {since}.")
 }

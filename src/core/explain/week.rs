@@ -34,6 +34,26 @@ impl State {
         }
     }
 
+    /// The state of a stretch of time that has all of these, so that neither a freeze nor an opening is hidden.
+    fn of_all(states: impl Iterator<Item = Self>) -> Self {
+        let states = states.filter(|state| *state != Self::Skipped).sorted().dedup().collect_vec();
+        match states[..] {
+            [] => Self::Skipped,
+            [only] => only,
+            [Self::Frozen | Self::PartlyFrozen, ..] => Self::PartlyFrozen,
+            [.., Self::Unlimited] => Self::Unlimited,
+            [lowest, ..] => lowest,
+        }
+    }
+
+    fn of(limit: Limit) -> Self {
+        match limit {
+            Limit::NONE => Self::Unlimited,
+            _ if limit.is_frozen() => Self::Frozen,
+            _ => Self::Limited(limit),
+        }
+    }
+
     /// For a legend.
     pub fn meaning(self) -> Option<String> {
         match self {
@@ -60,6 +80,16 @@ pub struct Day {
 }
 
 impl Day {
+    /// With one cell for every so many half hours.
+    pub fn coarser(&self, half_hours: usize) -> Self {
+        let joined = |cells: &[Cell]| Cell {
+            state: State::of_all(cells.iter().map(|cell| cell.state)),
+            in_window: cells.iter().any(|cell| cell.in_window),
+            is_now: cells.iter().any(|cell| cell.is_now),
+        };
+        Self { date: self.date, cells: self.cells.chunks(half_hours).map(joined).collect() }
+    }
+
     /// Each run of cells that are alike in `aspect`, as its first cell, its length and that aspect.
     pub fn runs<T: PartialEq>(&self, aspect: impl Fn(&Cell) -> T) -> impl Iterator<Item = (usize, usize, T)> {
         let runs = self.cells.iter().map(aspect).dedup_with_count();
@@ -149,16 +179,9 @@ fn cells(
             .map(|start| start.map(|start| Span { start: start.to_utc(), end: start.to_utc() + CELL }));
         let touches =
             |table: &Timetable| spans.iter().flatten().any(|span| !table.length_within(*span).is_zero());
-        let limits = levels.iter().filter(|(_, table)| touches(table)).map(|(limit, _)| *limit).collect_vec();
-        let state = match limits[..] {
-            [] => State::Skipped,
-            _ if limits.iter().all(|limit| limit.is_frozen()) => State::Frozen,
-            _ if limits.iter().any(|limit| limit.is_frozen()) => State::PartlyFrozen,
-            _ if limits.contains(&Limit::NONE) => State::Unlimited,
-            [limit, ..] => State::Limited(limit),
-        };
+        let limits = levels.iter().filter(|(_, table)| touches(table)).map(|(limit, _)| *limit);
         Cell {
-            state,
+            state: State::of_all(limits.map(State::of)),
             in_window: window.is_some_and(touches),
             is_now: spans.iter().flatten().any(|span| (span.start..span.end).contains(&now)),
         }

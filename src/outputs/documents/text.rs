@@ -1,29 +1,28 @@
 //! A report for the terminal.
 
-use std::fmt::Write;
-
 use super::Block;
-use crate::outputs::terminal::{BOLD, columns, heading, paragraph, styled_paragraph};
+use crate::outputs::terminal::{BOLD, Screen};
 
 pub fn render(blocks: &[Block]) -> String {
-    let mut out = String::new();
-    for block in blocks {
-        if matches!(block, Block::Paragraph(_)) || matches!(block, Block::Table(_)) && !out.contains("\n\n") {
-            out.push('\n');
+    let mut out = Screen::stdout();
+    for (index, block) in blocks.iter().enumerate() {
+        let follows_lead = matches!(blocks[..index], [.., Block::Lead(_)]);
+        if matches!(block, Block::Paragraph(_)) || matches!(block, Block::Table(_)) && follows_lead {
+            out.blank();
         }
         match block {
-            Block::Lead(text) => styled_paragraph(&mut out, BOLD, "", text),
-            Block::Heading(text) => heading(&mut out, &format!("== {text} ==")),
-            Block::Subheading(text) => heading(&mut out, text),
-            Block::Paragraph(text) => paragraph(&mut out, "", text),
-            Block::Table(rows) => columns(rows).iter().for_each(|line| _ = writeln!(out, "  {line}")),
+            Block::Lead(text) => out.styled(BOLD, "", text),
+            Block::Heading(text) => out.heading(&format!("== {text} ==")),
+            Block::Subheading(text) => out.heading(text),
+            Block::Paragraph(text) => out.paragraph("", text),
+            Block::Table(rows) => out.table("  ", rows),
             Block::Items(items) => {
                 for (title, lines) in items {
-                    paragraph(&mut out, "  - ", title);
-                    lines.iter().for_each(|line| paragraph(&mut out, "    ", line));
+                    out.paragraph("  - ", title);
+                    lines.iter().for_each(|line| out.paragraph("    ", line));
                 }
             }
         }
     }
-    out
+    out.into_text()
 }

@@ -2,6 +2,8 @@
 
 mod stream;
 
+use std::io::{self, Write};
+
 use serde::Serialize;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -10,7 +12,8 @@ use tracing_subscriber::prelude::*;
 pub use self::stream::Stream;
 use crate::core::terminations::Termination;
 use crate::core::time::Time;
-use crate::core::words::printable;
+use crate::core::words::{printable, printable_json};
+use crate::outputs::json;
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 pub enum Format {
@@ -19,10 +22,34 @@ pub enum Format {
     Json,
 }
 
+/// Makes each message printable on its way out, whoever logged it.
+#[derive(Clone)]
+struct Messages {
+    stream: Stream,
+    format: Format,
+}
+
+/// `tracing` writes each message in one call.
+impl Write for Messages {
+    fn write(&mut self, message: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(message);
+        let line = match self.format {
+            Format::Text => printable(text.trim_end_matches('\n')) + "\n",
+            Format::Json => printable_json(text.into_owned()),
+        };
+        self.stream.send(line.as_bytes());
+        Ok(message.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Returns the stream of the messages.
 pub fn init(level: LevelFilter, format: Format) -> Stream {
-    let messages = Stream::start(std::io::stderr());
-    let writer = messages.clone();
+    let messages = Stream::start(io::stderr());
+    let writer = Messages { stream: messages.clone(), format };
     // kube reports every failed request, which we explain better and only once.
     let libraries = if level > LevelFilter::INFO { level } else { LevelFilter::OFF };
     let filter = Targets::new().with_default(libraries).with_target(env!("CARGO_CRATE_NAME"), level);
@@ -59,18 +86,17 @@ impl TerminationLog {
         }
         // A suspicion is listed at once, but its line waits for a deletion that may never come.
         if termination.suspected.is_some() && !termination.counted && termination.deleted_at.is_none() {
-            tracing::warn!(
-                "{}",
-                printable(&format!("NodeClaim {}: {}", termination.nodeclaim, termination.explanation))
-            );
+            tracing::warn!("NodeClaim {}: {}", termination.nodeclaim, termination.explanation);
+        }
+        if !announce {
+            return;
         }
         let unlawful = termination.verdict.is_violation() || termination.suspected.is_some();
         let line = Line { time, level: if unlawful { "WARN" } else { "INFO" }, termination };
-        let Some(Ok(line)) = announce.then(|| serde_json::to_string(&line)) else { return };
-        let sent = self.stream.send((line + "\n").as_bytes());
+        let sent = self.stream.send((json::compact(&line) + "\n").as_bytes());
         if !std::mem::replace(&mut self.is_dropping, !sent) && !sent {
             tracing::error!(
-                "standard output is not being read, so terminations are dropped from the log. The API still has them"
+                "standard output is not being read, so terminations are being dropped from the log. The HTTP API still lists them"
             );
         }
     }

@@ -1,7 +1,7 @@
 //! Standard output or standard error, written by a thread of its own: a pipe that nobody reads must
 //! hold up neither the audit nor its exit.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Sender};
@@ -58,20 +58,10 @@ impl Stream {
     }
 }
 
-/// `tracing` writes each message in one call.
-impl Write for Stream {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        self.send(line);
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::io;
+
     use super::*;
 
     #[test]

@@ -5,9 +5,8 @@ use itertools::Itertools;
 
 use super::Spot;
 use crate::core::budget::{Reason, Shift};
-use crate::core::diff::{Change, Diff, Pair, Refused, Setting};
+use crate::core::diff::{Change, Diff, Pair, Refused, Setting, about_repair};
 use crate::core::explain::Week;
-use crate::core::release::first_with_budgeted_repair;
 use crate::core::words::{capitalized, count, list};
 
 pub struct PoolChange<'a> {
@@ -47,12 +46,7 @@ impl PoolChange<'_> {
             (_, None) => vec!["Its budgets are not known on both sides, so they could not be compared. Compare the rendered manifests.".into()],
             (_, Some(shifts)) => shifts.iter().map(describe).collect(),
         };
-        let since = first_with_budgeted_repair();
-        sentences.extend(
-            repair_shifts
-                .iter()
-                .map(|shift| format!("For node repair, from Karpenter {since}: {}", describe(shift))),
-        );
+        sentences.extend(repair_shifts.iter().map(|shift| about_repair(&describe(shift))));
         let is_told = !sentences.is_empty();
         sentences.extend(settings.iter().filter_map(|Setting { name, from, to }| match (from, to) {
             _ if name == "budgets" => {

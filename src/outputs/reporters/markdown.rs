@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use super::{Located, Remark, Report};
+use super::{Located, Remark, Report, WHERE_THE_FIX_GOES};
 use crate::core::budget::Draft;
 use crate::core::words::{capitalized, printable};
 use crate::outputs::markdown::plain;
-use crate::outputs::terminal;
+use crate::outputs::terminal::{self, Screen};
 
 /// What stands in backticks stays code, where nothing is markup.
 fn escaped(text: &str) -> String {
@@ -43,7 +43,9 @@ pub fn render(report: &Report) -> String {
         );
         one.sentences().iter().for_each(|sentence| _ = writeln!(out, "- {}", escaped(sentence)));
         out.push('\n');
-        let weeks = anstream::adapter::strip_str(&terminal::report::weeks(one)).to_string();
+        let mut weeks = Screen::default();
+        terminal::report::weeks(&mut weeks, one);
+        let weeks = anstream::adapter::strip_str(&weeks.into_text()).to_string();
         if !weeks.is_empty() {
             _ = write!(
                 out,
@@ -66,8 +68,8 @@ pub fn render(report: &Report) -> String {
             out += &fenced(
                 "yaml",
                 &format!(
-                    "budgets:\n  {}",
-                    Draft::yaml(budgets).iter().map(|line| printable(line)).join("\n  ")
+                    "# {WHERE_THE_FIX_GOES}\nbudgets:\n  {}",
+                    Draft::yaml(budgets).join("\n  ")
                 ),
             );
         }

@@ -12,10 +12,14 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use self::changes::PoolChange;
+use super::json::pretty;
 use super::terminal;
 use crate::core::lint::{Finding, Severity};
 use crate::core::source::Source;
 use crate::core::words::{count, list};
+
+/// The comment above the budgets of a fix.
+pub const WHERE_THE_FIX_GOES: &str = "Replace the NodePool's whole list of budgets with this one.";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Form {
@@ -96,9 +100,9 @@ impl Report<'_> {
     pub fn render(&self, form: Form) -> String {
         match form {
             Form::Text => terminal::report::render(self),
-            Form::Json => format!("{:#}\n", json::render(self)),
+            Form::Json => pretty(&json::render(self)) + "\n",
             Form::Markdown => markdown::render(self),
-            Form::Sarif => format!("{:#}\n", sarif::render(self)),
+            Form::Sarif => pretty(&sarif::render(self)) + "\n",
             Form::Github => github::render(self),
         }
     }
@@ -123,16 +127,13 @@ impl Report<'_> {
             Subject::Pools { whole: 0, parts: 0 } if totals.is_empty() => "No budgets were checked.".into(),
             &Subject::Pools { whole, parts } => {
                 let pools = (whole > 0 || parts == 0).then(|| count(whole, "NodePool"));
-                let parts = (parts > 0)
-                    .then(|| format!("{} of one, such as a patch or a chart's values", count(parts, "part")));
-                let parts =
-                    parts.map(
-                        |parts| if whole == 0 { parts.replacen("of one", "of a NodePool", 1) } else { parts },
-                    );
+                let parts = (parts > 0).then(|| {
+                    format!("{} of a NodePool, such as a patch or a chart's values", count(parts, "part"))
+                });
                 let checked = list(pools.into_iter().chain(parts));
                 match (totals.is_empty(), is_all) {
                     (true, true) => format!("No findings in {checked}."),
-                    (true, false) => format!("Nothing was found in what could be checked: {checked}."),
+                    (true, false) => format!("No problem was found in what could be checked: {checked}."),
                     (false, _) => format!("{totals} in {checked}."),
                 }
             }
@@ -178,10 +179,11 @@ impl Report<'_> {
         let remarks =
             [(&self.unchecked, "unchecked", Severity::Note), (&self.errors, "unreadable", Severity::Error)];
         let remarks = remarks.into_iter().flat_map(|(remarks, rule, severity)| {
+            let verb = if severity == Severity::Error { "read" } else { "checked" };
             remarks.iter().map(move |Remark { file, line, message, .. }| Note {
                 rule: rule.into(),
                 severity,
-                title: format!("this file is {rule}"),
+                title: format!("this file could not be {verb}"),
                 message: message.clone(),
                 file: file.clone(),
                 line: *line,

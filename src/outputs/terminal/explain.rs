@@ -1,12 +1,10 @@
 //! The text of `explain`.
 
-use std::fmt::Write;
-
 use anstyle::{AnsiColor, Style};
 use chrono_tz::Tz;
 use itertools::Itertools;
 
-use super::{BOLD, heading, paragraph, styled_paragraph, week};
+use super::{BOLD, Screen, week};
 use crate::core::budget::{Limit, Reason, Span, describe, duration};
 use crate::core::drain;
 use crate::core::explain::{self, Allowance, Later, Week};
@@ -15,7 +13,7 @@ use crate::core::lint::{self, Severity};
 use crate::core::pool::NodePool;
 use crate::core::release::{Release, first, first_with_budgeted_repair};
 use crate::core::time::{Time, hours, long, near};
-use crate::core::words::{capitalized, count, list, list_some, printable};
+use crate::core::words::{capitalized, count, list, list_some};
 
 const LATER_SHOWN: usize = 3;
 
@@ -36,127 +34,131 @@ pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
         Week::all_of(pool, explain::drawn_reasons(pool, release), size, at, zone),
         lint::lint(pool, release, at),
     );
-    let mut out = String::new();
+    let mut out = Screen::stdout();
 
     let facts =
         [size.map(|size| count(size, "node")), subject.place.map(|(file, line)| format!("{file}:{line}"))];
-    let facts = facts.iter().flatten().map(|fact| printable(fact)).join(", ");
+    let facts = facts.iter().flatten().join(", ");
     let facts = if facts.is_empty() { facts } else { format!(" ({facts})") };
-    _ = writeln!(out, "{BOLD}NodePool {}{BOLD:#}{facts}\n", printable(&pool.name));
+    out.styled(BOLD, "", &format!("NodePool {}{facts}", pool.name));
+    out.blank();
     for (surprising, headline) in explain::headlines(pool, &weeks, &findings, size, at) {
         let style = if surprising { AnsiColor::Yellow.on_default().bold() } else { Style::new() };
-        styled_paragraph(&mut out, style, if surprising { "! " } else { "" }, &headline);
+        out.styled(style, if surprising { "! " } else { "" }, &headline);
     }
 
     if let Ok(budgets) = &pool.policy.budgets {
-        heading(&mut out, &format!("Now, {}", long(at, zone)));
+        out.heading(&format!("Now, {}", long(at, zone)));
         now(&mut out, subject, at, zone);
 
-        heading(&mut out, "Budgets (the lowest active one wins)");
+        out.heading("Budgets (of those that are active, the lowest applies)");
         for budget in budgets.all() {
             let reasons = match &budget.reasons {
                 None => "every reason".into(),
                 Some(names) if names.is_empty() => "no reason".into(),
                 Some(names) => list(names),
             };
-            let default = if pool.disruption()["budgets"].is_null() { " (the default)" } else { "" };
-            paragraph(
-                &mut out,
-                &format!("  [{}] ", budget.index),
-                &format!("{} for {reasons}: {}{default}", budget.nodes, describe::activity(budget)),
+            let default = if pool.disruption()["budgets"].is_null() { " This is Karpenter's default budget." } else { "" };
+            let nodes = if budget.nodes.ends_with('%') { format!("{} of nodes", budget.nodes) } else { count(&budget.nodes, "node") };
+            out.paragraph(&format!("  [{}] ", budget.index),
+                &format!("{nodes} for {reasons}. Active: {}.{default}", describe::activity(budget)),
             );
         }
         if budgets.all().is_empty() {
-            paragraph(&mut out, "  ", "None.");
+            out.paragraph("  ", "The list of budgets is empty.");
         }
 
         for one in &weeks {
-            heading(&mut out, &format!("{}, in {zone}", capitalized(&one.name)));
-            week::grid(&mut out, one, &one.states());
+            out.heading(&format!("{}, in {zone}", capitalized(&one.name)));
+            week::grid(&mut out, one, &[one]);
         }
 
         later(&mut out, pool, at, zone);
     }
 
-    out.push('\n');
-    paragraph(&mut out, "", &unbudgeted(subject, at));
+    out.blank();
+    out.paragraph("", &unbudgeted(subject, at));
     if let Some(grace_period) = pool.grace_period() {
         let frozen =
             pool.policy.budgets.as_ref().map(|budgets| budgets.frozen(Reason::Drifted, Span::days(at, 366)));
         let drain = frozen.ok().and_then(|frozen| drain::outlasting(grace_period, &frozen, zone));
-        let drain = drain.unwrap_or(format!("A drain lasts {} at most.", duration::format(grace_period)));
-        paragraph(&mut out, "", &format!("{drain} {}", drain::PASSES_PROTECTION));
+        let drain = drain.unwrap_or(format!("Draining a node takes {} at most.", duration::format(grace_period)));
+        out.paragraph("", &format!("{drain} {}", drain::PASSES_PROTECTION));
     }
-    pool.life_limit().iter().for_each(|limit| paragraph(&mut out, "", limit));
+    pool.life_limit().iter().for_each(|limit| out.paragraph("", limit));
     if let problems @ 1.. = findings.iter().filter(|finding| finding.severity > Severity::Note).count() {
-        paragraph(
-            &mut out,
-            "",
-            &format!("`karpenter-audit lint` has {} here, with the fix.", count(problems, "finding")),
+        out.paragraph("",
+            &format!("`karpenter-audit lint` finds {} in this NodePool, and says what to do.", count(problems, "problem")),
         );
     }
-    out
+    out.into_text()
 }
 
-fn later(out: &mut String, pool: &NodePool, at: Time, zone: Tz) {
+fn later(out: &mut Screen, pool: &NodePool, at: Time, zone: Tz) {
     let Later { declared, own, for_window } = Later::of(pool, at, zone);
     if !(declared.is_empty() && own.is_empty() && for_window.is_empty()) {
-        heading(out, "Freezes later in the year");
+        out.heading("Freezes later in the year");
     }
     for (freeze, is_over) in declared {
-        paragraph(out, "  ", &format!("Declared: {freeze}{}", if is_over { ", which is over" } else { "" }));
+        out.paragraph("  ", &format!("Declared in an annotation: {freeze}{}", if is_over { ", which is over" } else { "" }));
     }
     for (index, spans) in own {
         let dates =
             |span: &Span| format!("{} to {}", near(span.start, at, zone), near(span.end, span.start, zone));
-        paragraph(
-            out,
-            &format!("  [{index}] "),
+        out.paragraph(&format!("  [{index}] "),
             &list_some(spans.iter().take(LATER_SHOWN).map(dates), spans.len()),
         );
     }
     if !for_window.is_empty() {
         let indices = list(for_window.iter().map(|index| format!("[{index}]")));
-        paragraph(
-            out,
-            "  ",
-            &format!("Only to keep to the window as the clocks and the dates change: {indices}"),
+        out.paragraph("  ",
+            &format!("These budgets only keep disruption inside the declared window as the clocks and the dates change: {indices}."),
         );
     }
 }
 
-fn now(out: &mut String, subject: &Subject, at: Time, zone: Tz) {
+fn now(out: &mut Screen, subject: &Subject, at: Time, zone: Tz) {
     let mut allowances = Allowance::all_of(subject.pool, subject.release, subject.size, at);
     allowances.retain(|reason, _| explain::drawn_reasons(subject.pool, subject.release).contains(reason));
     let lines = allowances.iter().map(|(reason, allowance)| {
-        let mut text = allowance.now.map(Limit::at_a_time).unwrap_or_default();
-        if !allowance.budgets.is_empty() {
-            let plural = if allowance.budgets.len() > 1 { "s" } else { "" };
-            _ = write!(
-                text,
-                ", by budget{plural} {}",
-                list(allowance.budgets.iter().map(|index| format!("[{index}]")))
-            );
-        }
-        if let Some((change, then)) = allowance.next_change.zip(allowance.then) {
-            _ = write!(text, ", until {}; then {}", near(change, at, zone), then.at_a_time());
-        }
-        (reason.name(), subject.pool.rules_out(*reason).map_or(text, |why| format!("never happens: {why}")))
+        let ruled_out = subject.pool.rules_out(*reason).map(|why| format!("This never happens, because {why}."));
+        (reason.name(), ruled_out.unwrap_or_else(|| in_words(allowance, at, zone)))
     });
     let mut lines = lines.collect_vec();
     if lines.iter().map(|(_, text)| text).all_equal() {
         lines = vec![("Every reason", lines.remove(0).1)];
     }
-    lines.iter().for_each(|(reason, text)| paragraph(out, &format!("  {reason:15}"), text));
+    lines.iter().for_each(|(reason, text)| out.paragraph(&format!("  {reason:15}"), text));
     match subject.using {
-        Some((0, _)) => paragraph(out, "  ", "No node is using the budget."),
+        Some((0, _)) => out.paragraph("  ", "No node counts against the budgets now."),
         Some((total, named)) => {
-            paragraph(out, "  ", &format!("Using the budget: {}.", list_some(named, total as usize)))
+            out.paragraph("  ", &format!("Nodes that count against the budgets now: {}.", list_some(named, total as usize)))
         }
         None if allowances.values().any(|allowance| allowance.limit == "unknown") => {
-            paragraph(out, "  ", "Percentages round up; give --nodes to see them as nodes.");
+            out.paragraph("  ", "Karpenter rounds percentages up. To see them as numbers of nodes, give the NodePool's size with --nodes.");
         }
         None => {}
+    }
+}
+
+fn in_words(allowance: &Allowance, at: Time, zone: Tz) -> String {
+    let indices = list(allowance.budgets.iter().map(|index| format!("[{index}]")));
+    let set_by = match allowance.budgets.len() {
+        0 => String::new(),
+        1 => format!(" (budget {indices})"),
+        _ => format!(" (budgets {indices})"),
+    };
+    let later = allowance.next_change.zip(allowance.then);
+    let later = later.map(|(change, then)| format!(" until {}, and then {}", near(change, at, zone), amount(then)));
+    let now = allowance.now.map(amount).unwrap_or_default();
+    format!("Karpenter may disrupt {now}{set_by}{}.", later.unwrap_or_default())
+}
+
+fn amount(limit: Limit) -> String {
+    match limit {
+        Limit::NONE => "any number of nodes".into(),
+        _ if limit.is_frozen() => "no nodes".into(),
+        _ => limit.at_a_time(),
     }
 }
 
@@ -164,15 +166,15 @@ fn unbudgeted(subject: &Subject, at: Time) -> String {
     let Subject { pool, release, size, .. } = *subject;
     let expiry = pool
         .expire_after()
-        .map_or("off in this pool".into(), |after| format!("after {}", duration::format(after)));
+        .map_or("which is off in this NodePool".into(), |after| format!("after {}", duration::format(after)));
     if pool.is_v1beta1() {
         let v1 = first(|rules| rules.has_v1_api);
         return format!(
-            "No budget limits interruption or repair. Expiry ({expiry}) obeys the budgets only before Karpenter {v1}."
+            "Budgets do not apply to interruption or node repair. Expiration ({expiry}) obeys the budgets only before Karpenter {v1}."
         );
     }
     if !explain::may_budget_repair(pool, release) {
-        return format!("No budget limits expiry ({expiry}), interruption or repair.");
+        return format!("Budgets do not apply to expiration ({expiry}), interruption or node repair.");
     }
     let repair = match (&pool.policy.budgets, Allowance::of(pool, Reason::Unhealthy, size, at).now) {
         (Ok(budgets), Some(now)) if !explain::drawn_reasons(pool, release).contains(&Reason::Unhealthy) => {
@@ -184,11 +186,11 @@ fn unbudgeted(subject: &Subject, at: Time) -> String {
             };
             let since = first_with_budgeted_repair();
             format!(
-                "From Karpenter {since}, node repair obeys the budgets as the reason Unhealthy: {} now, and {frozen} this week.",
-                now.at_a_time()
+                "From Karpenter {since}, node repair obeys the budgets under the reason Unhealthy. It may then replace {} now, and is {frozen} in the coming week.",
+                amount(now)
             )
         }
-        _ => "Unhealthy is node repair, whose budget NotReady nodes do not use.".into(),
+        _ => "The reason Unhealthy stands for node repair. NotReady nodes do not count against its budget.".into(),
     };
-    format!("No budget limits expiry ({expiry}) or interruption. {repair}")
+    format!("Budgets do not apply to expiration ({expiry}) or interruption. {repair}")
 }

@@ -1,41 +1,40 @@
 //! The patch that `plan` prints, as YAML with its comments.
 
-use std::fmt::Write;
-
-use itertools::Itertools;
-use serde_json::json;
-
-use super::WIDTH;
-use crate::core::budget::Draft;
+use super::Screen;
 use crate::core::plan::Plan;
-use crate::core::words::{printable, shell_word};
+use crate::core::words::shell_word;
+use crate::outputs::json;
 
-/// `loosens` has a sentence for each way in which the plan allows more than the pool did.
-pub fn render(plan: &Plan, loosens: &[String]) -> String {
-    let name = plan.target.as_ref().map(|(_, name)| shell_word(name));
-    let mut out = format!(
-        "# kubectl patch nodepool {} --type merge --patch-file FILE\n",
-        name.as_deref().unwrap_or("NAME")
-    );
-    let checked =
-        format!("Checked to be shut outside the window until {}.", plan.horizon.end.format("%-d %B %Y"));
-    let lost = if plan.losses.is_empty() {
-        "None of the window is lost.".into()
-    } else {
-        plan.losses.iter().join(" ")
-    };
-    let checked = plan.has_window.then(|| format!("{checked} {lost}"));
-    for remark in checked.into_iter().chain(loosens.iter().map(|sentence| format!("Loosens: {sentence}"))) {
-        textwrap::wrap(&printable(&remark), WIDTH - 2).iter().for_each(|line| _ = writeln!(out, "# {line}"));
+/// The details of what the plan loses and loosens go to standard error, so they are not repeated here.
+pub fn render(plan: &Plan) -> String {
+    let mut out = Screen::stdout();
+    let name = plan.target.as_ref().map_or("NAME".into(), |(_, name)| shell_word(name));
+    out.verbatim(&format!("# kubectl patch nodepool {name} --type merge --patch-file FILE"));
+    out.comment("", "Argo CD and Flux can undo such a patch. If one of them manages the NodePool, make this change in Git instead.");
+    if plan.has_window {
+        let until = plan.horizon.end.format("%-d %B %Y");
+        let lost = if plan.losses.is_empty() { "" } else { " A part of the window stays frozen too." };
+        out.comment("", &format!("These budgets were checked to allow no disruption outside the window until {until}.{lost}"));
     }
-    if let Some((api_version, name)) = &plan.target {
-        _ = writeln!(out, "apiVersion: {api_version}\nkind: NodePool\nmetadata:\n  name: {}", json!(name));
+    if !plan.loosened.is_empty() {
+        out.comment("", "They allow some disruption that the NodePool's earlier budgets did not.");
     }
+
+    if let Some((api_version, _)) = &plan.target {
+        out.verbatim(&format!("apiVersion: {api_version}"));
+        out.verbatim("kind: NodePool");
+    }
+    if plan.target.is_some() || !plan.annotations.is_empty() {
+        out.verbatim("metadata:");
+    }
+    plan.target.iter().for_each(|(_, name)| out.verbatim(&format!("  name: {}", json::compact(name))));
     if !plan.annotations.is_empty() {
-        out += if plan.target.is_some() { "  annotations:\n" } else { "metadata:\n  annotations:\n" };
-        plan.annotations.iter().for_each(|(key, value)| _ = writeln!(out, "    {key}: {}", json!(value)));
+        out.verbatim("  annotations:");
     }
-    out += "spec:\n  disruption:\n    budgets:\n";
-    Draft::yaml(&plan.budgets).iter().for_each(|line| _ = writeln!(out, "      {line}"));
-    out
+    for (key, value) in &plan.annotations {
+        out.verbatim(&format!("    {key}: {}", json::compact(value)));
+    }
+    ["spec:", "  disruption:", "    budgets:"].into_iter().for_each(|line| out.verbatim(line));
+    out.budgets("      ", &plan.budgets);
+    out.into_text()
 }

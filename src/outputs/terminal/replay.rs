@@ -1,11 +1,10 @@
 //! The table that `replay` prints.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{columns, paragraph, verdict};
+use super::{Screen, verdict};
 use crate::core::gauge::{Mismatch, MismatchKind};
 use crate::core::judge::Verdict;
 use crate::core::terminations::Termination;
@@ -13,7 +12,7 @@ use crate::core::time::stamp;
 use crate::core::words::count;
 
 pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> String {
-    let mut out = String::new();
+    let mut out = Screen::stdout();
     if !terminations.is_empty() {
         let rows = terminations.iter().map(|one| {
             vec![
@@ -29,47 +28,64 @@ pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> Str
     for one in
         terminations.iter().filter(|one| !matches!(one.verdict, Verdict::Exempt | Verdict::WithinBudget))
     {
-        paragraph(&mut out, "", &format!("{}: {}", one.nodeclaim, verdict(one)));
-        paragraph(&mut out, "  ", &one.explanation);
-        out.push('\n');
+        out.paragraph("", &format!("{}: {}", one.nodeclaim, verdict(one)));
+        out.paragraph("  ", &one.explanation);
+        out.blank();
     }
-
-    // A gauge that was absent or stale for a while, and caught up, is routine.
-    let shown =
-        mismatches.iter().filter(|one| one.to.is_none() || one.kind == MismatchKind::Wrong).collect_vec();
-    if !shown.is_empty() {
-        let rows = shown.iter().map(|one| {
-            vec![
-                one.nodepool.to_string(),
-                one.reason.to_string(),
-                one.kind.to_string(),
-                stamp(one.from),
-                one.to.map_or("the end".into(), stamp),
-            ]
-        });
-        table(&mut out, &["NODEPOOL", "REASON", "GAUGE", "FROM", "UNTIL"], rows);
+    wrong_gauges(&mut out, mismatches);
+    out.paragraph("", &summary(terminations));
+    if let Some(lagging) = lagging_gauges(mismatches) {
+        out.blank();
+        out.paragraph("", &lagging);
     }
+    out.into_text()
+}
 
+fn summary(terminations: &[Arc<Termination>]) -> String {
     let violations = terminations.iter().filter(|one| one.verdict.is_violation()).count();
     let mut summary =
         format!("{}, {}.", count(terminations.len(), "termination"), count(violations, "violation"));
     if let suspected @ 1.. = terminations.iter().filter(|one| one.suspected.is_some()).count() {
-        summary += &format!(" {} looked unlawful, but could not be proven.", count(suspected, "disruption"));
+        summary += &format!(" {} looked like a violation, but that could not be proven.", count(suspected, "disruption"));
     }
     if let forced @ 1.. = terminations.iter().map(|one| one.forced_pods()).sum() {
-        summary += &format!(" They removed {} by force.", count(forced, "protected pod"));
+        summary += &format!(" The terminations removed {} by force.", count(forced, "protected pod"));
     }
-    if mismatches.iter().any(|one| one.kind == MismatchKind::Wrong) {
-        summary += " Karpenter wrote a wrong value to its gauge.";
-    } else if !shown.is_empty() {
-        summary +=
-            " A stale or absent gauge is harmless: Karpenter writes it only while a reason has candidates.";
-    }
-    paragraph(&mut out, "", &summary);
-    out
+    summary
 }
 
-fn table(out: &mut String, header: &[&str], rows: impl Iterator<Item = Vec<String>>) {
+fn wrong_gauges(out: &mut Screen, mismatches: &[Mismatch]) {
+    let wrong = mismatches.iter().filter(|one| one.kind == MismatchKind::Wrong).collect_vec();
+    if wrong.is_empty() {
+        return;
+    }
+    out.paragraph("", "Karpenter wrote a wrong value to its gauge of allowed disruptions:");
+    let rows = wrong.iter().map(|one| {
+        let until = one.to.map_or("the end".into(), stamp);
+        vec![one.nodepool.to_string(), one.reason.to_string(), stamp(one.from), until]
+    });
+    table(out, &["NODEPOOL", "REASON", "FROM", "UNTIL"], rows);
+}
+
+/// A gauge that was absent or stale for a while, and caught up, is routine and is left out.
+fn lagging_gauges(mismatches: &[Mismatch]) -> Option<String> {
+    let in_pools = |(kind, state): (MismatchKind, &str)| {
+        let open = mismatches.iter().filter(|one| one.kind == kind && one.to.is_none());
+        let pools = open.unique_by(|one| &one.nodepool).count();
+        (pools > 0).then(|| format!("{state} in {}", count(pools, "NodePool")))
+    };
+    let states = [(MismatchKind::Absent, "absent"), (MismatchKind::Stale, "stale (out of date)")];
+    let states = states.into_iter().filter_map(in_pools).join(" and ");
+    (!states.is_empty()).then(|| {
+        format!(
+            "At the end, Karpenter's gauge of allowed disruptions was {states}, for one reason or more. That is harmless: \
+             Karpenter writes the gauge only while it has nodes to disrupt for that reason. `--output json` has the details."
+        )
+    })
+}
+
+fn table(out: &mut Screen, header: &[&str], rows: impl Iterator<Item = Vec<String>>) {
     let rows = [header.iter().map(ToString::to_string).collect()].into_iter().chain(rows).collect_vec();
-    _ = writeln!(out, "{}\n", columns(&rows).join("\n"));
+    out.table("", &rows);
+    out.blank();
 }

@@ -1,10 +1,8 @@
 //! The text of `why`.
 
-use std::fmt::Write;
-
 use anstyle::AnsiColor;
 
-use super::{BOLD, columns, paragraph, styled_paragraph};
+use super::{BOLD, Screen};
 use crate::core::budget::describe;
 use crate::core::diagnoses::holds::Hold;
 use crate::core::diagnoses::leaving::Leaving;
@@ -12,10 +10,10 @@ use crate::core::diagnoses::why::{Answer, Staying};
 use crate::core::observation::Name;
 use crate::core::terminations::{Instance, Termination};
 use crate::core::time::{Time, rough, stamp};
-use crate::core::words::{list_some, printable};
+use crate::core::words::{capitalized, list_some};
 
 pub fn render(answer: &Answer) -> String {
-    let mut out = String::new();
+    let mut out = Screen::stdout();
     if let Some(staying) = answer.only_staying() {
         stays(&mut out, staying, answer.at);
     }
@@ -24,101 +22,109 @@ pub fn render(answer: &Answer) -> String {
     }
     if let Some(termination) = &answer.termination {
         if !out.is_empty() {
-            out += if termination.leaving { "\n" } else { "\nEarlier:\n" };
+            out.blank();
+            if !termination.leaving {
+                out.paragraph("", "Earlier:");
+            }
         }
         went(&mut out, termination);
     }
-    out
+    out.into_text()
 }
 
-fn names(out: &mut String, node: Option<&Name>, pool: &Name, instance: Option<&Instance>) {
-    let rows = [("  Node", node.map_or("none", |node| node).to_string()), ("  NodePool", pool.to_string())];
-    let rows =
-        rows.into_iter().chain(instance.and_then(|instance| Some(("  Instance", instance.describe(node)?))));
-    _ = writeln!(
-        out,
-        "{}\n",
-        columns(&Vec::from_iter(rows.map(|(label, name)| vec![label.into(), name]))).join("\n")
-    );
+fn names(out: &mut Screen, node: Option<&Name>, pool: &Name, instance: Option<&Instance>) {
+    let instance = instance.and_then(|instance| instance.describe(node));
+    let mut fields = vec![("Node", node.map_or("none", |node| node)), ("NodePool", pool.as_str())];
+    fields.extend(instance.as_deref().map(|instance| ("Instance", instance)));
+    out.fields("  ", &fields);
+    out.blank();
 }
 
-fn went(out: &mut String, one: &Termination) {
+fn went(out: &mut Screen, one: &Termination) {
     let is_first = out.is_empty() || !one.leaving;
     let style = if one.verdict.is_violation() { AnsiColor::Red.on_default().bold() } else { BOLD };
     let verb = one.verb();
-    styled_paragraph(
-        out,
-        style,
+    out.styled(style,
         "",
         &format!("{} {verb}: {}, {}", one.nodeclaim, one.cause, super::verdict(one)),
     );
     if is_first {
         names(out, one.node.as_ref(), &one.nodepool, one.instance.as_ref());
     }
-    paragraph(out, "", &one.explanation);
-    one.correction().iter().for_each(|correction| paragraph(out, "", correction));
-    out.push('\n');
+    out.paragraph("", &one.explanation);
+    one.correction().iter().for_each(|correction| out.paragraph("", correction));
+    out.blank();
     for step in &one.evidence.timeline {
-        paragraph(out, &format!("  {}  {:8}  ", stamp(step.at), step.basis.to_string()), &step.what);
+        out.paragraph(&format!("  {}  {:8}  ", stamp(step.at), step.basis.to_string()), &step.what);
     }
     if let Some(pods) = &one.pods {
-        _ = writeln!(out, "\n{}", one.pods_heading());
-        pods.iter().for_each(|pod| paragraph(out, "  ", &pod.describe()));
+        out.blank();
+        out.paragraph("", &one.pods_heading());
+        pods.iter().for_each(|pod| out.paragraph("  ", &pod.describe()));
     }
     if let Some(budgets) = one.evidence.grounds.budgets.as_array() {
-        _ = writeln!(out, "\nThe budgets then:{}", if budgets.is_empty() { " none" } else { "" });
+        out.blank();
+        out.paragraph("", if budgets.is_empty() { "The NodePool had no budgets at that time." } else { "The NodePool's budgets at that time:" });
         for (index, budget) in budgets.iter().enumerate() {
-            paragraph(out, &format!("  [{index}] "), &describe::as_written(budget));
+            out.paragraph(&format!("  [{index}] "), &describe::as_written(budget));
         }
     }
-    if one.evidence.grounds.consumer_count > 0 {
-        paragraph(
-            out,
-            "Using them: ",
-            &list_some(one.evidence.grounds.consumers.iter(), one.evidence.grounds.consumer_count),
-        );
+    let grounds = &one.evidence.grounds;
+    if grounds.consumer_count > 0 {
+        let others = list_some(grounds.consumers.iter(), grounds.consumer_count);
+        out.paragraph("", &format!("Other nodes that counted against the budgets: {others}."));
     }
 }
 
-fn stays(out: &mut String, staying: &Staying, now: Time) {
-    styled_paragraph(out, BOLD, "", &format!("{} is still there, as of {}", staying.nodeclaim, stamp(now)));
+fn stays(out: &mut Screen, staying: &Staying, now: Time) {
+    out.styled(BOLD, "", &format!("{} is still there, as of {}", staying.nodeclaim, stamp(now)));
     names(out, staying.node.as_ref(), &staying.nodepool, staying.instance.as_ref());
-    paragraph(out, "", &staying.summary);
+    out.paragraph("", &staying.summary);
     holds(out, &staying.holds, now);
     for note in staying.occupancy().iter().chain(&staying.notes).chain([&staying.expiry(now)]) {
-        out.push('\n');
-        paragraph(out, "", note);
+        out.blank();
+        out.paragraph("", note);
     }
 }
 
-fn leaves(out: &mut String, leaving: &Leaving, now: Time) {
-    styled_paragraph(
-        out,
-        BOLD,
+fn leaves(out: &mut Screen, leaving: &Leaving, now: Time) {
+    out.styled(BOLD,
         "",
         &format!("{} is leaving, but still there as of {}", leaving.nodeclaim, stamp(now)),
     );
     names(out, leaving.node.as_ref(), &leaving.nodepool, leaving.instance.as_ref());
-    paragraph(out, "", &leaving.summary);
+    out.paragraph("", &leaving.summary);
     holds(out, &leaving.holds, now);
 }
 
-fn holds(out: &mut String, holds: &[Hold], now: Time) {
+fn holds(out: &mut Screen, holds: &[Hold], now: Time) {
     for hold in holds {
-        out.push('\n');
+        out.blank();
         let until = hold
             .until
-            .map(|until| format!(", until {} (in {})", stamp(until), rough(until - now)))
+            .map(|until| format!(" until {} (in {})", stamp(until), rough(until - now)))
             .unwrap_or_default();
-        styled_paragraph(out, BOLD, "", &format!("Holding {}{until}", hold.holds));
-        paragraph(out, "  ", &hold.explanation);
+        out.styled(BOLD, "", &format!("{} is held up{until}", subject(hold)));
+        out.paragraph("  ", &hold.explanation);
         for pod in &hold.pod_details {
-            paragraph(out, "  - ", &format!("{} ({})", pod.pod, pod.workload));
-            paragraph(out, "    ", &pod.explanation);
+            out.paragraph("  - ", &format!("{} ({})", pod.pod, pod.workload));
+            out.paragraph("    ", &pod.explanation);
         }
         if !hold.commands.is_empty() {
-            paragraph(out, "  ", "To unblock it, once you know why they are unhealthy:");
+            out.paragraph("  ", "Find out first why the nodes are unhealthy. Then, to unblock node repair, run:");
         }
-        hold.commands.iter().for_each(|command| _ = writeln!(out, "    {}", printable(command)));
+        hold.commands.iter().for_each(|command| out.verbatim(&format!("    {command}")));
+    }
+}
+
+/// What a hold stands in the way of, as the start of a sentence.
+fn subject(hold: &Hold) -> String {
+    match hold.holds.as_str() {
+        "drift" => "Replacing this node for drift".into(),
+        "consolidation" => "Consolidation of this node".into(),
+        "repair" => "Node repair".into(),
+        "disruption" => "Disruption of this node".into(),
+        "drain" => "Draining this node".into(),
+        other => capitalized(other),
     }
 }

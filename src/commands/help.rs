@@ -1,0 +1,41 @@
+//! Reads the arguments, with help that fits the terminal and errors that are safe to show.
+
+use std::env;
+
+use clap::{Command, CommandFactory, FromArgMatches};
+
+use super::Cli;
+use crate::core::words::is_unprintable;
+use crate::outputs::terminal::Screen;
+
+const TEMPLATE: &str = "{about-with-newline}\n{usage-heading} {usage}\n\n{all-args}";
+
+/// It ends the process after the help, the version or a mistake in the arguments.
+pub(super) fn parse() -> Cli {
+    let matches = fitted(Cli::command()).mut_subcommands(fitted).try_get_matches();
+    matches.and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| {
+        // clap quotes a bad argument as it is, and a script may have taken that from a cluster.
+        if error.use_stderr() && env::args_os().any(|one| one.to_string_lossy().contains(is_unprintable)) {
+            let mut out = Screen::default();
+            error.to_string().lines().for_each(|line| out.verbatim(line));
+            eprint!("{}", out.into_text());
+            std::process::exit(error.exit_code());
+        }
+        error.exit()
+    })
+}
+
+/// clap would wrap the examples after the help, so they move into the template, which it leaves alone.
+fn fitted(command: Command) -> Command {
+    let mut out = Screen::stdout();
+    let command = command.term_width(out.width());
+    let Some(examples) = command.get_after_help().map(ToString::to_string) else { return command };
+    for line in examples.lines() {
+        match line.strip_prefix("  # ") {
+            Some(comment) => out.comment("  ", comment),
+            None if line.starts_with("  ") => out.verbatim(line),
+            None => out.paragraph("", line),
+        }
+    }
+    command.after_help(None::<&str>).help_template(format!("{TEMPLATE}\n\n{}", out.into_text()))
+}
