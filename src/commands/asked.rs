@@ -20,7 +20,7 @@ use crate::sources::kube::{Api, ClusterFlags, Pages, once};
 pub struct Lookup {
     #[command(flatten)]
     pub cluster: ClusterFlags,
-    /// Where to look for the exporter's pods [default: every namespace]
+    /// The namespace of the exporter's pods [default: every namespace]
     #[arg(long, env = "KARPENTER_AUDIT_EXPORTER_NAMESPACE", value_name = "NS")]
     pub exporter_namespace: Option<String>,
 }
@@ -37,10 +37,10 @@ impl Lookup {
 
 #[derive(clap::Args)]
 pub struct Asked {
-    /// A running exporter [default: http://127.0.0.1:9810, or else the cluster's own]
+    /// The URL of a running exporter [default: http://127.0.0.1:9810, or else the cluster's own]
     #[arg(long, env = "KARPENTER_AUDIT_URL", value_parser = fetch::parse_url)]
     url: Option<Uri>,
-    /// Ask a recording instead
+    /// Answer from a recording made with `serve --record`
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     /// Read the cluster's present state, even if it has an exporter
@@ -137,7 +137,10 @@ async fn read_cluster(api: &Api, pods: impl FnOnce(&Audit) -> String) -> anyhow:
         let pages = Pages::all(api, kind);
         let pages = if kind == Kind::Pod { pages.matching(&fields) } else { pages };
         if let Err(error) = once::add(&mut audit, kind, pages).await {
-            tell("warning", format!("the answer lacks what {} would show: {error}", kind.plural()));
+            tell(
+                "warning",
+                format!("the answer may be incomplete, because {} could not be read: {error}", kind.plural()),
+            );
         }
     }
     Ok(audit)

@@ -23,34 +23,38 @@ use crate::sources::manifests::{Loaded, Manifest, Named, Revision, Unchecked};
 
 const EXAMPLES: &str = "\
 Examples:
-  karpenter-audit diff git:main .                     what this branch changes
+  # See what this branch changes.
+  karpenter-audit diff git:main .
+  # Compare two files, for a NodePool of 40 nodes.
   karpenter-audit diff old.yaml new.yaml --nodes 40
-  karpenter-audit diff git:HEAD:pools cluster         what was edited by hand
+  # See how the cluster differs from Git.
+  karpenter-audit diff git:HEAD:pools cluster
+  # Also count the past disruptions that the new budgets would have refused.
   karpenter-audit diff cluster pools/ --url localhost:9810 --output markdown";
 
-/// Show what a change to NodePools loosens or tightens
+/// Show whether a change to NodePools allows more disruption or less
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Diff {
-    /// A file, a folder, `-`, `git:REV[:PATH]` or `cluster`
+    /// The NodePools before the change: a file, a folder, `-`, `git:REV[:PATH]` or `cluster`
     #[arg(value_parser = Side::parse)]
     old: Side,
-    /// The same, for what takes its place
+    /// The NodePools after the change, in any of the same forms
     #[arg(value_parser = Side::parse)]
     new: Side,
-    /// When the 365 days that are compared begin: a time, a date, or a length from now [default: now]
+    /// Compare the 365 days that start at this time, date, or duration from now [default: now]
     #[arg(long, value_name = "TIME", value_parser = super::parse_at)]
     at: Option<Time>,
-    /// The pool size to compare at [default: the real or stated size, or else any]
+    /// The number of nodes that percentages apply to [default: the NodePool's size, or else every size]
     #[arg(long, value_name = "N")]
     nodes: Option<u32>,
-    /// The zone in which to show times [default: that of each pool's window, or UTC]
+    /// The time zone in which to show times [default: that of each NodePool's window, or UTC]
     #[arg(long, value_name = "ZONE", value_parser = parse_zone)]
     timezone: Option<Tz>,
-    /// A running exporter, to hold the past 30 days' disruptions to the new budgets
+    /// Check the disruptions that this exporter saw in the past 30 days against the new budgets
     #[arg(long, value_parser = fetch::parse_url)]
     url: Option<Uri>,
-    /// What makes the exit status 1
+    /// Exit with status 1 on this kind of change; `loosened` means that more disruption is allowed
     #[arg(long, value_name = "WHEN", default_value = "loosened")]
     fail_on: FailOn,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -108,7 +112,10 @@ impl Diff {
         };
         match (is_empty(&old), is_empty(&new)) {
             (true, true) => bail!("neither side has a NodePool"),
-            (true, _) => tell("warning", "the old side has no NodePool, so all are new; check its path"),
+            (true, _) => tell(
+                "warning",
+                "the old side has no NodePool, so every NodePool counts as new. Check that its path is right",
+            ),
             _ => {}
         }
         let at = self.at.unwrap_or_else(Utc::now);
@@ -228,7 +235,9 @@ async fn past_month(exporter: Exporter, at: Time) -> anyhow::Result<Vec<Terminat
         let missed = gap_length(coverage.gaps.length());
         tell(
             "note",
-            format!("the exporter did not observe {missed} of the past 30 days, so it may lack disruptions"),
+            format!(
+                "the exporter did not observe {missed} of the past 30 days, so some disruptions may be missing"
+            ),
         );
     }
     exporter.terminations(times).await

@@ -15,28 +15,30 @@ use crate::sources::kube::ClusterFlags;
 
 const EXAMPLES: &str = "\
 Examples:
-  karpenter-audit explain                                  every pool of the cluster
+  # Explain every NodePool in the cluster.
+  karpenter-audit explain
+  # Explain manifests.
   karpenter-audit explain pools/ --timezone Europe/Berlin
   karpenter-audit explain pool.yaml --nodes 40 --at 2026-12-24T18:00:00Z
   helm template . | karpenter-audit explain -";
 
-/// Show what each pool's budgets allow, now and over the coming week
+/// Show what each NodePool's budgets allow, now and over the coming week
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Explain {
     /// Files, folders, or `-` for standard input [default: the cluster]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Only the pool of this name
+    /// Explain only the NodePool with this name
     #[arg(long, value_name = "NAME")]
     nodepool: Option<String>,
-    /// The moment to explain: a time, a date, or a length from now [default: now]
+    /// The moment to explain: a time, a date, or a duration from now such as 12h [default: now]
     #[arg(long, value_name = "TIME", value_parser = super::parse_at)]
     at: Option<Time>,
-    /// The zone in which to show times, such as Europe/Berlin
+    /// The time zone in which to show times, such as Europe/Berlin
     #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = parse_zone)]
     timezone: Tz,
-    /// The pool size that percentages apply to [default: the real or stated size]
+    /// The number of nodes that percentages apply to [default: the NodePool's size, if it is known]
     #[arg(long, value_name = "N")]
     nodes: Option<u32>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]

@@ -1,11 +1,11 @@
 //! Reads the arguments, with help that fits the terminal and errors that are safe to show.
 
-use std::env;
+use std::io::{self, Write};
 
+use clap::error::ErrorKind;
 use clap::{Command, CommandFactory, FromArgMatches};
 
 use super::Cli;
-use crate::core::words::is_unprintable;
 use crate::outputs::terminal::Screen;
 
 const TEMPLATE: &str = "{about-with-newline}\n{usage-heading} {usage}\n\n{all-args}";
@@ -14,15 +14,26 @@ const TEMPLATE: &str = "{about-with-newline}\n{usage-heading} {usage}\n\n{all-ar
 pub(super) fn parse() -> Cli {
     let matches = fitted(Cli::command()).mut_subcommands(fitted).try_get_matches();
     matches.and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| {
-        // clap quotes a bad argument as it is, and a script may have taken that from a cluster.
-        if error.use_stderr() && env::args_os().any(|one| one.to_string_lossy().contains(is_unprintable)) {
-            let mut out = Screen::default();
-            error.to_string().lines().for_each(|line| out.verbatim(line));
-            eprint!("{}", out.into_text());
+        if error.use_stderr() && error.kind() != ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+            tell_mistake(&error.to_string());
             std::process::exit(error.exit_code());
         }
         error.exit()
     })
+}
+
+/// clap does not wrap its errors, and it quotes a bad argument as it is, control characters included.
+fn tell_mistake(message: &str) {
+    let mut out = Screen::stderr();
+    for line in message.lines() {
+        let text = line.trim_start();
+        if out.is_sized() && !text.starts_with("Usage:") {
+            out.paragraph(&line[..line.len() - text.len()], text);
+        } else {
+            out.verbatim(line);
+        }
+    }
+    _ = io::stderr().write_all(out.into_text().as_bytes());
 }
 
 /// clap would wrap the examples after the help, so they move into the template, which it leaves alone.

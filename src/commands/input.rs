@@ -17,7 +17,7 @@ use crate::sources::manifests::{Loaded, Manifest, Named, Problem, Unchecked};
 pub fn load(paths: &[PathBuf], named: Named, cluster: &ClusterFlags) -> anyhow::Result<Loaded> {
     let loaded = match paths {
         [] => block_on(once::pools(&Api::new(cluster.clone())))
-            .context("with no file named, the cluster is read")?,
+            .context("no file was given, and the NodePools cannot be read from the cluster")?,
         _ => Loaded::from_paths(paths, named),
     };
     loaded.problems.iter().for_each(|problem| tell("error", problem));
@@ -46,7 +46,7 @@ pub fn load_pools(
         let names = names(&loaded);
         loaded.manifests.retain(|manifest| manifest.pool.name == name);
         if loaded.manifests.is_empty() {
-            bail!("there is no NodePool {name:?}, only {names}");
+            bail!("there is no NodePool {name:?}. The NodePools are {names}");
         }
     }
     Ok((loaded, if is_whole { Outcome::Fine } else { Outcome::Incomplete }))
@@ -55,7 +55,11 @@ pub fn load_pools(
 /// The cluster's pools with their sizes, if they can be had.
 pub fn snapshot(cluster: &ClusterFlags) -> Option<Snapshot> {
     let snapshot = block_on(async { Ok(once::snapshot(&Api::new(cluster.clone())).await?) });
-    snapshot.inspect_err(|error| tell("warning", format!("pool sizes are unknown: {error}"))).ok()
+    snapshot
+        .inspect_err(|error| {
+            tell("warning", format!("the number of nodes in each NodePool could not be read: {error}"))
+        })
+        .ok()
 }
 
 pub fn names(loaded: &Loaded) -> String {

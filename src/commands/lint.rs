@@ -19,30 +19,35 @@ use crate::sources::manifests::{Loaded, Named, Problem};
 
 const EXAMPLES: &str = "\
 Examples:
-  karpenter-audit lint                                     the pools stored in the cluster
-  karpenter-audit lint .                                   every budget in a repository
+  # Check the NodePools in the cluster.
+  karpenter-audit lint
+  # Check every budget in a repository.
+  karpenter-audit lint .
+  # Write the fixes into the files.
   karpenter-audit lint pools/ --fix
+  # Check rendered manifests.
   kustomize build . | karpenter-audit lint - --output json
 
-To waive rules for one pool, annotate it:  karpenter-audit/ignore: always-closed, shadowed-budget";
+To turn rules off for one NodePool, give it an annotation such as:
+  karpenter-audit/ignore: always-closed, shadowed-budget";
 
-/// Find budgets that do not do what they seem to
+/// Find mistakes in disruption budgets, and show how to fix them
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Lint {
     /// Files, folders, or `-` for standard input [default: the cluster]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// When the year that is checked begins: a time, a date, or a length from now [default: now]
+    /// Check the year that starts at this time, date, or duration from now [default: now]
     #[arg(long, value_name = "TIME", value_parser = super::parse_at)]
     at: Option<Time>,
-    /// The least severity that makes the exit status 1
+    /// Exit with status 1 if a finding has at least this severity
     #[arg(long, value_name = "SEVERITY", default_value = "warning")]
     fail_on: FailOn,
-    /// Write the fixes of the findings that would fail into their files, and report what is left
+    /// Edit the files to fix the findings that reach --fail-on, and report the rest
     #[arg(long, requires = "paths")]
     fix: bool,
-    /// Succeed if there is no NodePool, and pass over named files that do not concern Karpenter, as a hook must
+    /// Succeed if there is no NodePool, and skip files that are not about Karpenter; for pre-commit hooks
     #[arg(long)]
     allow_empty: bool,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]

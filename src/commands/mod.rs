@@ -32,8 +32,8 @@ use crate::outputs::json;
 use crate::outputs::reporters::{Form, Report};
 use crate::outputs::terminal::Screen;
 
-/// Audits Karpenter's disruption budgets: what they allow, and whether each node that went was
-/// allowed to. It never writes to the cluster.
+/// Show what Karpenter's disruption budgets allow, and check that Karpenter kept to them for each
+/// node that it removed, without ever writing to the cluster
 #[derive(Parser)]
 #[command(name = "karpenter-audit", version, long_version = long_version(), after_help = EXAMPLES)]
 struct Cli {
@@ -47,17 +47,20 @@ fn long_version() -> &'static str {
 
 const EXAMPLES: &str = "\
 Examples:
-  karpenter-audit explain pools.yaml    what the budgets allow, hour by hour
-  karpenter-audit lint pools.yaml       budgets that do not do what they seem to
+  # See what the budgets allow, hour by hour.
+  karpenter-audit explain pools.yaml
+  # Find mistakes in the budgets.
+  karpenter-audit lint pools.yaml
+  # Write the budgets for a maintenance window.
   karpenter-audit plan --window 'mon-fri 08:00-16:00 Europe/Berlin'
-  karpenter-audit diff git:main .       what a change loosens or tightens
-  karpenter-audit why NODE              why it went, or why it has not
-  karpenter-audit rollout               when the drifted nodes will be gone
-  karpenter-audit report --since 30d    what was observed, and what went
-  karpenter-audit demo                  the exporter, on a recording
-  karpenter-audit serve                 the exporter, on your cluster
+  # See whether a branch allows more disruption.
+  karpenter-audit diff git:main .
+  # Ask why a node was removed, or why it is still there.
+  karpenter-audit why NODE
+  # Try the exporter and its status page without a cluster.
+  karpenter-audit demo
 
-Exit status: 0 fine, 1 findings or violations, 2 could not do the job.";
+The exit status is 0 if all is well, 1 for findings or violations, and 2 if the command could not do its job.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -161,7 +164,9 @@ fn parse_at(text: &str) -> Result<Time, String> {
 fn parse_grace(text: &str) -> anyhow::Result<TimeDelta> {
     let grace = typed::length(text).map_err(anyhow::Error::msg)?;
     if !(TimeDelta::minutes(1)..=MAX_GRACE).contains(&grace) {
-        bail!("it must be from 1m to 1h; less than a minute would not cover clock skew and a late watch");
+        bail!(
+            "it must be between 1m and 1h. Less than a minute would not allow for clock skew and delayed watch events"
+        );
     }
     Ok(grace)
 }

@@ -30,35 +30,38 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Plan {
-    /// `DAYS HH:MM-HH:MM ZONE`, several joined by `;`, `always` or `never` [default: the pool's own]
+    /// When disruption is allowed: `DAYS HH:MM-HH:MM ZONE`, `always` or `never`. Join several windows
+    /// with `;` [default: the window that the NodePool declares]
     #[arg(long, required_unless_present_any = ["freeze", "from", "nodepool"])]
     window: Vec<String>,
-    /// `2026-12-20..2027-01-04 ZONE`, or for every year `dec 20..jan 4 ZONE`; it joins the pool's own
+    /// Dates on which no disruption is allowed: `2026-12-20..2027-01-04 ZONE`, or `dec 20..jan 4 ZONE` for
+    /// every year. They are added to the freezes that the NodePool declares
     #[arg(long, value_name = "SPAN")]
     freeze: Vec<String>,
-    /// How many nodes may go at a time: a number or a percentage [default: the pool's limit, or 10%]
+    /// How many nodes may be disrupted at a time, as a number or a percentage [default: the NodePool's
+    /// current limit, or 10%]
     #[arg(long, value_name = "NODES", value_parser = parse_allow)]
     allow: Option<String>,
-    /// The reasons that the window is for, of Empty, Drifted, Underutilized and Unhealthy, which
-    /// is node repair [default: all but Unhealthy]
+    /// The disruption reasons that the window applies to: Empty, Drifted, Underutilized or Unhealthy
+    /// (node repair) [default: all but Unhealthy]
     #[arg(long, value_delimiter = ',', num_args = 1.., value_parser = parse_reason)]
     reasons: Vec<Reason>,
-    /// The pool whose freezes and limits are kept: a file, a folder or `-`
+    /// Start from the NodePool in this file, folder or `-`, and keep its freezes and limits
     #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
-    /// Which pool of --from; without --from, that pool of the cluster
+    /// The NodePool to start from. Without --from, it is read from the cluster
     #[arg(long, value_name = "NAME")]
     nodepool: Option<String>,
-    /// Drop the pool's own freezes for these reasons too
+    /// Also remove the NodePool's existing budgets of 0 for these reasons
     #[arg(long)]
     replace: bool,
-    /// Edit the --from file, in place of printing a patch
+    /// Edit the --from file instead of printing a patch
     #[arg(long, requires = "from")]
     write: bool,
-    /// When the five years that are checked begin: a time, a date, or a length from now [default: now]
+    /// Check the budgets for the five years that start at this time, date, or duration from now [default: now]
     #[arg(long, value_name = "TIME", value_parser = super::parse_at)]
     at: Option<Time>,
-    /// The same patch either way; only YAML has the comments
+    /// The format of the patch. Only YAML has comments
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Output,
     #[command(flatten)]
@@ -81,14 +84,14 @@ fn parse_reason(text: &str) -> anyhow::Result<Reason> {
 fn parse_allow(text: &str) -> anyhow::Result<String> {
     if text.contains('/') || text.to_lowercase().contains("per") && !text.to_lowercase().contains("percent") {
         bail!(
-            "a budget limits how many nodes go at a time, and cannot express a rate. The nearest thing is a short \
-             opening in each period, such as --allow 1 --window 'daily 02:00-02:10 UTC; daily 03:00-03:10 UTC'"
+            "a budget limits how many nodes are disrupted at a time, and cannot express a rate. The nearest thing is a short \
+             window in each period, such as `--allow 1 --window 'daily 02:00-02:10 UTC; daily 03:00-03:10 UTC'`"
         );
     }
     let (digits, unit, most) =
         text.strip_suffix('%').map_or((text, "", i32::MAX - 1), |digits| (digits, "%", 100));
     match digits.parse::<i32>() {
-        Ok(0) => bail!("that would never open; for that, give --window never"),
+        Ok(0) => bail!("that would never allow any disruption. If you want that, give --window never"),
         Ok(number) if (1..=most).contains(&number) => Ok(format!("{number}{unit}")),
         _ => bail!("give a whole number of nodes, or a whole percentage up to 100%"),
     }
@@ -123,7 +126,11 @@ impl Plan {
             .iter()
             .find(|finding| finding.rule == Rule::RejectedByApi && finding.place.is_in_budgets())
         {
-            bail!("the API server would refuse a budget that is kept: {}. {}", refused.title, refused.advice);
+            bail!(
+                "the API server would refuse one of the NodePool's existing budgets: {}. {}",
+                refused.title,
+                refused.advice
+            );
         }
         match (loaded.as_ref().filter(|_| self.write), self.output) {
             (Some(loaded), _) => write_back(loaded, &plan)?,
@@ -132,7 +139,10 @@ impl Plan {
         }
         for shift in &plan.loosened {
             let sentence = shift.describe(request.zone());
-            tell("loosens", if shift.reasons == [Reason::Unhealthy] { about_repair(&sentence) } else { sentence });
+            tell(
+                "loosens",
+                if shift.reasons == [Reason::Unhealthy] { about_repair(&sentence) } else { sentence },
+            );
         }
         plan.losses.iter().for_each(|loss| tell("note", loss));
         plan.warnings.iter().for_each(|warning| tell("warning", warning));
@@ -161,10 +171,12 @@ impl Plan {
         match () {
             () if has_window || self.allow.is_some() || reasons.iter().any(is_declared) => Ok(reasons),
             () if !has_freeze => {
-                bail!("the pool declares no window and no freeze; give --window or --freeze")
+                bail!("the NodePool declares no window and no freeze. Give --window or --freeze")
             }
             () if !self.reasons.is_empty() => {
-                bail!("--reasons is for a window; a dated freeze covers every reason but repair")
+                bail!(
+                    "--reasons applies only to a window. A dated freeze always covers every reason except node repair"
+                )
             }
             () => Ok(reasons),
         }
@@ -179,11 +191,13 @@ impl Plan {
             input::load_pools(self.from.as_slice(), self.nodepool.as_deref(), &self.cluster)?;
         match (loaded.manifests.len(), &self.nodepool) {
             (1, None) if outcome != Outcome::Fine || !loaded.unchecked.is_empty() => {
-                bail!("not all of --from could be read; name the pool with --nodepool")
+                bail!("some files in --from could not be read or checked. Name the NodePool with --nodepool")
             }
             (1, _) => Ok(Some(loaded)),
-            (_, Some(name)) => bail!("there are several NodePools named {name:?}; give --from the one file"),
-            _ => bail!("--from holds the NodePools {}; choose one with --nodepool", input::names(&loaded)),
+            (_, Some(name)) => {
+                bail!("there are several NodePools named {name:?}. Give --from only the file that you mean")
+            }
+            _ => bail!("--from contains the NodePools {}. Choose one with --nodepool", input::names(&loaded)),
         }
     }
 }

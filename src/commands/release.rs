@@ -10,7 +10,7 @@ use crate::sources::kube::{Api, ClusterFlags};
 
 #[derive(clap::Args)]
 pub struct ReleaseFlag {
-    /// The release that the pools are for, as MAJOR.MINOR [default: the cluster's, or else any]
+    /// The Karpenter release that the NodePools are for, as MAJOR.MINOR [default: the cluster's, or else any]
     #[arg(long, value_name = "VERSION")]
     karpenter_version: Option<Version>,
 }
@@ -26,7 +26,9 @@ impl ReleaseFlag {
         if self.karpenter_version.is_some_and(|version| version.minor() > NEWEST) {
             tell(
                 "warning",
-                format!("this karpenter-audit knows Karpenter only up to {NEWEST}, and goes by that"),
+                format!(
+                    "this karpenter-audit knows Karpenter only up to {NEWEST}, so it applies the rules of that release"
+                ),
             );
         }
         Ok(match (self.karpenter_version, cluster) {

@@ -46,7 +46,7 @@ pub(super) struct Playback {
 
 #[derive(clap::Args)]
 pub(super) struct Judging {
-    /// For a recording: as for `serve`
+    /// For a recording: how long into a freeze a drift or repair may still begin, as in `serve --help`
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_grace)]
     drift_grace: TimeDelta,
 }
@@ -56,7 +56,7 @@ enum Output {
     #[value(alias = "text")]
     Table,
     Json,
-    /// What /metrics would then serve
+    /// What /metrics would serve at the end of the recording
     Metrics,
 }
 

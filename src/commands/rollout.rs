@@ -15,16 +15,16 @@ Examples:
   karpenter-audit rollout
   karpenter-audit rollout --deadline 14d --replace-time 8m
 
-Exit status: 0 fine, 1 the deadline will be missed, 2 there is no telling.";
+The exit status is 0 if all is well, 1 if the deadline will be missed, and 2 if too little is known for a forecast.";
 
-/// Say when the last drifted node will be gone, and who blocks it
+/// Forecast when the last drifted node will be replaced, and show what blocks that
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Rollout {
-    /// By when they must be gone: a length such as 14d, a date or a time
+    /// When all drifted nodes must be replaced: a duration such as 14d, a date or a time
     #[arg(long, value_name = "WHEN", value_parser = When::parse)]
     deadline: Option<When>,
-    /// How long a replacement takes, for pools in which none has been timed [default: 1m to 15m]
+    /// How long it takes to replace a node, for NodePools in which that has not been measured [default: 1m to 15m]
     #[arg(long, value_name = "DURATION", value_parser = rollout::parse_replace_time)]
     replace_time: Option<TimeDelta>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -41,7 +41,9 @@ impl Rollout {
         });
         let query = [("deadline", deadline), ("replace_time", self.replace_time.map(duration::format))];
         let answer = match self.asked.ask(("rollout", &query), |_| "spec.nodeName!=".into(), drop)? {
-            Answer::Exporters(answer) => answer.context("that exporter has no rollout, so upgrade it")?,
+            Answer::Exporters(answer) => {
+                answer.context("that exporter is too old to forecast a rollout. Upgrade it")?
+            }
             Answer::Own(audit) => {
                 let request = Request { deadline: self.deadline, replace_time: self.replace_time };
                 rollout::Rollout::of(&Forecaster::default().snapshot(audit.state()), request)

@@ -28,42 +28,46 @@ const LOG_PATIENCE: Duration = Duration::from_secs(1);
 
 const EXAMPLES: &str = "\
 Examples:
-  karpenter-audit serve                                   in a cluster: finds the leading Karpenter
-  karpenter-audit serve --karpenter-url localhost:8080    as a sidecar, or through a port-forward
-  karpenter-audit serve --karpenter-url none              where the cloud runs Karpenter for you";
+  # In a cluster, it finds Karpenter's leader by itself.
+  karpenter-audit serve
+  # Run it as a sidecar, or through a port-forward.
+  karpenter-audit serve --karpenter-url localhost:8080
+  # Run it where the cloud provider runs Karpenter for you.
+  karpenter-audit serve --karpenter-url none";
 
-/// Audit a live cluster and serve the result
+/// Run the exporter: watch a cluster, and serve metrics, an API and a status page
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Serve {
-    /// Where to serve; a port alone means every address
+    /// The address to listen on; a port alone means every interface
     #[arg(long, env = "KARPENTER_AUDIT_LISTEN", value_name = "ADDR", default_value = ":9810")]
     listen: String,
-    /// Karpenter's metrics, or `none` for managed Karpenter [default: the pod that holds the Lease]
+    /// The URL of Karpenter's metrics, or `none` for managed Karpenter [default: the pod that holds the Lease]
     #[arg(long, env = "KARPENTER_AUDIT_KARPENTER_URL", value_name = "URL")]
     karpenter_url: Option<Endpoint>,
-    /// Where Karpenter's Lease and pods are [default: kube-system, karpenter or our own]
+    /// The namespace of Karpenter's Lease and pods [default: kube-system, karpenter or the exporter's own]
     #[arg(long, env = "KARPENTER_AUDIT_KARPENTER_NAMESPACE", value_name = "NS")]
     karpenter_namespace: Option<String>,
-    /// How long after a freeze begins a decision on drift or repair may still show, besides 2s a candidate
+    /// How long into a freeze a drift or repair may still begin without being a violation, since Karpenter
+    /// may have decided on it earlier. 2s are added for each candidate node
     #[arg(long, env = "KARPENTER_AUDIT_DRIFT_GRACE", value_name = "DURATION", default_value = "2m", value_parser = parse_grace)]
     drift_grace: TimeDelta,
     /// What to call this cluster in records and reports
     #[arg(long, env = "KARPENTER_AUDIT_CLUSTER_NAME", value_name = "NAME")]
     cluster_name: Option<String>,
-    /// Also watch Pods and PodDisruptionBudgets, to say which hold a node and whom a termination hit
+    /// Also watch Pods and PodDisruptionBudgets, to show which of them block a node and which pods a termination affected
     #[arg(long, env = "KARPENTER_AUDIT_WORKLOADS")]
     workloads: bool,
-    /// Keep the history of terminations, coverage and policies in this folder, so that it outlives a restart
+    /// Keep the history of terminations, coverage and policies in this folder, so that it survives a restart
     #[arg(long, env = "KARPENTER_AUDIT_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// For how long --data-dir keeps its history
     #[arg(long, env = "KARPENTER_AUDIT_RETENTION", value_name = "DURATION", default_value = "90d", value_parser = typed::length)]
     retention: TimeDelta,
-    /// Write all that is seen to a trace for `replay`; gzipped if the name ends in .gz
+    /// Record everything that the exporter sees to this file, for `replay`. It is gzipped if the name ends in .gz
     #[arg(long, env = "KARPENTER_AUDIT_RECORD", value_name = "FILE")]
     record: Option<PathBuf>,
-    /// off, error, warn, info, debug or trace
+    /// How much to log: off, error, warn, info, debug or trace
     #[arg(long, env = "KARPENTER_AUDIT_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
     /// The format of messages on standard error; terminations are always JSON, on standard output
@@ -146,11 +150,13 @@ fn close(Sinks { log, ledger, recorder }: Sinks, keeper: JoinHandle<()>) {
         recorder.into_iter().for_each(Recorder::close);
     };
     if !service::finish_within(DISK_PATIENCE, close_files) {
-        tracing::error!("the disk does not answer, so the ledger or the recording may lack its last entries");
+        tracing::error!(
+            "the disk does not answer, so the last entries of the history or the recording may be missing"
+        );
     }
     if let left @ 1.. = log.stream.drain(LOG_PATIENCE) {
         tracing::error!(
-            "standard output is not being read, so the log lacks its last {}",
+            "standard output is not being read, so the last {} could not be logged",
             count(left, "termination")
         );
     }

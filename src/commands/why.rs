@@ -18,9 +18,9 @@ Examples:
   karpenter-audit why deployment/cart -n shop
   karpenter-audit why general-x7k2p --trace night.jsonl.gz
 
-It asks the cluster's exporter, through the API server. Without one it knows only the present.";
+The command asks the cluster's exporter through the API server. Without an exporter, it can describe only the cluster's present state.";
 
-/// Say why a node went or has not gone yet, or what hit a pod and what can next
+/// Explain why a node was removed or is still there, or what disrupted a pod and what could next
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Why {
@@ -61,7 +61,7 @@ impl Why {
             (Answer::Exporters(answer), _) => answer,
             (Answer::Own(audit), latest) => audit.why(name, latest.into_iter().next()),
         };
-        let answer = answer.with_context(|| format!("no Node or NodeClaim named {name:?} is known: Karpenter does not manage it, or it went before the history begins"))?;
+        let answer = answer.with_context(|| format!("no Node or NodeClaim named {name:?} is known. Either Karpenter does not manage it, or it was removed before the recorded history begins"))?;
         match self.output {
             Format::Text => print(&terminal::why::render(&answer))?,
             Format::Json => print_json(&answer)?,
@@ -80,7 +80,9 @@ impl Why {
             (Answer::Exporters(answer), _) => answer,
             (Answer::Own(audit), hits) => WorkloadAnswer::of(audit.history(), subject.clone(), hits),
         };
-        let answer = answer.with_context(|| format!("no {subject} is known: it has no pod on a node, and no termination is on record as having hit it"))?;
+        let answer = answer.with_context(|| {
+            format!("no {subject} is known. It has no pod on a node, and no recorded termination affected it")
+        })?;
         match self.output {
             Format::Text => print(&terminal::workload::render(&answer))?,
             Format::Json => print_json(&answer)?,

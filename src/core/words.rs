@@ -50,17 +50,17 @@ pub fn shortened(message: &str) -> &str {
 
 /// A character that could drive a terminal, end a line or reorder the text around it: the control
 /// characters, Unicode's Bidi_Control, and the line and paragraph separators.
-pub fn is_unprintable(character: char) -> bool {
+fn is_unprintable(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Spells out what [`is_unprintable`], so that text from a file or a cluster is shown as it is.
+/// Spells out control and direction characters, so that text from a file or a cluster is shown as it is.
 pub fn printable(text: &str) -> String {
     replace_unprintable(text, |character| character.escape_default().collect())
 }
 
-/// The same JSON, with what [`is_unprintable`] written as `\uXXXX`.
+/// The same JSON, with control and direction characters written as `\uXXXX`.
 pub fn printable_json(json: String) -> String {
     if json.is_ascii() && !json.contains('\u{7f}') {
         return json;
@@ -72,6 +72,7 @@ pub fn printable_json(json: String) -> String {
     })
 }
 
+/// Writes each control or direction character as `spelling` gives it.
 pub fn replace_unprintable(text: &str, spelling: impl Fn(char) -> String) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {

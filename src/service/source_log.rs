@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::core::words::printable;
 use crate::sources::Input;
 
 #[derive(Default)]
@@ -22,9 +21,12 @@ impl SourceLog {
             Input::Changed(_, object) => {
                 if let (Some(kind), Some(error)) = (object.kind(), &object.undecodable) {
                     let name = object.metadata.name.as_deref().unwrap_or_default();
-                    let problem = printable(&format!("{kind} {name} does not decode: {error}"));
-                    let effect =
-                        if kind.is_workload() { "Pods are not used" } else { "Its pool is not judged" };
+                    let problem = format!("{kind} {name} does not decode: {error}");
+                    let effect = if kind.is_workload() {
+                        "Pods are left out of the audit"
+                    } else {
+                        "Disruptions in its NodePool cannot be verified"
+                    };
                     tracing::warn!(
                         "{problem}. {effect} until the object is corrected or karpenter-audit is upgraded"
                     );
@@ -32,7 +34,9 @@ impl SourceLog {
                 return;
             }
             Input::CheckFailed { error, .. } => {
-                return tracing::warn!("{}. What looks unlawful there is only suspected", printable(error));
+                return tracing::warn!(
+                    "{error}. A disruption that looks like a violation is therefore reported only as suspected"
+                );
             }
             Input::Started
             | Input::Named(_)
@@ -42,7 +46,7 @@ impl SourceLog {
         };
         match &trouble {
             Some(error) if !self.troubles.values().any(|known| *known == trouble) => {
-                tracing::warn!(source, "{} (retrying)", printable(error));
+                tracing::warn!(source, "{error} (retrying)");
             }
             None if self.troubles.get(source) != Some(&None) => tracing::info!(source, "source is up"),
             _ => {}

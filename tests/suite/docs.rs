@@ -11,7 +11,7 @@ use crate::support::exporter::Exporter;
 
 #[test]
 fn every_example_prints_what_it_shows() {
-    trycmd::TestCases::new().case("README.md").case("docs/*.md").case("docs/guides/*.md");
+    trycmd::TestCases::new().env("COLUMNS", "").case("README.md").case("docs/*.md").case("docs/guides/*.md");
 }
 
 #[test]

@@ -34,6 +34,7 @@ mod rollout;
 mod server;
 mod simulation;
 mod stuck;
+mod terminal;
 mod vectors;
 mod verdicts;
 mod weak_evidence;

@@ -25,8 +25,12 @@ pub fn run(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
 }
 
 pub fn run_in(folder: &Path, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
+    run_with(folder, &[], arguments, input)
+}
+
+pub fn run_with(folder: &Path, env: &[(&str, &str)], arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
     let mut command = Command::new(BINARY);
-    command.current_dir(folder);
+    command.current_dir(folder).env_remove("COLUMNS").envs(env.iter().copied());
     command.args(arguments).env("KUBECONFIG", "no-kubeconfig").env_remove("KUBERNETES_SERVICE_HOST");
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

@@ -9,7 +9,7 @@ use hyper::Uri;
 use self::gather::{Recording, Target};
 use super::asked::Lookup;
 use super::replay::Judging;
-use super::{Outcome, block_on, print, print_as_it_is, print_json, tell};
+use super::{Outcome, block_on, print, print_as_it_is, tell};
 use crate::core::budget::Span;
 use crate::core::history::LAG;
 use crate::core::report::FleetReport;
@@ -25,16 +25,17 @@ Examples:
   karpenter-audit report --month 2026-11 --contexts 'prod-*' --output html > november.html
   karpenter-audit report --trace night.jsonl.gz
 
-Exit status: 0 fine, 1 a violation or a gap, 2 nothing could be read.";
+The exit status is 0 if all is well, 1 if there was a violation or a time that was not observed, and 2 if nothing could be read.";
 
-/// Show for a span of time what was observed, what went, and what the rules cost
+/// Report on a period: which nodes were removed, whether Karpenter kept to the budgets, and what freezes cost
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Report {
-    /// A date, a time, or a length back from now such as 30d [default with --trace: its start]
+    /// The start of the period: a date, a time, or a duration before now such as 30d [default with --trace:
+    /// the start of the recording]
     #[arg(long, value_name = "TIME", value_parser = When::parse, required_unless_present_any = ["month", "trace"])]
     since: Option<When>,
-    /// The same; a date means the start of that day, in UTC [default: now]
+    /// The end of the period, in the same forms. A date means the start of that day, in UTC [default: now]
     #[arg(long, value_name = "TIME", value_parser = When::parse)]
     until: Option<When>,
     /// A calendar month in UTC, such as 2026-11
@@ -43,10 +44,10 @@ pub struct Report {
     /// Ask the exporters of each kubeconfig context that matches, through its API server; can be repeated
     #[arg(long, value_name = "GLOB")]
     contexts: Vec<String>,
-    /// A running exporter; can be repeated [default: http://127.0.0.1:9810, or those of the current context]
+    /// The URL of a running exporter; can be repeated [default: http://127.0.0.1:9810, or those of the current context]
     #[arg(long, env = "KARPENTER_AUDIT_URL", value_parser = fetch::parse_url)]
     url: Vec<Uri>,
-    /// A recording; can be repeated
+    /// A recording made with `serve --record`; can be repeated
     #[arg(long, value_name = "FILE")]
     trace: Vec<PathBuf>,
     #[command(flatten)]
@@ -69,7 +70,6 @@ impl Report {
         })?;
         match self.output {
             Form::Text => print(&documents::render(&report, Form::Text)?)?,
-            Form::Json => print_json(&report)?,
             form => print_as_it_is(&documents::render(&report, form)?)?,
         }
         Ok(match () {
@@ -109,7 +109,7 @@ impl Report {
             .or(recorded_since)
         else {
             bail!(
-                "the recording never has the whole cluster, so it covers no time. Give --since to report on it all the same"
+                "the recording never has a complete list of the cluster's objects, so it covers no time. Give --since to report on it anyway"
             );
         };
         let mut end =

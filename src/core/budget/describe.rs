@@ -86,7 +86,7 @@ pub fn activity(budget: &Budget) -> String {
         Active::During { schedule, .. } if !schedule.ever_fires() => {
             "always, because its schedule never fires".into()
         }
-        Active::During { duration, .. } if duration.is_zero() => "never, because it has no duration".into(),
+        Active::During { duration, .. } if duration.is_zero() => "never, because its duration is 0".into(),
         Active::During { schedule, duration } => during(schedule, *duration),
     }
 }

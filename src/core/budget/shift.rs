@@ -80,25 +80,20 @@ impl Shift {
         shifts
     }
 
-    /// `opens`, `shuts`, `rises`, `falls`, or `changes` where that depends on the pool's size.
-    pub fn verb(&self) -> &'static str {
-        match () {
-            () if self.from.is_frozen() => "opens",
-            () if self.to.is_frozen() => "shuts",
-            () if self.is_looser && self.is_tighter => "changes",
-            () if self.is_looser => "rises",
-            () => "falls",
-        }
-    }
-
     /// A whole sentence, with its first time in this zone.
     pub fn describe(&self, zone: Tz) -> String {
-        let depends =
-            if self.is_looser && self.is_tighter { ", which is more at some pool sizes" } else { "" };
-        let verb = if self.reasons.len() > 1 { self.verb().trim_end_matches('s') } else { self.verb() };
-        let (from, to) = (self.from.at_a_time(), self.to.at_a_time());
+        let (verb, depends) = match (self.is_looser, self.is_tighter) {
+            (true, true) => ("changes", ", which is more at some NodePool sizes"),
+            (true, false) => ("rises", ""),
+            (false, _) => ("falls", ""),
+        };
+        let [from, to] = [self.from, self.to].map(|limit| match limit {
+            Limit::NONE => "unlimited".into(),
+            _ if limit.is_frozen() => "0 (frozen)".into(),
+            _ => limit.at_a_time(),
+        });
         format!(
-            "{} {verb} from {from} to {to}{depends}, {}.",
+            "The limit for {} {verb} from {from} to {to}{depends}. That applies {}.",
             list(&self.reasons),
             how_often(&self.when, zone)
         )

@@ -155,7 +155,7 @@ fn shifts(Pair { old, new, size, at, .. }: Pair, reasons: &[Reason]) -> Option<V
     }
 }
 
-/// Adds to a sentence on the reason Unhealthy where it holds.
+/// Says, after a sentence about the reason Unhealthy, which releases it is true for.
 pub fn about_repair(sentence: &str) -> String {
     let since = first_with_budgeted_repair();
     format!("{sentence} Unhealthy is node repair, which obeys budgets only from Karpenter {since}.")

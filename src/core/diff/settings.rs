@@ -108,10 +108,10 @@ impl Drift {
     pub fn describe(&self) -> String {
         match self.every_node {
             true => format!(
-                "The change to {} drifts every node, and Karpenter replaces them as the budgets for Drifted allow.",
+                "The change to {} makes every node drift, and Karpenter replaces them as the budgets for Drifted allow.",
                 list(&self.fields)
             ),
-            false => "The change to the requirements drifts those nodes that no longer meet them.".into(),
+            false => "The change to the requirements makes the nodes that no longer meet them drift.".into(),
         }
     }
 }

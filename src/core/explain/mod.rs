@@ -111,21 +111,29 @@ pub fn headlines(
     let sentence =
         |finding: &Finding| format!("{}. {}", super::words::capitalized(&finding.title), finding.effect);
     let error = errors.into_iter().find_map(first_of).map(sentence);
-    let unjudged =
-        pool.policy.budgets.as_ref().err().map(|why| format!("What this pool allows is unknown: {why}."));
+    let unjudged = pool
+        .policy
+        .budgets
+        .as_ref()
+        .err()
+        .map(|why| format!("It is not known what this NodePool's budgets allow, because {why}."));
 
     let unlimited = weeks.iter().filter(|week| !week.unlimited.is_zero()).map(|week| {
         let why = if week.unlimited == TimeDelta::weeks(1) {
             "No budget applies."
         } else {
-            "A budget only restricts: outside its schedule it allows everything."
+            "A budget limits disruption only while its schedule is active."
         };
-        format!("No limit for {} of 168 hours this week, for {}. {why}", hours(week.unlimited), week.name)
+        format!(
+            "Disruption for {} has no limit for {} of 168 hours in the coming week. {why}",
+            week.name,
+            hours(week.unlimited)
+        )
     });
     let overruling = [Rule::DoNotDisrupt, Rule::StaticPoolAtLimit];
     let overruling = findings.iter().filter(|finding| overruling.contains(&finding.rule)).map(sentence);
     let partial = (pool.extent != Extent::Whole && !pool.states_budgets())
-        .then(|| "This is only a part of the pool, and has no budgets. The default is shown, but they may be set elsewhere.".into());
+        .then(|| "This is only a part of a NodePool, and it has no budgets. Karpenter's default is shown, but budgets may be set elsewhere.".into());
     let surprises = unlimited.chain(error).chain(unjudged).chain(overruling).chain(partial);
     let surprises = surprises.map(|text| (true, text)).collect_vec();
     if !surprises.is_empty() {
@@ -135,12 +143,19 @@ pub fn headlines(
         let named = &week.name;
         let limit = pool.policy.budgets.as_ref().ok()?.limit_at(week.reasons[0], at).sized(telling(size));
         Some(match week.states()[..] {
-            _ if week.frozen == TimeDelta::weeks(1) => format!("Frozen all week, for {named}."),
-            _ if !week.frozen.is_zero() => {
-                format!("Frozen for {} of 168 hours this week, for {named}.", hours(week.frozen))
+            _ if week.frozen == TimeDelta::weeks(1) => {
+                format!("Disruption for {named} is frozen for the whole coming week.")
             }
-            [State::Limited(_)] => format!("At most {limit} at a time, at any hour, for {named}."),
-            _ => format!("Limited at every hour and never frozen this week, for {named}."),
+            _ if !week.frozen.is_zero() => {
+                format!(
+                    "Disruption for {named} is frozen for {} of 168 hours in the coming week.",
+                    hours(week.frozen)
+                )
+            }
+            [State::Limited(_)] => {
+                format!("Disruption for {named} is limited to {limit} at a time, at all hours.")
+            }
+            _ => format!("Disruption for {named} is always limited, but never frozen, in the coming week."),
         })
     };
     weeks.iter().sorted_by_key(|week| -week.frozen).filter_map(calm).map(|text| (false, text)).collect()

@@ -151,7 +151,7 @@ impl Finding {
     pub fn whole_advice(&self) -> String {
         match self.loosens.join(" ") {
             loosens if loosens.is_empty() => self.advice.clone(),
-            loosens => format!("{} This loosens the pool: {loosens}", self.advice),
+            loosens => format!("{} This fix allows more disruption than before. {loosens}", self.advice),
         }
     }
 }

@@ -74,7 +74,7 @@ fn finish(subject: &Subject, finding: &mut Finding) {
         }
         if has_new_reasons && finding.rule != Rule::FreezeStopsRepair {
             finding.advice += &format!(
-                " The fix also gives each freeze its `reasons`, or from Karpenter {} it would stop node repair.",
+                " The fix also lists `reasons` on each budget of 0, because from Karpenter {} such a budget would otherwise stop node repair.",
                 first_with_budgeted_repair()
             );
         }

@@ -193,8 +193,11 @@ fn add_standing(request: &Request, budgets: &mut Vec<Draft>, horizon: Span) {
         let reasons =
             missing.iter().filter(|(own, _)| *own == nodes).map(|(_, reason)| *reason).sorted().collect_vec();
         let comment = match nodes {
-            "0" => format!("Never any disruption for {}.", list(&reasons)),
-            _ => format!("At most {nodes} at a time for {}, unless frozen.", list(&reasons)),
+            "0" => format!("No disruption is ever allowed for {}.", list(&reasons)),
+            _ => format!(
+                "This allows {nodes} at a time for {}, unless a budget of 0 is active.",
+                list(&reasons)
+            ),
         };
         budgets.push(Draft::standing(nodes, &reasons).commented(comment));
     }

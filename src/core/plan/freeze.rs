@@ -42,8 +42,10 @@ impl Freeze {
         );
         let length = TimeDelta::minutes(self.minutes);
         let purpose = match self.days {
-            Days::Dates(_) => ": the other weeks of the month",
-            Days::Weekdays(_) if self.months != EVERY_MONTH => ": the window moves with the clocks",
+            Days::Dates(_) => ", which covers the weeks of the month that have no window",
+            Days::Weekdays(_) if self.months != EVERY_MONTH => {
+                ", because daylight saving time moves the window in UTC"
+            }
             Days::Weekdays(_) => "",
         };
         let when = Schedule::parse(&schedule)

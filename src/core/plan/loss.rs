@@ -11,7 +11,7 @@ use crate::core::budget::timetable::days_of;
 use crate::core::budget::window::offsets;
 use crate::core::budget::{Span, Timetable, Window, describe, duration};
 
-/// The time that is inside the window and frozen all the same.
+/// The time that is inside the window, but that the budgets keep frozen.
 #[derive(Debug)]
 pub struct Loss {
     /// Over the whole horizon.
@@ -43,11 +43,11 @@ impl Loss {
             .collect_vec();
         let causes = [
             months.iter().any(|month| changing.contains(month)).then(|| {
-                "cron is UTC only, so a month in which the clocks change keeps just the hours that are right both before and after".into()
+                "schedules are in UTC, so in a month when the clocks change the budgets can allow only the hours that are inside the window both before and after the change".into()
             }),
             (!simplified && months.iter().any(|month| !changing.contains(month)))
-                .then(|| "cron cannot name a weekday and a date together, or the last day of February".into()),
-            simplified.then(|| format!("all of it would take more than {MAX_BUDGETS} budgets")),
+                .then(|| "a cron schedule cannot require both a weekday and a date, or name the last day of February".into()),
+            simplified.then(|| format!("allowing the whole window would take more than {MAX_BUDGETS} budgets")),
         ];
         Some(Self {
             first: lost.spans().next()?,
@@ -66,14 +66,15 @@ impl fmt::Display for Loss {
         let [start, end] = [self.first.start, self.first.end].map(|time| time.with_timezone(&self.zone));
         write!(
             f,
-            "Lost: up to {} of the window at a time stays frozen in {} (UTC), first on {} to {}; {} of its {} over five years. That is because {}.",
-            duration::format(self.longest),
+            "Karpenter cannot use the whole window. In {} (UTC), the budgets block up to {} of it at a time, first on {} to {}. \
+             That is because {}. Over five years, they block {} of the window's {}.",
             describe::months(self.months.iter().copied()),
+            duration::format(self.longest),
             start.format("%a %-d %b %Y from %H:%M"),
             end.format("%H:%M %Z"),
+            self.causes.join(", and because "),
             duration::format(self.lost),
             duration::format(self.of),
-            self.causes.join(", and "),
         )
     }
 }

@@ -31,13 +31,13 @@ const HORIZON_DAYS: i64 = 5 * 365 + 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
-    #[error("the pool's budgets cannot be kept: {0}")]
+    #[error("the NodePool's budgets cannot be kept: {0}")]
     Unjudgeable(#[from] Unjudgeable),
     #[error(
-        "the pool has a schedule that does not parse, which closes it for every reason; `karpenter-audit lint` has the fix"
+        "the NodePool has a schedule that Karpenter cannot parse, which blocks disruption for every reason. `karpenter-audit lint` shows the fix"
     )]
     InvalidSchedule,
-    #[error("the pool's annotation {0} does not parse, so its freezes cannot be kept: {1}")]
+    #[error("the NodePool's annotation {0} does not parse, so its freezes cannot be kept: {1}")]
     InvalidFreeze(&'static str, String),
     #[error("a v1beta1 NodePool has no `reasons`, so a window must be for all of them; leave out --reasons")]
     OldApi,
@@ -47,16 +47,16 @@ pub enum PlanError {
     )]
     NoRepairReason,
     #[error(
-        "no {MAX_BUDGETS} budgets can open any of this window and stay shut outside it. \
-         Join fewer windows or freezes, make the windows longer than the hour by which the clocks change, or give them in UTC"
+        "this window cannot be expressed within Karpenter's limit of {MAX_BUDGETS} budgets without allowing disruption outside it. \
+         Use fewer windows or freezes, make the windows longer than the hour by which the clocks change, or give them in UTC"
     )]
     Inexpressible,
     #[error(
-        "the freeze {0} lasts about a year or more. Cron has no year, so it would never end; use --window never"
+        "the freeze {0} lasts about a year or more. A cron schedule has no year, so it would never end. Use --window never instead"
     )]
     FreezeTooLong(String),
     #[error(
-        "the window would never open for {reason}, because the pool's own {freezes} would be kept. Give --replace to drop its freezes"
+        "the window would never open for {reason}, because the NodePool's own {freezes} would be kept. Give --replace to remove its budgets of 0"
     )]
     KeptShut { reason: Reason, freezes: String },
     #[error("the budgets that were worked out failed their own check ({0}); this is a bug, please report it")]

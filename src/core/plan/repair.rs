@@ -42,15 +42,16 @@ pub fn limit_repair(drafts: &mut Vec<Draft>, at: Time) {
     if let Some(draft) = drafts.iter_mut().find(|draft| is_standing(draft) && binds_nothing(&draft.nodes)) {
         let said = draft.comment.take().map(|comment| comment + " ").unwrap_or_default();
         draft.comment =
-            Some(format!("{said}Without `reasons` it also limits node repair, from Karpenter {since}."));
+            Some(format!("{said}It has no `reasons`, so from Karpenter {since} it also limits node repair."));
         draft.reasons = None;
         return;
     }
     let choices = drafts.iter().map(|draft| &*draft.nodes).chain(["10%", "100%"]);
     let chosen = choices.into_iter().find(|nodes| binds_nothing(nodes)).map(String::from);
     if let Some(nodes) = chosen {
-        let comment =
-            format!("For node repair, from Karpenter {since}. It changes nothing for the other reasons.");
+        let comment = format!(
+            "This limits node repair from Karpenter {since}. It changes nothing for the other reasons."
+        );
         drafts.push(Draft::standing(&nodes, &Reason::ALL).commented(comment));
     }
 }

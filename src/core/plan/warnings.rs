@@ -43,7 +43,7 @@ fn void(request: &Request) -> Vec<String> {
     // A general window that covers an idle reason as well is no mistake.
     let void = reasons.iter().filter_map(ruled_out).filter(|_| reasons.len() < Reason::EXCEPT_REPAIR.len());
     void.map(|(reason, why)| {
-        format!("The window does nothing for {reason}, which never happens in this pool: {why}.")
+        format!("The window does nothing for {reason}, which never happens in this NodePool because {why}.")
     })
     .collect()
 }
@@ -63,7 +63,7 @@ fn kept(request: &Request, budgets: &Budgets, for_windows: &Budgets, horizon: Sp
             let shut = budget.active.timetable(horizon).intersection(&open);
             warnings.extend((!shut.is_never()).then(|| {
                 format!(
-                    "The pool's own freeze is kept as {budget}, and shuts the window for {} {}. --replace drops it.",
+                    "The NodePool already had a budget of 0, which is kept as {budget}. It blocks {} inside the window {}. Give --replace to remove it.",
                     list(&reasons),
                     how_often(&shut, window.zone())
                 )
@@ -85,9 +85,10 @@ fn ended(request: &Request, budgets: &Budgets, horizon: Span) -> Vec<String> {
                 && !wanted.contains(&budget.index)
                 && freeze.stretches().iter().any(overlaps)
         });
-        let left =
-            by_hand.map(|budget| format!(" The pool's own {budget} is kept, and comes back every year."));
-        format!("The freeze {freeze} is over, and is taken out.{}", String::from_iter(left))
+        let left = by_hand.map(|budget| {
+            format!(" The NodePool's own {budget} is kept, and will be active again every year.")
+        });
+        format!("The freeze {freeze} is over, so the plan removes it.{}", String::from_iter(left))
     };
     request.old_freezes().iter().filter(|freeze| freeze.is_over(request.at)).map(tell).collect()
 }
@@ -100,15 +101,15 @@ fn recurring(request: &Request, horizon: Span) -> Vec<String> {
         let first = extra.spans().next()?.start;
         Some(match freeze.stretches().first() {
             _ if freeze.is_yearly => format!(
-                "Cron is UTC only, and {freeze} falls on other UTC times in some years. Its budgets also hold {}.",
+                "Schedules are in UTC, and the freeze {freeze} falls on different UTC times in some years. Its budgets are therefore also active outside it {}.",
                 how_often(&extra, freeze.zone)
             ),
             Some(stretch) if first < stretch.start => format!(
-                "Cron has no year, so the budget for {freeze} already holds from {}. Add it after that time.",
+                "A cron schedule has no year, so the budget for {freeze} is also active in an earlier year, from {}. Apply it only after that period has passed.",
                 long(first, freeze.zone)
             ),
             _ => format!(
-                "Cron has no year, so the budget for {freeze} holds again from {}. `lint` warns once the freeze is over, and `plan` then takes it out.",
+                "A cron schedule has no year, so the budget for {freeze} will be active again from {}. Once the freeze is over, `lint` warns about it and `plan` removes it.",
                 long(first, freeze.zone)
             ),
         })
@@ -124,8 +125,8 @@ fn short_opening(request: &Request, for_windows: &Budgets, horizon: Span) -> Opt
     });
     let shortest = lengths.min().filter(|shortest| *shortest < SHORTEST_USEFUL)?;
     Some(format!(
-        "An opening of {} may be too short to replace a node: launching and draining one takes minutes, \
-         and what has not begun waits for the next opening. Allow at least {}.",
+        "A window of {} may be too short to replace a node. Launching and draining a node takes minutes, \
+         and a replacement that has not begun waits for the next window. Allow at least {}.",
         duration::format(shortest),
         duration::format(SHORTEST_USEFUL),
     ))
@@ -133,17 +134,17 @@ fn short_opening(request: &Request, for_windows: &Budgets, horizon: Span) -> Opt
 
 fn replaced(request: &Request) -> Option<String> {
     let others = request.others();
-    let lead = "The patch replaces every budget of the pool";
+    let lead = "The patch replaces all of the NodePool's budgets";
     match request.from {
         Some(pool) if pool.extent == Extent::Whole || pool.states_budgets() => None,
         Some(_) => Some(format!(
-            "{lead}, and --from is only a part of it that has none. Give --from the whole pool to keep its freezes."
+            "{lead}, but the file given to --from is only a part of the NodePool and has no budgets. To keep its freezes, give --from the whole NodePool."
         )),
         None if others.is_empty() => {
-            Some(format!("{lead}, its freezes too. Use --from or --nodepool to keep them."))
+            Some(format!("{lead}, including any freezes. Use --from or --nodepool to keep them."))
         }
         None => Some(format!(
-            "{lead}, its freezes too, and gives {} the default 10% at any hour. Use --from or --nodepool to keep what the pool has.",
+            "{lead}, including any freezes. It gives {} the default budget of 10% at all hours. Use --from or --nodepool to keep the existing budgets.",
             list(&others)
         )),
     }
@@ -157,15 +158,15 @@ fn expiry(request: &Request, frozen: &Timetable) -> Option<String> {
     {
         Some((limit, longest)) if frozen.spans().any(|shut| shut.length() >= longest) => {
             format!(
-                "{limit} Drift stays frozen for longer than that, so nodes will expire meanwhile whatever you set."
+                "{limit} Drift stays frozen for longer than that, so nodes will expire during the freeze, whatever expireAfter is."
             )
         }
         Some((limit, _)) => limit,
-        None => "Set it to Never if only drift may replace nodes.".into(),
+        None => "Set expireAfter to Never if nodes may be replaced only when the budgets allow it.".into(),
     };
     request.is_v1().then(|| {
         format!(
-            "Expiry ignores budgets: a node that reaches its expireAfter ({}{}) goes at once, also while they are frozen. {advice}",
+            "Budgets do not apply to expiration. Karpenter deletes a node when it reaches its expireAfter ({}{}), even while a budget of 0 is active. {advice}",
             duration::format(after),
             if is_default { " by default" } else { "" },
         )
@@ -175,7 +176,10 @@ fn expiry(request: &Request, frozen: &Timetable) -> Option<String> {
 fn repair(request: &Request, budgets: &Budgets) -> Option<String> {
     let windows = request.windows();
     if windows.iter().any(|(window, reasons)| reasons.contains(&Reason::Unhealthy) && !window.is_always()) {
-        return Some("With Unhealthy among the reasons, a broken node waits for the window.".into());
+        return Some(
+            "Unhealthy is among the reasons, so an unhealthy node is not repaired until the window opens."
+                .into(),
+        );
     }
     let had_it = |pool: &NodePool| {
         pool.policy.budgets.iter().flat_map(Budgets::all).any(|one| one.limit == Limit::percent(100))
@@ -184,8 +188,8 @@ fn repair(request: &Request, budgets: &Budgets) -> Option<String> {
         budgets.covering(Reason::Unhealthy).map(|budget| budget.limit).eq([Limit::percent(100)]);
     (is_unbounded && request.allow != Some("100%") && !request.from.is_some_and(had_it)).then(|| {
         format!(
-            "From Karpenter {}, node repair obeys budgets, and only 100% suits it without changing another reason. \
-             To set its limit yourself, add a budget with `reasons: [Unhealthy]`, which earlier releases refuse.",
+            "From Karpenter {}, node repair obeys budgets. The plan gives it 100%, because a lower budget without `reasons` would limit the other reasons too. \
+             To limit only node repair, add a budget with `reasons: [Unhealthy]`. Earlier releases refuse that reason.",
             first_with_budgeted_repair()
         )
     })

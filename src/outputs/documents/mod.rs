@@ -6,6 +6,7 @@ mod markdown;
 mod outline;
 mod text;
 
+use super::json;
 use crate::core::report::FleetReport;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -39,7 +40,7 @@ const TITLE: &str = "Karpenter disruption report";
 pub fn render(report: &FleetReport, form: Form) -> anyhow::Result<String> {
     Ok(match form {
         Form::Text => text::render(&outline::of(report)),
-        Form::Json => serde_json::to_string_pretty(report)? + "\n",
+        Form::Json => json::pretty(report) + "\n",
         Form::Csv => csv::render(report)?,
         Form::Markdown => markdown::render(&outline::of(report)),
         Form::Html => html::render(&outline::of(report)),

@@ -29,9 +29,9 @@ impl PoolChange<'_> {
         let what = match (self.diff.change, &self.diff.shifts) {
             (Change::Added, _) => "is new",
             (Change::Removed, _) => "is removed",
-            (_, None) => "may loosen",
-            _ if self.diff.may_loosen() => "loosens",
-            (_, Some(shifts)) if !shifts.is_empty() => "tightens",
+            (_, None) => "may allow more disruption",
+            _ if self.diff.may_loosen() => "allows more disruption",
+            (_, Some(shifts)) if !shifts.is_empty() => "allows less disruption",
             _ => "changes",
         };
         format!("NodePool {} {what}", self.name)
@@ -41,7 +41,7 @@ impl PoolChange<'_> {
         let Diff { change, shifts, repair_shifts, settings, drift, .. } = &self.diff;
         let describe = |shift: &Shift| shift.describe(self.zone);
         let mut sentences = match (change, shifts) {
-            (Change::Added, _) => vec!["It has no nodes yet, so nothing loosens.".into()],
+            (Change::Added, _) => vec!["It has no nodes yet, so no existing node is affected.".into()],
             (Change::Removed, _) => vec!["Deleting a NodePool deletes all of its nodes at once, whatever its budgets.".into()],
             (_, None) => vec!["Its budgets are not known on both sides, so they could not be compared. Compare the rendered manifests.".into()],
             (_, Some(shifts)) => shifts.iter().map(describe).collect(),
@@ -50,7 +50,9 @@ impl PoolChange<'_> {
         let is_told = !sentences.is_empty();
         sentences.extend(settings.iter().filter_map(|Setting { name, from, to }| match (from, to) {
             _ if name == "budgets" => {
-                (!is_told).then(|| "The budgets are written differently, and allow the same.".into())
+                (!is_told).then(|| {
+                    "The budgets are written differently, but they allow the same disruption.".into()
+                })
             }
             (Some(from), Some(to)) => Some(format!("{} changes from {from} to {to}.", sentence_start(name))),
             (None, Some(to)) => Some(format!("{} is set to {to}.", sentence_start(name))),
@@ -62,7 +64,7 @@ impl PoolChange<'_> {
         sentences.extend(self.refused.iter().map(|Refused { disruptions, refused, unknown }| {
             let unknown = if *unknown > 0 { format!(" For {unknown} more, too little is on record to tell.") } else { String::new() };
             match disruptions {
-                0 => "The exporter has no disruption of this pool on record for the past 30 days.".into(),
+                0 => "The exporter has no disruption of this NodePool on record for the past 30 days.".into(),
                 _ => format!("Of the {} on record for the past 30 days, the new budgets would have refused {refused}.{unknown}", count(disruptions, "disruption")),
             }
         }));
@@ -109,12 +111,15 @@ fn sentence_start(name: &str) -> String {
 pub(super) fn summary(all: &[PoolChange], findings: &str, is_all: bool) -> String {
     let (changed, pools) = (all.iter().filter(|one| one.is_news()).count(), count(all.len(), "NodePool"));
     let loosened = all.iter().filter(|one| one.diff.may_loosen()).count();
-    let findings =
-        if findings.is_empty() { String::new() } else { format!(" The change brings {findings}.") };
+    let findings = if findings.is_empty() { String::new() } else { format!(" It introduces {findings}.") };
     match (changed, loosened) {
         (0, _) if is_all => format!("Nothing about disruption changes in {pools}."),
         (0, _) => format!("Nothing about disruption changes in the {pools} that could be compared."),
-        (_, 0) => format!("Changed: {changed} of {pools}. None of these loosens.{findings}"),
-        _ => format!("Changed: {changed} of {pools}. Loosened: {loosened}.{findings}"),
+        (_, 0) => format!(
+            "This changes {changed} of {pools}. None of those allows more disruption than before.{findings}"
+        ),
+        _ => format!(
+            "This changes {changed} of {pools}, and may allow more disruption in {loosened}.{findings}"
+        ),
     }
 }

@@ -67,10 +67,7 @@ pub fn render(report: &Report) -> String {
         if let Some(budgets) = &finding.fix {
             out += &fenced(
                 "yaml",
-                &format!(
-                    "# {WHERE_THE_FIX_GOES}\nbudgets:\n  {}",
-                    Draft::yaml(budgets).join("\n  ")
-                ),
+                &format!("# {WHERE_THE_FIX_GOES}\nbudgets:\n  {}", Draft::yaml(budgets).join("\n  ")),
             );
         }
     }

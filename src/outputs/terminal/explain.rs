@@ -58,9 +58,18 @@ pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
                 Some(names) if names.is_empty() => "no reason".into(),
                 Some(names) => list(names),
             };
-            let default = if pool.disruption()["budgets"].is_null() { " This is Karpenter's default budget." } else { "" };
-            let nodes = if budget.nodes.ends_with('%') { format!("{} of nodes", budget.nodes) } else { count(&budget.nodes, "node") };
-            out.paragraph(&format!("  [{}] ", budget.index),
+            let default = if pool.disruption()["budgets"].is_null() {
+                " This is Karpenter's default budget."
+            } else {
+                ""
+            };
+            let nodes = if budget.nodes.ends_with('%') {
+                format!("{} of nodes", budget.nodes)
+            } else {
+                count(&budget.nodes, "node")
+            };
+            out.paragraph(
+                &format!("  [{}] ", budget.index),
                 &format!("{nodes} for {reasons}. Active: {}.{default}", describe::activity(budget)),
             );
         }
@@ -82,13 +91,18 @@ pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
         let frozen =
             pool.policy.budgets.as_ref().map(|budgets| budgets.frozen(Reason::Drifted, Span::days(at, 366)));
         let drain = frozen.ok().and_then(|frozen| drain::outlasting(grace_period, &frozen, zone));
-        let drain = drain.unwrap_or(format!("Draining a node takes {} at most.", duration::format(grace_period)));
+        let drain =
+            drain.unwrap_or(format!("Draining a node takes {} at most.", duration::format(grace_period)));
         out.paragraph("", &format!("{drain} {}", drain::PASSES_PROTECTION));
     }
     pool.life_limit().iter().for_each(|limit| out.paragraph("", limit));
     if let problems @ 1.. = findings.iter().filter(|finding| finding.severity > Severity::Note).count() {
-        out.paragraph("",
-            &format!("`karpenter-audit lint` finds {} in this NodePool, and says what to do.", count(problems, "problem")),
+        out.paragraph(
+            "",
+            &format!(
+                "`karpenter-audit lint` finds {} in this NodePool, and says what to do.",
+                count(problems, "problem")
+            ),
         );
     }
     out.into_text()
@@ -100,12 +114,16 @@ fn later(out: &mut Screen, pool: &NodePool, at: Time, zone: Tz) {
         out.heading("Freezes later in the year");
     }
     for (freeze, is_over) in declared {
-        out.paragraph("  ", &format!("Declared in an annotation: {freeze}{}", if is_over { ", which is over" } else { "" }));
+        out.paragraph(
+            "  ",
+            &format!("Declared in an annotation: {freeze}{}", if is_over { ", which is over" } else { "" }),
+        );
     }
     for (index, spans) in own {
         let dates =
             |span: &Span| format!("{} to {}", near(span.start, at, zone), near(span.end, span.start, zone));
-        out.paragraph(&format!("  [{index}] "),
+        out.paragraph(
+            &format!("  [{index}] "),
             &list_some(spans.iter().take(LATER_SHOWN).map(dates), spans.len()),
         );
     }
@@ -121,7 +139,8 @@ fn now(out: &mut Screen, subject: &Subject, at: Time, zone: Tz) {
     let mut allowances = Allowance::all_of(subject.pool, subject.release, subject.size, at);
     allowances.retain(|reason, _| explain::drawn_reasons(subject.pool, subject.release).contains(reason));
     let lines = allowances.iter().map(|(reason, allowance)| {
-        let ruled_out = subject.pool.rules_out(*reason).map(|why| format!("This never happens, because {why}."));
+        let ruled_out =
+            subject.pool.rules_out(*reason).map(|why| format!("This never happens, because {why}."));
         (reason.name(), ruled_out.unwrap_or_else(|| in_words(allowance, at, zone)))
     });
     let mut lines = lines.collect_vec();
@@ -131,9 +150,10 @@ fn now(out: &mut Screen, subject: &Subject, at: Time, zone: Tz) {
     lines.iter().for_each(|(reason, text)| out.paragraph(&format!("  {reason:15}"), text));
     match subject.using {
         Some((0, _)) => out.paragraph("  ", "No node counts against the budgets now."),
-        Some((total, named)) => {
-            out.paragraph("  ", &format!("Nodes that count against the budgets now: {}.", list_some(named, total as usize)))
-        }
+        Some((total, named)) => out.paragraph(
+            "  ",
+            &format!("Nodes that count against the budgets now: {}.", list_some(named, total as usize)),
+        ),
         None if allowances.values().any(|allowance| allowance.limit == "unknown") => {
             out.paragraph("  ", "Karpenter rounds percentages up. To see them as numbers of nodes, give the NodePool's size with --nodes.");
         }
@@ -149,7 +169,8 @@ fn in_words(allowance: &Allowance, at: Time, zone: Tz) -> String {
         _ => format!(" (budgets {indices})"),
     };
     let later = allowance.next_change.zip(allowance.then);
-    let later = later.map(|(change, then)| format!(" until {}, and then {}", near(change, at, zone), amount(then)));
+    let later =
+        later.map(|(change, then)| format!(" until {}, and then {}", near(change, at, zone), amount(then)));
     let now = allowance.now.map(amount).unwrap_or_default();
     format!("Karpenter may disrupt {now}{set_by}{}.", later.unwrap_or_default())
 }
@@ -190,7 +211,8 @@ fn unbudgeted(subject: &Subject, at: Time) -> String {
                 amount(now)
             )
         }
-        _ => "The reason Unhealthy stands for node repair. NotReady nodes do not count against its budget.".into(),
+        _ => "The reason Unhealthy stands for node repair. NotReady nodes do not count against its budget."
+            .into(),
     };
     format!("Budgets do not apply to expiration ({expiry}) or interruption. {repair}")
 }

@@ -13,8 +13,10 @@ pub fn render(plan: &Plan) -> String {
     out.comment("", "Argo CD and Flux can undo such a patch. If one of them manages the NodePool, make this change in Git instead.");
     if plan.has_window {
         let until = plan.horizon.end.format("%-d %B %Y");
-        let lost = if plan.losses.is_empty() { "" } else { " A part of the window stays frozen too." };
-        out.comment("", &format!("These budgets were checked to allow no disruption outside the window until {until}.{lost}"));
+        out.comment(
+            "",
+            &format!("These budgets allow no disruption outside the window. That was checked up to {until}."),
+        );
     }
     if !plan.loosened.is_empty() {
         out.comment("", "They allow some disruption that the NodePool's earlier budgets did not.");

@@ -23,7 +23,11 @@ pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> Str
                 verdict(one),
             ]
         });
-        table(&mut out, &["TIME", "NODEPOOL", "NODECLAIM", "CAUSE", "VERDICT"], rows);
+        let rows = with_header(&["TIME", "NODEPOOL", "NODECLAIM", "CAUSE", "VERDICT"], rows);
+        if !out.columns("", &rows) {
+            terminations.iter().for_each(|one| in_two_lines(&mut out, one));
+        }
+        out.blank();
     }
     for one in
         terminations.iter().filter(|one| !matches!(one.verdict, Verdict::Exempt | Verdict::WithinBudget))
@@ -41,12 +45,21 @@ pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> Str
     out.into_text()
 }
 
+/// For a window that is too narrow for the table.
+fn in_two_lines(out: &mut Screen, one: &Termination) {
+    out.paragraph("", &format!("{}  {}", stamp(one.time()), one.nodeclaim));
+    out.paragraph("  ", &format!("{}, {} (NodePool {})", one.cause, verdict(one), one.nodepool));
+}
+
 fn summary(terminations: &[Arc<Termination>]) -> String {
     let violations = terminations.iter().filter(|one| one.verdict.is_violation()).count();
     let mut summary =
         format!("{}, {}.", count(terminations.len(), "termination"), count(violations, "violation"));
     if let suspected @ 1.. = terminations.iter().filter(|one| one.suspected.is_some()).count() {
-        summary += &format!(" {} looked like a violation, but that could not be proven.", count(suspected, "disruption"));
+        summary += &format!(
+            " {} looked like a violation, but that could not be proven.",
+            count(suspected, "disruption")
+        );
     }
     if let forced @ 1.. = terminations.iter().map(|one| one.forced_pods()).sum() {
         summary += &format!(" The terminations removed {} by force.", count(forced, "protected pod"));
@@ -64,7 +77,8 @@ fn wrong_gauges(out: &mut Screen, mismatches: &[Mismatch]) {
         let until = one.to.map_or("the end".into(), stamp);
         vec![one.nodepool.to_string(), one.reason.to_string(), stamp(one.from), until]
     });
-    table(out, &["NODEPOOL", "REASON", "FROM", "UNTIL"], rows);
+    out.table("", &with_header(&["NODEPOOL", "REASON", "FROM", "UNTIL"], rows));
+    out.blank();
 }
 
 /// A gauge that was absent or stale for a while, and caught up, is routine and is left out.
@@ -78,14 +92,12 @@ fn lagging_gauges(mismatches: &[Mismatch]) -> Option<String> {
     let states = states.into_iter().filter_map(in_pools).join(" and ");
     (!states.is_empty()).then(|| {
         format!(
-            "At the end, Karpenter's gauge of allowed disruptions was {states}, for one reason or more. That is harmless: \
+            "At the end, Karpenter's gauge of allowed disruptions was {states} for at least one disruption reason. That is expected, because \
              Karpenter writes the gauge only while it has nodes to disrupt for that reason. `--output json` has the details."
         )
     })
 }
 
-fn table(out: &mut Screen, header: &[&str], rows: impl Iterator<Item = Vec<String>>) {
-    let rows = [header.iter().map(ToString::to_string).collect()].into_iter().chain(rows).collect_vec();
-    out.table("", &rows);
-    out.blank();
+fn with_header(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Vec<Vec<String>> {
+    [header.iter().map(ToString::to_string).collect()].into_iter().chain(rows).collect()
 }

@@ -50,7 +50,9 @@ pub fn weeks(out: &mut Screen, one: &PoolChange) {
             out.heading(&format!("{reasons} {when} the change, in {}", one.zone));
             match week {
                 Some(week) => week::grid(out, week, &compared),
-                None => out.paragraph("  ", "The NodePool's other settings rule out this kind of disruption."),
+                None => {
+                    out.paragraph("  ", "The NodePool's other settings rule out this kind of disruption.")
+                }
             }
         }
     }
@@ -79,8 +81,8 @@ fn finding(out: &mut Screen, Located { finding, nodepool, spot }: &Located) {
     let report = level.primary_title(first).id(<&str>::from(finding.rule));
     let report = report.element(snippet.annotation(AnnotationKind::Primary.span(caret).label(beside)));
     let rendered = Renderer::styled().term_width(out.width()).render(&[report]);
-    let (first, source) = rendered.split_once('\n').unwrap_or((&rendered, ""));
-    out.painted(first);
+    let (heading, source) = rendered.split_once('\n').unwrap_or((&rendered, ""));
+    out.painted(&if first.is_empty() { heading.replacen(": ", ":", 1) } else { heading.into() });
     title[1..].iter().for_each(|line| out.verbatim(line));
     out.painted(source);
 

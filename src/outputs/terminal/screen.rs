@@ -20,6 +20,8 @@ const WIDEST_PROSE: usize = 100;
 /// A label that is longer than a bullet gets a line of its own if it would leave less than this.
 const LEAST_BESIDE_LABEL: usize = 30;
 const LONGEST_BULLET: usize = 10;
+/// A cron schedule is usually shorter than this, and is hard to read across two lines.
+const LONGEST_QUOTE: usize = 24;
 /// A no-break space.
 const GLUE: &str = "\u{a0}";
 
@@ -42,7 +44,8 @@ impl Screen {
 
     fn of(size: Option<(Width, Height)>) -> Self {
         let stated = env::var("COLUMNS").ok().and_then(|columns| columns.trim().parse().ok());
-        let columns = stated.filter(|columns| *columns > 0).or(size.map(|(Width(columns), _)| columns.into()));
+        let columns =
+            stated.filter(|columns| *columns > 0).or(size.map(|(Width(columns), _)| columns.into()));
         Self { text: String::new(), columns: columns.map(|columns: usize| columns.max(NARROWEST)) }
     }
 
@@ -122,20 +125,31 @@ impl Screen {
         }
     }
 
-    /// The first row is the header. If the columns do not fit, each row becomes a list of fields.
-    pub fn table(&mut self, indent: &str, rows: &[Vec<String>]) {
+    /// The first row is the header. If the columns do not fit, it adds nothing and returns false.
+    pub(super) fn columns(&mut self, indent: &str, rows: &[Vec<String>]) -> bool {
         let rows = rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect_vec()).collect_vec();
-        let Some((header, records)) = rows.split_first() else { return };
-        let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| display_width(cell)).max();
-        let widths = (0..header.len()).filter_map(widest).collect_vec();
+        let widest = |column: usize| {
+            rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| display_width(cell)).max()
+        };
+        let widths = (0..).map_while(widest).collect_vec();
         let line = |row: &Vec<String>| {
             let cells = row.iter().zip(&widths).map(|(cell, width)| padded(cell, *width)).join("  ");
             format!("{indent}{}", cells.trim_end())
         };
         let lines = rows.iter().map(line).collect_vec();
-        if lines.iter().all(|line| self.fits(display_width(line))) {
-            return self.painted(&lines.join("\n"));
+        let fits = lines.iter().all(|line| self.fits(display_width(line)));
+        if fits {
+            lines.iter().for_each(|line| self.painted(line));
         }
+        fits
+    }
+
+    /// The first row is the header. If the columns do not fit, each row becomes a list of fields.
+    pub fn table(&mut self, indent: &str, rows: &[Vec<String>]) {
+        if self.columns(indent, rows) {
+            return;
+        }
+        let Some((header, records)) = rows.split_first() else { return };
         for (index, record) in records.iter().enumerate() {
             if index > 0 {
                 self.blank();
@@ -168,13 +182,19 @@ impl Screen {
             .word_separator(textwrap::WordSeparator::AsciiSpace)
             .word_splitter(textwrap::WordSplitter::NoHyphenation)
             .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
-        let (text, ticks) = (printable(text), text.matches('`').count());
-        let glue = |(index, part): (usize, &str)| {
-            if index % 2 == 1 && index < ticks { part.replace(' ', GLUE) } else { part.into() }
-        };
-        let text = text.split('`').enumerate().map(glue).join("`");
+        let text = glued(&glued(&printable(text), "`", usize::MAX), "\"", LONGEST_QUOTE);
         textwrap::wrap(&text, options).iter().map(|line| line.replace(GLUE, " ")).collect()
     }
+}
+
+/// Keeps the words between each pair of `quote`s on one line, unless they are longer than `longest`.
+fn glued(text: &str, quote: &str, longest: usize) -> String {
+    let quotes = text.matches(quote).count();
+    let glue = |(index, part): (usize, &str)| {
+        let is_quoted = index % 2 == 1 && index < quotes;
+        if is_quoted && part.len() <= longest { part.replace(' ', GLUE) } else { part.into() }
+    };
+    text.split(quote).enumerate().map(glue).join(quote)
 }
 
 fn padded(text: &str, width: usize) -> String {

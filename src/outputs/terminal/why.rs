@@ -44,10 +44,7 @@ fn went(out: &mut Screen, one: &Termination) {
     let is_first = out.is_empty() || !one.leaving;
     let style = if one.verdict.is_violation() { AnsiColor::Red.on_default().bold() } else { BOLD };
     let verb = one.verb();
-    out.styled(style,
-        "",
-        &format!("{} {verb}: {}, {}", one.nodeclaim, one.cause, super::verdict(one)),
-    );
+    out.styled(style, "", &format!("{} {verb}: {}, {}", one.nodeclaim, one.cause, super::verdict(one)));
     if is_first {
         names(out, one.node.as_ref(), &one.nodepool, one.instance.as_ref());
     }
@@ -64,7 +61,14 @@ fn went(out: &mut Screen, one: &Termination) {
     }
     if let Some(budgets) = one.evidence.grounds.budgets.as_array() {
         out.blank();
-        out.paragraph("", if budgets.is_empty() { "The NodePool had no budgets at that time." } else { "The NodePool's budgets at that time:" });
+        out.paragraph(
+            "",
+            if budgets.is_empty() {
+                "The NodePool had no budgets at that time."
+            } else {
+                "The NodePool's budgets at that time:"
+            },
+        );
         for (index, budget) in budgets.iter().enumerate() {
             out.paragraph(&format!("  [{index}] "), &describe::as_written(budget));
         }
@@ -88,10 +92,7 @@ fn stays(out: &mut Screen, staying: &Staying, now: Time) {
 }
 
 fn leaves(out: &mut Screen, leaving: &Leaving, now: Time) {
-    out.styled(BOLD,
-        "",
-        &format!("{} is leaving, but still there as of {}", leaving.nodeclaim, stamp(now)),
-    );
+    out.styled(BOLD, "", &format!("{} is leaving, but still there as of {}", leaving.nodeclaim, stamp(now)));
     names(out, leaving.node.as_ref(), &leaving.nodepool, leaving.instance.as_ref());
     out.paragraph("", &leaving.summary);
     holds(out, &leaving.holds, now);
@@ -111,7 +112,10 @@ fn holds(out: &mut Screen, holds: &[Hold], now: Time) {
             out.paragraph("    ", &pod.explanation);
         }
         if !hold.commands.is_empty() {
-            out.paragraph("  ", "Find out first why the nodes are unhealthy. Then, to unblock node repair, run:");
+            out.paragraph(
+                "  ",
+                "Find out first why the nodes are unhealthy. Then, to unblock node repair, run:",
+            );
         }
         hold.commands.iter().for_each(|command| out.verbatim(&format!("    {command}")));
     }

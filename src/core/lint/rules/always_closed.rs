@@ -10,9 +10,9 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
     });
     let finding = zero.map(|zero| {
         Rule::AlwaysClosed
-            .finding(Severity::Note, Place::budget(zero.index, "nodes"), format!("always 0 for {}", pool.named(&reasons)))
-            .effect("Karpenter will never disrupt a node for that until someone edits this budget.")
-            .advice("If you open it by hand for maintenance, `karpenter-audit plan --window` writes budgets that do so on a schedule.")
+            .finding(Severity::Note, Place::budget(zero.index, "nodes"), format!("the budget is always 0 for {}", pool.named(&reasons)))
+            .effect("This budget has no schedule, so Karpenter blocks that disruption until someone edits it.")
+            .advice("If you raise it by hand for maintenance, `karpenter-audit plan --window` can write budgets that do so on a schedule.")
     });
     Vec::from_iter(finding)
 }

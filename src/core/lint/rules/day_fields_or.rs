@@ -11,9 +11,9 @@ pub fn check(pool: &Subject) -> Vec<Finding> {
         let days =
             pool.now.date_naive().iter_days().take(365).filter(|date| schedule.fires_on(*date)).count();
         Rule::DayFieldsOr
-            .finding(Severity::Warning, Place::budget(index, "schedule"), "this fires when either day field matches")
-            .effect(format!("With both a day of the month and a weekday, cron takes either: {days} days in the coming year."))
-            .advice("Set one of them to `*`. For a weekday of the month, `karpenter-audit plan` takes windows such as \"1st mon 02:00-06:00 UTC\".")
+            .finding(Severity::Warning, Place::budget(index, "schedule"), "this schedule matches on the day of the month or on the weekday")
+            .effect(format!("When a cron schedule sets both fields, only one of them has to match. This budget therefore starts on {days} days in the coming year."))
+            .advice("Set one of them to `*`. For a day such as the first Monday of the month, give `karpenter-audit plan` a window such as \"1st mon 02:00-06:00 UTC\".")
     };
     either.map(|(index, _, schedule)| finding(index, &schedule)).collect()
 }

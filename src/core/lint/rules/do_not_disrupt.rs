@@ -10,9 +10,9 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     let is_meant = |text: &str| text.trim().eq_ignore_ascii_case("true");
     let finding = if pool.protects_nodes() {
         Rule::DoNotDisrupt
-            .finding(Severity::Note, on_template, "every node of this pool has do-not-disrupt")
-            .effect("Karpenter never replaces or consolidates such a node, whatever the budgets allow. Expiry and interruption still take it.")
-            .advice("To hold nodes only at times, use a budget of 0. Removing the annotation drifts the pool, but the nodes that have it keep it.")
+            .finding(Severity::Note, on_template, "every node of this NodePool has do-not-disrupt")
+            .effect("Karpenter never replaces or consolidates such a node, whatever the budgets allow. Expiration and interruption can still remove it.")
+            .advice("To block disruption only at certain times, use a scheduled budget of 0 instead. If you remove the annotation here, the existing nodes become drifted, but they keep the annotation until you remove it from them too.")
     } else if written.as_str().is_some_and(is_meant) {
         Rule::DoNotDisrupt
             .finding(
@@ -25,8 +25,8 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     } else if pool.annotation(DO_NOT_DISRUPT).is_some_and(is_meant) {
         Rule::DoNotDisrupt
             .finding(Severity::Warning, Place::annotation(DO_NOT_DISRUPT).key(), "do-not-disrupt does nothing on a NodePool")
-            .effect("Karpenter reads it only on Nodes and pods, so the pool's nodes are disrupted as the budgets allow.")
-            .advice("To stop disruption, use a budget of 0, as `karpenter-audit plan --window never` writes it.")
+            .effect("Karpenter reads it only on Nodes and pods, so this NodePool's nodes are disrupted as the budgets allow.")
+            .advice("To stop disruption, use a budget of 0. `karpenter-audit plan --window never` writes one.")
     } else {
         return Vec::new();
     };

@@ -10,9 +10,9 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         .and_then(|period| drain::outlasting(period, &pool.frozen[Reason::Drifted], pool.pool.zone()));
     Vec::from_iter(drain.map(|drain| {
         Rule::DrainOutlastsWindow
-            .finding(Severity::Note, Place::at(&["spec", "template", "spec", "terminationGracePeriod"]), "pods can be killed long after drift has shut")
+            .finding(Severity::Note, Place::at(&["spec", "template", "spec", "terminationGracePeriod"]), "pods can be killed long after the budgets stop allowing drift")
             .effect(format!("{drain} {}", drain::PASSES_PROTECTION))
-            .advice("End the window that much earlier, or shorten the terminationGracePeriod, which drifts every node once.")
+            .advice("End the window earlier by the length of the terminationGracePeriod, or shorten that period. Changing it makes every node drift once.")
     }))
 }
 

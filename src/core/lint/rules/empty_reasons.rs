@@ -5,9 +5,9 @@ use super::{Finding, Place, Rule, Severity, Subject};
 pub fn check(pool: &Subject) -> Vec<Finding> {
     let finding = |index| {
         Rule::EmptyReasons
-            .finding(Severity::Warning, Place::budget(index, "reasons").key(), "this budget applies to no reason")
-            .effect("Only a missing `reasons` means all of them. An empty list matches none, so Karpenter ignores the budget.")
-            .advice("Remove `reasons`, or name some.")
+            .finding(Severity::Warning, Place::budget(index, "reasons").key(), "this budget applies to no disruption reason")
+            .effect("A budget without `reasons` applies to every reason, but an empty list matches none, so Karpenter ignores this budget.")
+            .advice("Remove `reasons`, or list the reasons that the budget is for.")
             .fix(pool.edited(index, |draft| draft.reasons = None))
     };
     let empty =

@@ -26,18 +26,18 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         Rule::ExpiryIgnoresBudgets
             .finding(Severity::Warning, place, format!("nodes will expire in the middle of a {} freeze", duration::format(longest)))
             .effect(format!(
-                "Expiry ignores budgets. A node launched before the freeze reaches its expireAfter ({after}) within it, and goes together with all that were launched beside it."
+                "Budgets do not apply to expiration. The freeze lasts at least as long as expireAfter ({after}), so every node that was launched before it expires during it. Nodes that were launched together expire together."
             ))
     } else {
         Rule::ExpiryIgnoresBudgets.finding(Severity::Note, place, "nodes may expire during a freeze").effect(
             format!(
-                "Expiry ignores budgets: a node goes when it reaches its expireAfter ({after}), at any hour."
+                "Budgets do not apply to expiration. Karpenter deletes a node when it reaches its expireAfter ({after}), even while a budget of 0 is active."
             ),
         )
     };
     vec![finding.advice(match pool.pool.life_limit() {
-        Some(limit) => format!("{limit} Open the budgets often enough for drift to replace nodes before then."),
-        None => "To replace nodes only when the budgets allow, set `expireAfter: Never` and let drift do it. Changing it drifts every node once.".into(),
+        Some(limit) => format!("{limit} Allow disruption often enough for drift to replace nodes before then."),
+        None => "To replace nodes only when the budgets allow, set `expireAfter: Never` and rely on drift. Changing expireAfter makes every node drift once.".into(),
     })]
 }
 

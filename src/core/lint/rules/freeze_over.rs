@@ -24,10 +24,10 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
     let finding = Rule::FreezeOver
         .finding(Severity::Warning, Place::annotation(FREEZE_ANNOTATION), format!("the freeze {} is over", list(&over)))
         .effect(match again {
-            Some(again) => format!("Cron has no year, so its budget will hold again from {}.", long(again, first.zone)),
-            None => "Cron has no year, so a budget that was written for it by hand will hold again.".into(),
+            Some(again) => format!("A cron schedule has no year, so the freeze's budget will be active again from {}.", long(again, first.zone)),
+            None => "A cron schedule has no year, so any budget that was written for the freeze by hand will be active again next year.".into(),
         })
-        .advice("Take it out, as `karpenter-audit plan --from FILE --write` does. For a freeze in every year, write its days like `dec 20..jan 4`.")
+        .advice("Remove the freeze and its budget, which `karpenter-audit plan --from FILE --write` does for you. To repeat the freeze every year, write its days like `dec 20..jan 4`.")
         .fix(Vec::from_iter(kept.map(Draft::from)));
     vec![Finding { annotations: vec![(FREEZE_ANNOTATION.into(), DatedFreeze::text_of(&left))], ..finding }]
 }

@@ -27,19 +27,19 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         Some(RepairMode::IgnoresBudgets) => {
             (Severity::Note, "without --legacy-node-repair, this freeze will also stop node repair".into())
         }
-        _ => (Severity::Note, "wherever node repair is on, this freeze also stops it".into()),
+        _ => (Severity::Note, "if node repair is enabled, this freeze also stops it".into()),
     };
     let wait = if frozen.is_always() {
-        "for ever".into()
+        "is then never repaired".into()
     } else {
-        format!("for the freeze to end, {}", pool.share(&frozen))
+        format!("then waits for the end of the freeze, which is active for {}", pool.share(&frozen))
     };
     let finding = Rule::FreezeStopsRepair
         .finding(severity, Place::budget(first.index, "nodes"), title)
         .effect(format!(
-            "From Karpenter {since}, repair is the reason Unhealthy, which a budget without `reasons` covers. A broken node then waits {wait}."
+            "From Karpenter {since}, node repair obeys budgets under the reason Unhealthy, and a budget without `reasons` applies to it too. An unhealthy node {wait}."
         ))
-        .advice("Name the other three reasons, which every v1 release accepts. If repair is meant to wait, name Unhealthy too.")
+        .advice("List Empty, Drifted and Underutilized under `reasons`, which every v1 release accepts. If repair is meant to wait, list Unhealthy too.")
         .fix(pool.drafts());
     vec![finding]
 }

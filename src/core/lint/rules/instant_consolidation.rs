@@ -6,7 +6,7 @@ use crate::core::budget::Reason;
 pub fn check(subject: &Subject) -> Vec<Finding> {
     let (pool, disruption) = (subject.pool, subject.pool.disruption());
     let (field, instant, advice) = if pool.is_v1beta1() {
-        let advice = "To keep an idle node for a while, use `WhenEmpty` with a `consolidateAfter`, or v1, where either policy takes one.";
+        let advice = "To keep an idle node for a while, use `WhenEmpty` with a `consolidateAfter`, or move to karpenter.sh/v1, where both policies accept a `consolidateAfter`.";
         let eager =
             disruption["consolidationPolicy"] != "WhenEmpty" || disruption["consolidateAfter"] == "0s";
         ("consolidationPolicy", eager, advice)
@@ -20,7 +20,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     };
     let finding = Rule::InstantConsolidation
         .finding(Severity::Note, Place::disruption(field), "idle nodes are removed at once")
-        .effect("Karpenter drops a node as its last job ends, and launches another for the next.")
+        .effect("Karpenter removes a node as soon as its last pod ends, and has to launch a new one for the next pod.")
         .advice(advice);
     Vec::from_iter((instant && pool.rules_out(Reason::Empty).is_none()).then_some(finding))
 }

@@ -27,14 +27,14 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         Some(
             Rule::InvalidAnnotation
                 .finding(Severity::Error, place, title)
-                .effect("karpenter-audit does not act on it.")
+                .effect("karpenter-audit ignores this annotation.")
                 .advice(advice),
         )
     });
     let misplaced = ours(&document["spec"]["template"]["metadata"]).map(|(key, _)| {
         Rule::InvalidAnnotation
             .finding(Severity::Error, Place::at(&["spec", "template", "metadata", "annotations", key]).key(), "this annotation is on the node template")
-            .effect("karpenter-audit does not read it there, and every change to it drifts all of the pool's nodes.")
+            .effect("karpenter-audit does not read it there, and every change to it makes all of the NodePool's nodes drift.")
             .advice("Move it to the NodePool's own metadata.")
     });
     own.chain(misplaced).collect()
@@ -56,7 +56,7 @@ fn problem(key: &str, value: &Value, origin: Origin) -> Option<(bool, String, St
     };
     if !known().any(|known| known == key) {
         let advice = closest(key, known()).map_or_else(
-            || format!("There are {}.", list(known())),
+            || format!("The known annotations are {}.", list(known())),
             |meant| format!("Did you mean `{meant}`?"),
         );
         return Some((true, format!("there is no annotation {key:?}"), advice));
@@ -69,7 +69,7 @@ fn problem(key: &str, value: &Value, origin: Origin) -> Option<(bool, String, St
         (_, Some(text)) if is_templated(text) && origin == Origin::Manifest => return None,
         (FREEZE_ANNOTATION, Some(text)) => (
             DatedFreeze::parse_all(text).err()?.to_string(),
-            "A freeze is FROM..TO ZONE, such as `2026-12-20..2027-01-04 Europe/Berlin`, several joined by `;`.".into(),
+            "A freeze is FROM..TO ZONE, such as `2026-12-20..2027-01-04 Europe/Berlin`. Join several with `;`.".into(),
         ),
         (REPAIR_THRESHOLD_ANNOTATION, Some(text)) if parse_repair_threshold(text).is_some() => return None,
         (REPAIR_THRESHOLD_ANNOTATION, Some(text)) => (
@@ -78,21 +78,21 @@ fn problem(key: &str, value: &Value, origin: Origin) -> Option<(bool, String, St
         ),
         (TEST_ALERT_ANNOTATION, Some(text)) => (
             typed::instant(text).err()?.to_string(),
-            "Write the time or the date until which the alert is to fire. A length would begin anew at every restart.".into(),
+            "Write the time or the date until which the alert is to fire. A duration is not accepted, because it would start again whenever the exporter restarts.".into(),
         ),
         (IGNORE_ANNOTATION, Some(text)) => {
             let id = waivers(text).find(|id| id.parse::<Rule>().is_err())?;
             let meant = closest(id, Rule::VARIANTS.iter().copied());
             (
                 format!("there is no rule {id:?}"),
-                meant.map_or("List the ids of rules, joined by commas.".into(), |meant| {
+                meant.map_or("List the names of lint rules, separated by commas.".into(), |meant| {
                     format!("Did you mean `{meant}`?")
                 }),
             )
         }
         (_, Some(text)) => (
             Window::parse(text).err()?.to_string(),
-            "A window is `always`, `never`, or DAYS HH:MM-HH:MM ZONE, several joined by `;`.".into(),
+            "A window is `always`, `never`, or DAYS HH:MM-HH:MM ZONE. Join several with `;`.".into(),
         ),
     };
     Some((false, title, advice))

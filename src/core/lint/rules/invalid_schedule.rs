@@ -7,7 +7,7 @@ use crate::core::budget::duration::{self, DurationError};
 use crate::core::budget::schedule::{Field, Schedule, ScheduleError};
 use crate::core::pool::{Origin, is_templated};
 
-const EFFECT: &str = "The API server accepts it and the NodePool stays Ready, but Karpenter then allows 0 in the whole pool, at all times and for every reason.";
+const EFFECT: &str = "The API server accepts it and the NodePool stays Ready, but Karpenter then allows 0 disruptions in the whole NodePool, at all times and for every reason.";
 
 pub fn check(pool: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -51,13 +51,13 @@ pub fn check(pool: &Subject) -> Vec<Finding> {
 
 fn advice(error: &ScheduleError, corrected: Option<&str>) -> String {
     let rule = match error {
-        ScheduleError::Zoned => "Write the hours in UTC, or let `karpenter-audit plan --window` translate local time, clock changes included.".into(),
+        ScheduleError::Zoned => "Write the hours in UTC, or let `karpenter-audit plan --window` convert them from local time. It takes daylight saving time into account.".into(),
         ScheduleError::Reversed { field, term } => format!("A range cannot wrap around; write `{}`.", unwrap(*field, term).unwrap_or_default()),
         ScheduleError::OutOfRange { field: Field::Weekday, .. } => "Sunday is `0` or `sun`.".into(),
-        ScheduleError::FieldCount(_) => "There is no field for seconds or years, and a list has no spaces.".into(),
-        _ => "Use numbers or three-letter names, with `*`, `,`, `-` and `/`. For a weekday of the month, `karpenter-audit plan` takes \"1st tue\".".into(),
+        ScheduleError::FieldCount(_) => "There is no field for seconds or years, and a list may not contain spaces.".into(),
+        _ => "Use numbers or three-letter names, with `*`, `,`, `-` and `/`. For a day such as the first Tuesday of the month, give `karpenter-audit plan` a window that starts with \"1st tue\".".into(),
     };
-    corrected.map_or_else(|| rule.clone(), |text| format!("{rule} Here that gives `{text}`."))
+    corrected.map_or_else(|| rule.clone(), |text| format!("{rule} The corrected schedule is `{text}`."))
 }
 
 /// What the author meant, where there is no doubt about it.

@@ -21,7 +21,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
                     "With an earlier release the API server refuses the whole NodePool: {}.",
                     refusal.title
                 ))
-                .advice("Give --karpenter-version to have the pool held to your release."),
+                .advice("Give --karpenter-version to check the NodePool against the release that you run."),
         )
     });
     notes.collect()

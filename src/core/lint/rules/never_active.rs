@@ -11,7 +11,7 @@ pub fn check(pool: &Subject) -> Vec<Finding> {
     let finding = |index| {
         Rule::NeverActive
             .finding(Severity::Warning, Place::budget(index, "duration"), "this budget is never active")
-            .effect("It lasts for no time from each firing, so Karpenter ignores it.")
+            .effect("Its duration is 0, so Karpenter ignores it.")
             .advice("Give it the duration that was meant. For a budget that always applies, leave out schedule and duration.")
     };
     void.map(|(index, _)| finding(index)).collect()

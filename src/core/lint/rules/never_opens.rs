@@ -29,18 +29,19 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         .flat_map(|reason| pool.budgets.covering(*reason))
         .filter(|budget| budget.limit.is_frozen());
     let Some(zero) = zeroes.min_by_key(|budget| !is_standing_zero(budget)) else { return Vec::new() };
-    let title = format!("the pool never opens for {}", pool.named(&reasons).replace("every", "any"));
+    let title =
+        format!("the budgets never allow disruption for {}", pool.named(&reasons).replace("every", "any"));
     vec![if is_standing_zero(zero) {
         Rule::NeverOpens
             .finding(Severity::Warning, Place::budget(zero.index, "nodes"), title)
-            .effect("The lowest active budget wins and this 0 is always active, so the scheduled budget beside it never takes effect.")
-            .advice("Give the 0 a schedule that covers only the hours outside the window.")
+            .effect("Karpenter applies the lowest of the active budgets. This budget of 0 is always active, so the scheduled budget never takes effect.")
+            .advice("Give the budget of 0 a schedule that covers only the hours outside the window.")
             .fix(reopened(pool, &reasons))
     } else {
         Rule::NeverOpens
             .finding(Severity::Warning, Place::budget(zero.index, "duration"), title)
-            .effect("Each freeze lasts until the next begins, so Karpenter allows 0 all year.")
-            .advice("Shorten a duration to leave a gap, or let `karpenter-audit plan` work the freezes out from the hours you want open.")
+            .effect("Each period with a budget of 0 lasts until the next one begins, so Karpenter allows 0 disruptions all year.")
+            .advice("Shorten a duration to leave a gap, or let `karpenter-audit plan` write the budgets for the hours in which you want to allow disruption.")
     }]
 }
 

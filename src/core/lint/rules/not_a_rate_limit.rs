@@ -10,10 +10,10 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         Rule::NotARateLimit
             .finding(Severity::Warning, Place::budget(index, "schedule"), "this schedule does nothing")
             .effect(format!(
-                "Its windows join end to end, and a budget limits how many nodes go at a time, not how many in a period. \
-                 Karpenter can roll the whole pool in one go, {limit} at a time."
+                "Each active period lasts until the next one begins, so the budget is always active. A budget limits how many nodes are disrupted at the same time, not how many in a period. \
+                 Karpenter can replace every node without a pause, {limit} at a time."
             ))
-            .advice("Drop the schedule. To slow Karpenter down, freeze most of each period with a budget of 0.")
+            .advice("Remove the schedule. To slow Karpenter down, add a budget of 0 that is active for most of each period.")
             .fix(pool.edited(index, |draft| (draft.schedule, draft.duration) = (None, None)))
     };
     endless.map(|(budget, ..)| finding(budget.index, budget.limit)).collect()

@@ -7,7 +7,7 @@ pub fn check(pool: &Subject) -> Vec<Finding> {
     let (v1, unserved) = (first(|rules| rules.has_v1_api), first(|rules| !rules.serves_v1beta1));
     let finding = Rule::OldApiVersion
         .finding(Severity::Note, Place::at(&["apiVersion"]), format!("v1beta1 is not served from Karpenter {unserved}"))
-        .effect(format!("It has no `reasons`, so each budget covers everything. Before {v1} expiry obeys the budgets; from {v1} it ignores them."))
+        .effect(format!("v1beta1 has no `reasons`, so each budget applies to every reason. Expiration obeys the budgets before Karpenter {v1}, and ignores them from {v1} on."))
         .advice("Move to karpenter.sh/v1, and check `expireAfter` as you do.");
     Vec::from_iter(pool.pool.is_v1beta1().then_some(finding))
 }

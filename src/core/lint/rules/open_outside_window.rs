@@ -16,7 +16,7 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         let reasons =
             open.extract_if(.., |reason| pool.unlimited[*reason] == pool.unlimited[first]).collect_vec();
         let (named, fixed) = (pool.named(&reasons), pool.for_fix(&reasons));
-        let title = format!("no limit for {}", pool.share(&pool.unlimited[first]));
+        let title = format!("disruption has no limit for {}", pool.share(&pool.unlimited[first]));
         let Some(budget) = pool.budgets.covering(first).min_by_key(|budget| budget.limit.is_frozen()) else {
             continue;
         };
@@ -28,7 +28,7 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         findings.push(if budget.limit.is_frozen() {
             finding
                 .effect(format!(
-                    "Writing any budget removes the default 10%. Outside this freeze, Karpenter may disrupt every node at once for {named}."
+                    "Karpenter's default budget of 10% no longer applies once you write your own. While this budget of 0 is not active, Karpenter may disrupt every node at once for {named}."
                 ))
                 .advice("Add a budget with no schedule for the other hours.")
                 .fix(pool.plus(pool.default_budget(&reasons)))
@@ -36,9 +36,9 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
             let limited = pool.budgets.unlimited(first, plan::any_week()).complement();
             finding
                 .effect(format!(
-                    "A budget restricts; it does not grant a window. Outside this schedule, Karpenter may disrupt every node at once for {named}."
+                    "A budget limits disruption only while it is active. Outside this schedule no budget applies, so Karpenter may disrupt every node at once for {named}."
                 ))
-                .advice("To disrupt only then, freeze the other hours; `karpenter-audit plan` does that for local time too.")
+                .advice("To allow disruption only during this schedule, add budgets of 0 for the other hours. `karpenter-audit plan` can write them, also for hours in local time.")
                 .fix(pool.budgets.repeat_weekly().then(|| pool.plus(plan::shut_outside(limited, &fixed))))
         });
     }

@@ -22,8 +22,8 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
     let severity = if reasons == [Reason::Empty] { Severity::Note } else { Severity::Warning };
     let named = pool.named(&reasons);
     let cause = match pool.budgets.all() {
-        [] => "Only a missing `budgets` gets the default 10%; an empty list limits nothing",
-        _ => "Writing any budget removes the default 10%",
+        [] => "The default budget of 10% applies only if `budgets` is left out. An empty list limits nothing",
+        _ => "The default budget of 10% no longer applies once you write your own",
     };
     let finding = Rule::ReasonUnbounded
         .finding(
@@ -32,7 +32,7 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
             format!("no budget ever limits {}", named.replace("every", "any")),
         )
         .effect(format!("{cause}, so Karpenter may disrupt every node at once for {named}."))
-        .advice("Add a budget, of 100% if that is what you mean.");
+        .advice("Add a budget for this. If you do want no limit, say so with a budget of 100%.");
     vec![finding.fix(pool.plus(pool.default_budget(&reasons)))]
 }
 
@@ -42,10 +42,10 @@ fn repair_alone(pool: &Timetables) -> Option<Finding> {
         Rule::ReasonUnbounded
             .finding(Severity::Note, Place::disruption("budgets").key(), "no budget ever limits node repair")
             .effect(format!(
-                "From Karpenter {}, repair is the reason Unhealthy, and every budget here names other reasons. Only the rule that stops repair above 20% unhealthy nodes then holds it back.",
+                "From Karpenter {}, node repair obeys budgets under the reason Unhealthy, but every budget here lists other reasons. The only limit left is that Karpenter stops repairing when more than 20% of the nodes are unhealthy.",
                 first_with_budgeted_repair()
             ))
-            .advice("Let one budget have no `reasons`.")
+            .advice("Leave `reasons` out of one budget, so that it applies to node repair too.")
             .fix(pool.drafts())
     })
 }

@@ -129,7 +129,7 @@ pub fn under(subject: &Subject, release: &Rules) -> Vec<Finding> {
             findings.push(refused(
                 Place::disruption("budgets").key(),
                 title,
-                "Join schedules with lists and ranges, such as `0 0,16 * * mon-fri`.",
+                "Use fewer budgets by combining their schedules with lists and ranges, such as `0 0,16 * * mon-fri`.",
             ));
         }
         Value::Array(_) => {}
@@ -164,7 +164,7 @@ fn settings(subject: &Subject, crd: &Rules) -> Vec<Finding> {
 
     let policies = crd.consolidation_policies;
     if breaks(policy, |policy| policies.contains(&policy)) {
-        let advice = format!("The policies here are {}.", list(policies));
+        let advice = format!("The policies that this release accepts are {}.", list(policies));
         findings.push(refused(
             Place::disruption("consolidationPolicy"),
             format!("there is no policy {policy}"),
@@ -188,7 +188,9 @@ fn settings(subject: &Subject, crd: &Rules) -> Vec<Finding> {
                 .map(duration::format)
                 .or_else(|| closest(value.as_str()?, ["Never"]).map(Into::into));
             let advice = meant
-                .map_or("Use whole h, m and s, such as 1h30m.".into(), |meant| format!("Write `{meant}`."));
+                .map_or("Use whole hours, minutes and seconds, such as 1h30m.".into(), |meant| {
+                    format!("Write `{meant}`.")
+                });
             findings.push(refused(
                 Place::at(path),
                 format!("{value} is not a duration that the CRD accepts"),
@@ -210,7 +212,7 @@ fn settings(subject: &Subject, crd: &Rules) -> Vec<Finding> {
         ));
     }
     if old && (policy.is_null() || policy == "WhenUnderutilized") && breaks(after, |after| after == "Never") {
-        let advice = "Use `consolidationPolicy: WhenEmpty`, or v1, where either policy takes one.";
+        let advice = "Use `consolidationPolicy: WhenEmpty`, or move to karpenter.sh/v1, where both policies accept a `consolidateAfter`.";
         findings.push(refused(
             Place::disruption("consolidateAfter"),
             "WhenUnderutilized takes no `consolidateAfter`",
@@ -249,8 +251,7 @@ fn check_budget(crd: &Rules, index: usize, budget: &Value, corrected: &mut Value
     }
 
     if breaks(schedule, accepts_schedule) {
-        let advice =
-            "Write five fields (minute, hour, day of month, month, weekday), or one such as \"@daily\".";
+        let advice = "Write five fields (minute, hour, day of month, month, weekday), or a shorthand such as \"@daily\".";
         findings.push(refused(at("schedule"), format!("{schedule} is not a schedule"), advice));
     }
     if breaks(length, |length| DURATION.is_match(length)) {
@@ -312,10 +313,10 @@ fn check_reasons(crd: &Rules, place: Place, names: &[Value], corrected: &mut Val
         let advice = match meant(name) {
             Some(meant) => format!("Write `{meant}`."),
             None if name == Reason::Unhealthy.name() => {
-                format!("Repair has a budget only from Karpenter {}.", first_with_budgeted_repair())
+                format!("Node repair obeys budgets only from Karpenter {}.", first_with_budgeted_repair())
             }
             None => format!(
-                "The reasons are {}. Expiry has no budget, and neither has interruption.",
+                "The reasons are {}. Budgets do not apply to expiration or interruption.",
                 list(&known)
             ),
         };
@@ -360,7 +361,7 @@ mod tests {
             ("nodes: '0', schedule: 0 9 * *, duration: 1h", "five fields"),
             ("nodes: '0', schedule: '@daily'", "needs a `duration`"),
             ("nodes: '0', duration: 1h", "needs a `schedule`"),
-            ("nodes: '1', reasons: [Drifted, Expired]", "Expiry has no budget"),
+            ("nodes: '1', reasons: [Drifted, Expired]", "do not apply to expiration"),
             ("nodes: '1', reasons: [drifted]", "reasons: [Drifted]"),
             ("nodes: '1', reasons: Drifted", "reasons: [Drifted]"),
         ] {

@@ -7,10 +7,10 @@ pub fn check(pool: &Subject) -> Vec<Finding> {
         Rule::ScheduleNeverFires
             .finding(Severity::Error, Place::budget(index, "schedule"), "this schedule never fires")
             .effect(
-                "Karpenter treats a schedule with no next time as active, so this budget applies all year.",
+                "It names a date that does not exist. Karpenter treats such a schedule as always active, so this budget applies all year.",
             )
             .advice(
-                "Name a date that exists. Cron has no last day of the month; for February's, use `28,29`.",
+                "Name a date that exists. Cron cannot express the last day of a month, so for the end of February use `28,29`.",
             )
     };
     pool.schedules()

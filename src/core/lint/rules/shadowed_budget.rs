@@ -60,7 +60,7 @@ fn shadowed(pool: &Timetables, budget: &Budget) -> Option<Finding> {
             format!("this budget of {} never takes effect", budget.nodes),
         )
         .effect(format!(
-            "Budgets do not override one another: the lowest active one wins, and {winner} is lower."
+            "Budgets do not override one another. Karpenter applies the lowest of those that are active, and {winner} is lower."
         ));
     let others = Draft::from(*winner).without(&reasons, pool.pool.policy.nameable_reasons());
     // A freeze is never given up for the sake of a higher budget.
@@ -70,14 +70,14 @@ fn shadowed(pool: &Timetables, budget: &Budget) -> Option<Finding> {
         Some(narrowed) if may_yield && budget.schedule.is_none() && budget.reasons.is_some() => {
             let others = narrowed.reasons.iter().flatten().join(", ");
             finding
-                .advice(format!("To let it count, put `reasons: [{others}]` on the {}.", winner.nodes))
+                .advice(format!("To make it take effect, put `reasons: [{others}]` on the budget of {}.", winner.nodes))
                 .fix(pool.edited(winner.index, |draft| *draft = narrowed))
         }
         _ if may_yield && is_weekly && winner.schedule.is_none() && !active.is_always() => finding
-            .advice(format!("To let it count, give the {} a schedule for the other hours.", winner.nodes))
+            .advice(format!("To make it take effect, give the budget of {} a schedule for the other hours.", winner.nodes))
             .fix(outside_its_hours(pool, winner, budget)),
         _ => finding.advice(
-            "Remove it, which changes nothing, or keep the lower budget away from its hours and reasons.",
+            "Remove this budget, which changes nothing. Or change the lower budget so that it does not apply at the same hours and for the same reasons.",
         ),
     })
 }

@@ -9,8 +9,8 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         subject.pool.replicas().zip(limit).filter(|(replicas, limit)| *replicas > 0 && limit <= replicas);
     Vec::from_iter(full.map(|(replicas, limit)| {
         Rule::StaticPoolAtLimit
-            .finding(Severity::Warning, Place::at(&["spec", "limits", "nodes"]), format!("limits.nodes of {limit} leaves no room beside the {replicas} replicas"))
-            .effect("Karpenter launches the replacement before it deletes a drifted node, so drift never proceeds, whatever the budgets allow.")
+            .finding(Severity::Warning, Place::at(&["spec", "limits", "nodes"]), format!("limits.nodes of {limit} leaves no room for a replacement beside the {replicas} replicas"))
+            .effect("Karpenter launches the replacement before it deletes a drifted node, so drifted nodes are never replaced, whatever the budgets allow.")
             .advice(format!("Raise it to at least {}, or higher to replace several nodes at a time.", replicas.saturating_add(1)))
     }))
 }

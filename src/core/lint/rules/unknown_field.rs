@@ -15,7 +15,9 @@ fn keys(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 fn unknown(place: Place, title: String, without: &str) -> Finding {
-    let effect = format!("kubectl refuses it; a lenient client has it dropped, and then {without}.");
+    let effect = format!(
+        "kubectl refuses this NodePool. With a client that does not validate strictly, the API server drops the field, and then {without}."
+    );
     Rule::UnknownField.finding(Severity::Error, place.key(), title).effect(effect)
 }
 
@@ -30,7 +32,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         };
         findings.extend(keys(holder).filter(stray).map(|key| {
             let without = if pool.disruption()["budgets"].is_null() {
-                "the pool has the default budget of 10%"
+                "the NodePool has the default budget of 10%"
             } else {
                 "only spec.disruption counts"
             };
@@ -53,7 +55,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
             );
             let advice = about_pool(key, holder, &known, old);
             let finding = Rule::UnknownField.finding(Severity::Error, Place { path, on_key: true }, title);
-            findings.push(finding.effect("kubectl refuses the whole NodePool, so its budgets never arrive; a lenient client has the field dropped.").advice(advice));
+            findings.push(finding.effect("kubectl refuses the whole NodePool, so its budgets never reach the cluster. With a client that does not validate strictly, the API server drops the field.").advice(advice));
         }
     }
 
@@ -121,8 +123,8 @@ fn about_disruption(key: &str, pool: &NodePool) -> (String, String) {
              `karpenter-audit plan --window 'daily 02:00-06:00 UTC' --reasons Drifted` writes it.".into(),
         ),
         "nodeRepairUnhealthyThreshold" => (
-            "repair stops when more than 20% of the pool is unhealthy",
-            "No release lets you change that. The annotation `karpenter-audit/repair-threshold` has the exporter tell you when repair is blocked within your own threshold.".into(),
+            "repair stops when more than 20% of the NodePool's nodes are unhealthy",
+            "No release lets you change that. The annotation `karpenter-audit/repair-threshold` sets a threshold of your own. The exporter then tells you when Karpenter blocks repair although that threshold is not exceeded.".into(),
         ),
         "expireAfter" => (&*expiry, "In v1 it is `spec.template.spec.expireAfter`.".into()),
         "terminationGracePeriod" => (&*drain, "It is `spec.template.spec.terminationGracePeriod`.".into()),
@@ -137,7 +139,7 @@ fn about_budget(key: &str) -> (String, String) {
     match (key, closest(key, Budget::FIELDS)) {
         _ if zoned => (
             "the schedule is read in UTC".into(),
-            "Schedules are UTC only. `karpenter-audit plan --window` translates local time, clock changes included.".into(),
+            "Schedules are UTC only. `karpenter-audit plan --window` converts from local time, and takes daylight saving time into account.".into(),
         ),
         ("reasons", _) => ("the budget covers every reason".into(), "`reasons` needs karpenter.sh/v1.".into()),
         (_, Some("reasons")) => ("the budget covers every reason".into(), suggestion(key, &Budget::FIELDS)),

@@ -10,7 +10,7 @@ pub fn finding(place: Place) -> Finding {
     Rule::UnrenderedTemplate
         .finding(Severity::Error, place, "this is a template, not a manifest")
         .effect("Karpenter never sees this text, so its budgets cannot be checked as it stands.")
-        .advice("Check what it renders to, as in `helm template . | karpenter-audit lint -`, or the output of kustomize, envsubst or Terraform.")
+        .advice("Check the rendered manifest instead, as in `helm template . | karpenter-audit lint -`. The same works with the output of kustomize, envsubst or Terraform.")
 }
 
 pub(in crate::core::lint) fn check(subject: &Subject) -> Vec<Finding> {

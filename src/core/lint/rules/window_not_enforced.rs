@@ -32,7 +32,7 @@ fn of_window(pool: &Timetables, window: &Window, sharing: &[Reason]) -> Option<F
 fn of_freezes(pool: &Timetables) -> Option<Finding> {
     let freezes = Some(&pool.pool.policy.freezes).filter(|freezes| !freezes.is_empty())?;
     let shut = DatedFreeze::any_of(freezes, pool.period);
-    let finding = unenforced(pool, shut, &Reason::EXCEPT_REPAIR, ("freeze", "in"))?;
+    let finding = unenforced(pool, shut, &Reason::EXCEPT_REPAIR, ("freeze", "during"))?;
     Some(Finding { place: Place::annotation(FREEZE_ANNOTATION), ..finding })
 }
 
@@ -62,7 +62,7 @@ fn unenforced(
     let finding = Rule::WindowNotEnforced
         .finding(Severity::Error, Place::default(), format!("the budgets do not enforce the declared {what}"))
         .effect(format!(
-            "Karpenter reads only the budgets, and they allow disruption for {} {side} it: {} hours in the coming year, first on {} ({}).",
+            "Karpenter obeys the budgets, not this annotation, and they allow disruption for {} {side} the {what}. That is so for {} hours in the coming year, first on {} ({}).",
             pool.named(&reasons),
             hours(all.length()),
             long(first.start, pool.pool.zone()),

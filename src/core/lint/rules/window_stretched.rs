@@ -37,10 +37,10 @@ fn stretched(pool: &Timetables, budget: &Budget, schedule: &Schedule, length: Ti
         .finding(
             Severity::Warning,
             Place::budget(budget.index, "schedule"),
-            format!("this lasts longer than its duration of {}", duration::format(length)),
+            format!("this budget stays active for longer than its duration of {}", duration::format(length)),
         )
         .effect(format!(
-            "Each firing starts a duration of its own, so the budget is active from {start} until {end} UTC."
+            "The duration starts again each time the schedule matches, so the budget is active from {start} until {end} UTC."
         ));
     let days = budget.schedule.as_deref()?.split_whitespace().skip(2).join(" ");
     Some(
@@ -51,10 +51,12 @@ fn stretched(pool: &Timetables, budget: &Budget, schedule: &Schedule, length: Ti
         {
             let once = format!("{} {} {days}", first % 60, first / 60);
             finding
-                .advice(format!("Name only the start: `{once}`."))
+                .advice(format!("Put only the start time in the schedule: `{once}`."))
                 .fix(pool.edited(budget.index, |draft| draft.schedule = Some(once)))
         } else {
-            finding.advice("Name only the start in the schedule, and let the duration say how long it lasts.")
+            finding.advice(
+                "Put only the start time in the schedule, and let the duration say how long it lasts.",
+            )
         },
     )
 }
