@@ -38,7 +38,7 @@ fn a_revision_is_read_like_a_folder_and_a_changed_template_is_no_all_clear() {
         let ran = folder.run(&["diff", old, new]);
         assert!(
             ran.status == 1
-                && ran.out.matches("loosens").count() == 1
+                && ran.out.matches("allows more disruption").count() == 1
                 && ran.out.replace("\n    ", " ").contains("10% of nodes at a time to 20%"),
             "{ran:?}"
         );
@@ -81,7 +81,7 @@ fn the_action_annotates_summarises_and_fails_a_pull_request_that_loosens() {
         );
     }
     assert!(
-        folder.read("summary").contains("### NodePool web loosens")
+        folder.read("summary").contains("### NodePool web allows more disruption")
             && folder.read("out.sarif").contains("2.1.0")
     );
 }
@@ -101,7 +101,9 @@ fn git_against_the_cluster_shows_a_pool_that_was_edited_by_hand() {
     );
     let ran = diff();
     assert!(
-        ran.status == 1 && ran.out.contains("web loosens") && ran.out.contains("labels drifts every node"),
+        ran.status == 1
+            && ran.out.contains("web allows more disruption")
+            && ran.out.contains("labels makes every node drift"),
         "{ran:?}"
     );
 }

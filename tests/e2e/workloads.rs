@@ -129,8 +129,5 @@ fn why_and_rollout_work_straight_from_the_kubeconfig() {
         &cluster.token_of("kube-system", "karpenter-audit"),
     );
     let ran = ask(&["why", "a"], &narrow);
-    assert!(
-        ran.out.contains("is leaving") && ran.err.contains("the answer lacks what pods would show"),
-        "{ran:?}"
-    );
+    assert!(ran.out.contains("is leaving") && ran.err.contains("because pods could not be read"), "{ran:?}");
 }

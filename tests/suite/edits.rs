@@ -118,7 +118,11 @@ fn fix_mends_every_pool_wherever_its_yaml_is_and_says_what_loosens() {
     ]);
     let ran = folder.run(&["lint", ".", "--fix"]);
     assert_eq!((ran.status, ran.err.matches("fixed: ").count()), (0, 6), "{ran:?}");
-    assert!(ran.err.contains("open from frozen to 25% of nodes at a time, for 21h a week"), "{}", ran.err);
+    assert!(
+        ran.err.contains("from 0 (frozen) to 25% of nodes at a time. That applies for 21h a week"),
+        "{}",
+        ran.err
+    );
     assert_eq!(folder.run(&["lint", ".", "--fix"]).err, "");
 }
 

@@ -40,14 +40,17 @@ fn a_window_keeps_the_december_freeze_and_the_limit_also_when_it_moves() {
     assert_eq!(times.map(|at| drift_allowed(&folder, at)), [1, 0, 0, 0]);
 
     let moved = write(&folder, &["--window", "daily 12:00-14:00 UTC", "--reasons", "Drifted"]);
-    assert!(moved.err.contains("loosens: Drifted opens from frozen to 1 node at a time"), "{moved:?}");
+    assert!(
+        moved.err.contains("loosens: The limit for Drifted rises from 0 (frozen) to 1 node at a time"),
+        "{moved:?}"
+    );
     assert_eq!(times.map(|at| drift_allowed(&folder, at)), [0, 1, 0, 0]);
     assert_eq!(folder.read("pool.yaml").matches("- ").count(), 3, "the old window's freezes are gone");
 
     let raised = write(&folder, &["--allow", "5", "--reasons", "Drifted", "--replace"]);
     assert!(
         raised.err.contains("rises from 1 node at a time to 5 nodes")
-            && raised.err.contains("opens from frozen"),
+            && raised.err.contains("rises from 0 (frozen)"),
         "{raised:?}"
     );
     assert_eq!(times.map(|at| drift_allowed(&folder, at)), [0, 5, 0, 5]);
@@ -153,7 +156,7 @@ fn a_dated_freeze_is_exact_to_the_minute_and_is_taken_out_once_it_is_over() {
     let original = pool("web", "- nodes: \"1\"");
     let folder = Folder::with(&[("pool.yaml", &original)]);
     let ran = write(&folder, &["--freeze", "2027-03-20T17:30..2027-04-04 Europe/Berlin"]);
-    assert!(ran.status == 0 && ran.err.contains("holds again from Mon 20 Mar 2028"), "{ran:?}");
+    assert!(ran.status == 0 && ran.err.contains("active again from Mon 20 Mar 2028"), "{ran:?}");
     let edges =
         ["2027-03-20T16:29:59Z", "2027-03-20T16:30:00Z", "2027-04-04T21:59:59Z", "2027-04-04T22:00:00Z"];
     assert_eq!(edges.map(|at| drift_allowed(&folder, at)), [1, 0, 0, 1]);
@@ -161,7 +164,7 @@ fn a_dated_freeze_is_exact_to_the_minute_and_is_taken_out_once_it_is_over() {
     assert!(folder.run(&["lint", "pool.yaml", "--at", edges[3]]).out.starts_with("warning[freeze-over]"));
 
     let ran = write(&folder, &["--at", edges[3]]);
-    assert!(ran.err.contains("is over, and is taken out") && loosens_drift(&ran), "{ran:?}");
+    assert!(ran.err.contains("is over, so the plan removes it") && loosens_drift(&ran), "{ran:?}");
     assert_eq!(folder.read("pool.yaml"), original);
 }
 
@@ -186,7 +189,7 @@ fn a_yearly_freeze_holds_in_every_year_and_for_no_longer_than_cron_makes_it() {
             Draft::read_back(&plan.budgets).unwrap().frozen(Reason::Empty, years),
             freezes[0].timetable(years),
         );
-        let is_told = plan.warnings.iter().any(|warning| warning.contains("also hold"));
+        let is_told = plan.warnings.iter().any(|warning| warning.contains("also active outside it"));
         assert_eq!(
             (plan.budgets.len() - 1, frozen == declared, is_told),
             (budgets, is_exact, !is_exact),
@@ -226,9 +229,13 @@ fn explain_shows_real_freezes_ahead_of_those_for_the_clocks_and_takes_one_pool()
         Folder::with(&[("pool.yaml", &pool("web", DECEMBER)), ("other.yaml", &pool("other", "- nodes: 5%"))]);
     write(&folder, &["--window", NIGHTLY, "--freeze", "2027-06-01 UTC"]);
     let text = folder.run(&["explain", ".", "--nodepool", "web"]).out;
-    let places =
-        ["Declared: 2027-06-01 UTC", "] Tue 1 Jun 00:00", "] Wed 1 Dec", "Only to keep to the window"]
-            .map(|words| text.find(words));
+    let places = [
+        "Declared in an annotation: 2027-06-01 UTC",
+        "] Tue 1 Jun 00:00",
+        "] Wed 1 Dec",
+        "These budgets only keep",
+    ]
+    .map(|words| text.find(words));
     assert!(places.is_sorted() && places[0].is_some() && !text.contains("NodePool other"), "{text}");
-    assert!(folder.run(&["explain", ".", "--nodepool", "wbe"]).err.contains("only other and web"));
+    assert!(folder.run(&["explain", ".", "--nodepool", "wbe"]).err.contains("are other and web"));
 }

@@ -190,14 +190,14 @@ fn it_warns_or_refuses_by_name() {
     let daily = ["--window", "daily 02:00-06:00 UTC", "--reasons", "Drifted"];
     let from = [&daily[..], &["--from", "-"]].concat();
     for (arguments, input, status, says) in [
-        (&["--window", "daily 02:00-02:10 UTC"][..], "", 0, "opening of 10m may be too short"),
-        (&daily, "", 0, "Expiry ignores budgets"),
-        (&daily, "", 0, "gives Empty and Underutilized the default 10%"),
+        (&["--window", "daily 02:00-02:10 UTC"][..], "", 0, "window of 10m may be too short"),
+        (&daily, "", 0, "Budgets do not apply to expiration"),
+        (&daily, "", 0, "gives Empty and Underutilized the default budget of 10%"),
         (&["--window", "daily 02:00-06:00"], "", 2, "has no time zone"),
         (&["--window", "always", "--allow", "0"], "", 2, "--window never"),
-        (&from, &full, 2, "no 50 budgets"),
-        (&from, "budgets: [{nodes: '0', schedule: 0 0 * * 7, duration: 1h}]", 2, "does not parse"),
-        (&from, "budgets: []\n---\nbudgets: []", 2, "choose one with --nodepool"),
+        (&from, &full, 2, "limit of 50 budgets"),
+        (&from, "budgets: [{nodes: '0', schedule: 0 0 * * 7, duration: 1h}]", 2, "cannot parse"),
+        (&from, "budgets: []\n---\nbudgets: []", 2, "Choose one with --nodepool"),
     ] {
         let ran = run(&[&["plan"], arguments].concat(), input);
         assert!(

@@ -78,7 +78,10 @@ fn a_suspicion_is_no_violation_to_replay_but_is_named() {
     let ran = run(&["replay", "-"], json_lines(&frozen().with_proofs().mark("a", "Empty").delete("a").lines));
     let text = ran.out.replace('\n', " ");
     assert!(ran.status == 0 && text.contains("unverifiable (suspected during_freeze)"), "{ran:?}");
-    assert!(text.contains("0 violations. 1 disruption looked unlawful, but could not be proven."), "{ran:?}");
+    assert!(
+        text.contains("0 violations. 1 disruption looked like a violation, but that could not be proven."),
+        "{ran:?}"
+    );
 }
 
 #[test]

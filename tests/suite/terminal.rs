@@ -63,7 +63,8 @@ fn assert_escaped(case: &str, text: &str) {
 
 /// Commands and YAML are copied, so they are never broken.
 fn is_for_copying(line: &str) -> bool {
-    let starts = ["karpenter-audit", "kubectl ", "helm ", "kustomize ", "source ", "# kubectl ", "`"];
+    let starts =
+        ["Usage: ", "karpenter-audit", "kubectl ", "helm ", "kustomize ", "source ", "# kubectl ", "`"];
     let line = line.trim_start();
     starts.iter().any(|start| line.starts_with(start))
         || ["schedule: ", "reasons: "].iter().any(|key| line.starts_with(key))

@@ -125,7 +125,7 @@ pub fn headlines(
             "A budget limits disruption only while its schedule is active."
         };
         format!(
-            "Disruption for {} has no limit for {} of 168 hours in the coming week. {why}",
+            "For {}, disruption has no limit for {} of 168 hours in the coming week. {why}",
             week.name,
             hours(week.unlimited)
         )
@@ -144,18 +144,18 @@ pub fn headlines(
         let limit = pool.policy.budgets.as_ref().ok()?.limit_at(week.reasons[0], at).sized(telling(size));
         Some(match week.states()[..] {
             _ if week.frozen == TimeDelta::weeks(1) => {
-                format!("Disruption for {named} is frozen for the whole coming week.")
+                format!("For {named}, disruption is frozen for the whole coming week.")
             }
             _ if !week.frozen.is_zero() => {
                 format!(
-                    "Disruption for {named} is frozen for {} of 168 hours in the coming week.",
+                    "For {named}, disruption is frozen for {} of 168 hours in the coming week.",
                     hours(week.frozen)
                 )
             }
             [State::Limited(_)] => {
-                format!("Disruption for {named} is limited to {limit} at a time, at all hours.")
+                format!("For {named}, disruption is limited to {limit} at a time, at all hours.")
             }
-            _ => format!("Disruption for {named} is always limited, but never frozen, in the coming week."),
+            _ => format!("For {named}, disruption is always limited, but never frozen, in the coming week."),
         })
     };
     weeks.iter().sorted_by_key(|week| -week.frozen).filter_map(calm).map(|text| (false, text)).collect()

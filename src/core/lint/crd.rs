@@ -234,7 +234,7 @@ impl Walk {
             (OneOf(known), _) if known.iter().any(|word| value == word) => {}
             (OneOf(known), _) => self.refuse(
                 &[],
-                format!("{value} is not one of the values here"),
+                format!("{value} is not one of the values that this field accepts"),
                 format!("Write {}.", either(known)),
             ),
             (Text | Matching(..), Value::Bool(_)) => self.refuse(
@@ -308,7 +308,7 @@ impl Walk {
             if !spec["weight"].is_null() {
                 self.refuse(
                     &["spec", "weight"],
-                    "a pool with `replicas` takes no `weight`",
+                    "a NodePool with `replicas` may not have a `weight`",
                     "Remove one of them.",
                 );
             }
@@ -317,7 +317,7 @@ impl Walk {
             {
                 self.refuse(
                     &["spec", "limits", other],
-                    "a pool with `replicas` can limit only `nodes`",
+                    "a NodePool with `replicas` can limit only `nodes`",
                     "Remove this limit.",
                 );
             }
@@ -334,7 +334,7 @@ impl Walk {
         if is_karpenters && key != "karpenter.sh/capacity-type" || key == "kubernetes.io/hostname" {
             self.refuse(
                 below,
-                format!("a pool may not set the label {key}"),
+                format!("a NodePool may not set the label {key}"),
                 "Remove it. If it is meant as an annotation, move it to `annotations`.",
             );
         }

@@ -116,10 +116,10 @@ pub(super) fn summary(all: &[PoolChange], findings: &str, is_all: bool) -> Strin
         (0, _) if is_all => format!("Nothing about disruption changes in {pools}."),
         (0, _) => format!("Nothing about disruption changes in the {pools} that could be compared."),
         (_, 0) => format!(
-            "This changes {changed} of {pools}. None of those allows more disruption than before.{findings}"
+            "Of the {pools} compared, the change affects {changed} and allows more disruption in none.{findings}"
         ),
         _ => format!(
-            "This changes {changed} of {pools}, and may allow more disruption in {loosened}.{findings}"
+            "Of the {pools} compared, the change affects {changed} and may allow more disruption in {loosened}.{findings}"
         ),
     }
 }

@@ -164,7 +164,8 @@ impl Report<'_> {
             } else {
                 ("changed", Severity::Note)
             };
-            at(&one.spot, rule, severity, one.headline(), one.sentences().join("\n"))
+            let message = format!("{}.\n{}", one.headline(), one.sentences().join("\n"));
+            at(&one.spot, rule, severity, one.headline(), message)
         });
         let findings = self.findings.iter().map(|Located { finding, nodepool, spot }| {
             let pool = nodepool.as_ref().map(|name| format!(", in NodePool {name}")).unwrap_or_default();

@@ -46,7 +46,7 @@ mod tests {
         assert_only(
             &on(&["spec", "template"], "true"),
             "note do-not-disrupt",
-            &["Expiry and interruption still"],
+            &["Expiration and interruption can still"],
         );
         assert_only(&on(&["spec", "template"], "True"), "warning do-not-disrupt", &["ignores"]);
         assert_only(&on(&[], "true"), "warning do-not-disrupt", &["does nothing on a NodePool"]);

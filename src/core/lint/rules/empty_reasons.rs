@@ -21,7 +21,7 @@ mod tests {
 
     #[test]
     fn an_empty_list_is_one_finding_and_null_is_none() {
-        assert_only(&pool("{nodes: '2', reasons: []}"), "warning empty-reasons", &["ignores the budget"]);
+        assert_only(&pool("{nodes: '2', reasons: []}"), "warning empty-reasons", &["ignores this budget"]);
         assert_clean(&pool("{nodes: '2', reasons: null}"));
     }
 }

@@ -65,7 +65,7 @@ mod tests {
         for (release, severity, says) in [
             (Release::default(), Severity::Note, "after an upgrade"),
             (stated("1.14").with_repair_settings(true, false), Severity::Note, "after an upgrade"),
-            (stated("1.15"), Severity::Note, "wherever node repair is on"),
+            (stated("1.15"), Severity::Note, "if node repair is enabled"),
             (stated("1.15").with_repair_settings(true, true), Severity::Note, "--legacy-node-repair"),
             (stated("1.15").with_repair_settings(true, false), Severity::Warning, "40 of 168 hours"),
         ] {

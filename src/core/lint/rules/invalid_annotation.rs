@@ -133,7 +133,7 @@ mod tests {
             &["spec", "template", "metadata", "annotations", "karpenter-audit/window"],
             "never",
         );
-        assert_only(&misplaced, "error invalid-annotation", &["drifts all"]);
+        assert_only(&misplaced, "error invalid-annotation", &["nodes drift"]);
     }
 
     #[test]

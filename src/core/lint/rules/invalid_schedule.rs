@@ -151,7 +151,7 @@ mod tests {
         ] {
             let budgets =
                 pool(&format!("{{nodes: 10%}}, {{nodes: '0', schedule: '{schedule}', duration: 1h}}"));
-            assert_only(&budgets, "error invalid-schedule", &[advice, "whole pool"]);
+            assert_only(&budgets, "error invalid-schedule", &[advice, "whole NodePool"]);
         }
     }
 }

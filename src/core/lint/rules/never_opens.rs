@@ -82,7 +82,7 @@ mod tests {
         assert_only(
             &pool("{nodes: 10%}, {nodes: '0', schedule: 0 9 * * *, duration: 25h}"),
             ID,
-            &["until the next begins"],
+            &["until the next one begins"],
         );
         assert_clean(&pool("{nodes: 10%}, {nodes: '0', schedule: 0 9 * * *, duration: 23h59m}"));
     }

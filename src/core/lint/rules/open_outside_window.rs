@@ -59,7 +59,7 @@ mod tests {
             ID,
             &[
                 "128 of 168 hours",
-                "does not grant",
+                "only while it is active",
                 "\"0 16 * * mon-thu\"\n  duration: 16h",
                 "\"0 16 * * fri\"\n  duration: 64h",
             ],
@@ -71,7 +71,7 @@ mod tests {
         assert_only(
             &pool("{nodes: '0', schedule: '@daily', duration: 30m}"),
             ID,
-            &["164.5 of 168", "removes the default 10%", "- nodes: \"10%\""],
+            &["164.5 of 168", "10% no longer applies", "- nodes: \"10%\""],
         );
     }
 

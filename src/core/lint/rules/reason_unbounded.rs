@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn it_is_a_warning_unless_only_empty_nodes_are_unlimited() {
-        assert_only(&pool(""), "warning reason-unbounded", &["an empty list limits nothing"]);
+        assert_only(&pool(""), "warning reason-unbounded", &["An empty list limits nothing"]);
         assert_only(
             &pool("{nodes: '1', reasons: [Drifted]}"),
             "warning reason-unbounded",

@@ -112,7 +112,7 @@ mod tests {
         assert_only(
             &pool("{nodes: 5%}, {nodes: 100%, reasons: [Empty]}"),
             ID,
-            &["`reasons: [Drifted, Underutilized]` on the 5%"],
+            &["`reasons: [Drifted, Underutilized]` on the budget of 5%"],
         );
         assert_only(
             &pool("{nodes: '1'}, {nodes: '5', schedule: '@weekly', duration: 24h}"),
@@ -129,7 +129,7 @@ mod tests {
         let [loosens] = &findings(&nightly)[0].loosens[..] else { panic!() };
         assert!(
             loosens.starts_with(
-                "Empty rises from 15% of nodes at a time to 60% of nodes at a time, for 42h a week"
+                "The limit for Empty rises from 15% of nodes at a time to 60% of nodes at a time. That applies for 42h a week"
             ),
             "{loosens}"
         );
@@ -137,7 +137,7 @@ mod tests {
         let frozen = pool(
             "{nodes: '2'}, {nodes: '0', schedule: '@daily', duration: 9h}, {nodes: '1', schedule: '@daily', duration: 1h}",
         );
-        assert_only(&frozen, ID, &["Remove it", "duration: 9h"]);
+        assert_only(&frozen, ID, &["Remove this budget", "duration: 9h"]);
         assert_eq!(findings(&frozen)[0].loosens, [""; 0]);
     }
 

@@ -115,7 +115,7 @@ mod tests {
             "karpenter-audit/window.drifted",
             "daily 00:00-04:00 UTC",
         );
-        assert_only(&misread, "error window-not-enforced", &["for Drifted outside it"]);
+        assert_only(&misread, "error window-not-enforced", &["for Drifted outside the window"]);
     }
 
     #[test]
