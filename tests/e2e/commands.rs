@@ -17,7 +17,7 @@ fn without_a_path_they_read_the_cluster() {
     cluster.mark("b", "Drifted");
     let explained = live(&["explain"]).out;
     for words in
-        ["NodePool web (3 nodes)", "2 nodes at a time, by budget [0]", "node-b (marked for disruption)"]
+        ["NodePool web (3 nodes)", "2 nodes at a time (budget [0])", "node-b (marked for disruption)"]
     {
         assert!(explained.contains(words), "{explained}");
     }

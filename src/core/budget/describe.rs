@@ -82,7 +82,7 @@ fn days(schedule: &Schedule) -> String {
 pub fn activity(budget: &Budget) -> String {
     match &budget.active {
         Active::Always => "always".into(),
-        Active::Invalid(error) => format!("Karpenter cannot parse the schedule: {error}"),
+        Active::Invalid(error) => format!("unknown, because Karpenter cannot parse the schedule ({error})"),
         Active::During { schedule, .. } if !schedule.ever_fires() => {
             "always, because its schedule never fires".into()
         }

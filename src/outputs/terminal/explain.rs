@@ -211,7 +211,7 @@ fn unbudgeted(subject: &Subject, at: Time) -> String {
                 amount(now)
             )
         }
-        _ => "The reason Unhealthy stands for node repair. NotReady nodes do not count against its budget."
+        _ => "Node repair obeys the budgets under the reason Unhealthy. NotReady nodes do not count against that budget."
             .into(),
     };
     format!("Budgets do not apply to expiration ({expiry}) or interruption. {repair}")

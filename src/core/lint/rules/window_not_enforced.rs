@@ -62,7 +62,7 @@ fn unenforced(
     let finding = Rule::WindowNotEnforced
         .finding(Severity::Error, Place::default(), format!("the budgets do not enforce the declared {what}"))
         .effect(format!(
-            "Karpenter obeys the budgets, not this annotation, and they allow disruption for {} {side} the {what}. That is so for {} hours in the coming year, first on {} ({}).",
+            "Karpenter obeys only the budgets, and they allow disruption for {} {side} the {what}. That is so for {} hours in the coming year, first on {} ({}).",
             pool.named(&reasons),
             hours(all.length()),
             long(first.start, pool.pool.zone()),
