@@ -6,6 +6,7 @@ mod demo;
 mod diff;
 mod explain;
 mod fix;
+mod help;
 mod input;
 mod lint;
 mod plan;
@@ -16,7 +17,7 @@ mod rollout;
 mod serve;
 mod why;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::bail;
@@ -27,14 +28,14 @@ use crate::core::judge::MAX_GRACE;
 use crate::core::release::NEWEST;
 use crate::core::time::Time;
 use crate::core::typed::{self, When};
-use crate::core::words::printable;
+use crate::outputs::json;
 use crate::outputs::reporters::{Form, Report};
-use crate::outputs::terminal;
+use crate::outputs::terminal::Screen;
 
-/// Audits Karpenter's disruption budgets: what they allow, and whether each node that went was
-/// allowed to. It never writes to the cluster.
+/// Show what Karpenter's disruption budgets allow, and check that Karpenter kept to them for each
+/// node that it removed, without ever writing to the cluster
 #[derive(Parser)]
-#[command(name = "karpenter-audit", version, long_version = long_version(), max_term_width = 100, after_help = EXAMPLES)]
+#[command(name = "karpenter-audit", version, long_version = long_version(), after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -46,17 +47,20 @@ fn long_version() -> &'static str {
 
 const EXAMPLES: &str = "\
 Examples:
-  karpenter-audit explain pools.yaml    what the budgets allow, hour by hour
-  karpenter-audit lint pools.yaml       budgets that do not do what they seem to
+  # See what the budgets allow, hour by hour.
+  karpenter-audit explain pools.yaml
+  # Find mistakes in the budgets.
+  karpenter-audit lint pools.yaml
+  # Write the budgets for a maintenance window.
   karpenter-audit plan --window 'mon-fri 08:00-16:00 Europe/Berlin'
-  karpenter-audit diff git:main .       what a change loosens or tightens
-  karpenter-audit why NODE              why it went, or why it has not
-  karpenter-audit rollout               when the drifted nodes will be gone
-  karpenter-audit report --since 30d    what was observed, and what went
-  karpenter-audit demo                  the exporter, on a recording
-  karpenter-audit serve                 the exporter, on your cluster
+  # See whether a branch allows more disruption.
+  karpenter-audit diff git:main .
+  # Ask why a node was removed, or why it is still there.
+  karpenter-audit why NODE
+  # Try the exporter and its status page without a cluster.
+  karpenter-audit demo
 
-Exit status: 0 fine, 1 findings or violations, 2 could not do the job.";
+The exit status is 0 if all is well, 1 for findings or violations, and 2 if the command could not do its job.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -89,7 +93,7 @@ enum Outcome {
 }
 
 pub fn run() -> ExitCode {
-    let result = match Cli::parse().command {
+    let result = match help::parse().command {
         Command::Why(command) => command.run(),
         Command::Rollout(command) => command.run(),
         Command::Report(command) => command.run(),
@@ -111,14 +115,14 @@ pub fn run() -> ExitCode {
 
 /// A message for the person, on standard error.
 fn tell(level: &str, message: impl std::fmt::Display) {
-    let (mut stderr, message) = (io::stderr(), message.to_string());
+    let mut out = Screen::stderr();
     // One line suits a log; a person gets it wrapped.
-    let mut text = format!("{level}: {}\n", printable(&message));
-    if stderr.is_terminal() {
-        text.clear();
-        terminal::paragraph(&mut text, &format!("{level}: "), &message);
+    if out.is_sized() {
+        out.paragraph(&format!("{level}: "), &message.to_string());
+    } else {
+        out.verbatim(&format!("{level}: {message}"));
     }
-    _ = stderr.write_all(text.as_bytes());
+    _ = io::stderr().write_all(out.into_text().as_bytes());
 }
 
 /// Data, on standard output. A reader such as `head` may leave early.
@@ -126,15 +130,15 @@ fn print(text: &str) -> io::Result<()> {
     unless_left(anstream::stdout().write_all(text.as_bytes()))
 }
 
-fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    Ok(print_as_it_is(&(serde_json::to_string_pretty(value)? + "\n"))?)
+fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
+    print_as_it_is(&(json::pretty(value) + "\n"))
 }
 
 fn print_report(report: &Report, form: Form) -> io::Result<()> {
     if form == Form::Text { print(&report.render(form)) } else { print_as_it_is(&report.render(form)) }
 }
 
-/// Not through `print`, whose stream would strip some characters that JSON leaves bare.
+/// For text without colours, which need not be searched for them.
 fn print_as_it_is(text: &str) -> io::Result<()> {
     unless_left(io::stdout().write_all(text.as_bytes()))
 }
@@ -160,7 +164,9 @@ fn parse_at(text: &str) -> Result<Time, String> {
 fn parse_grace(text: &str) -> anyhow::Result<TimeDelta> {
     let grace = typed::length(text).map_err(anyhow::Error::msg)?;
     if !(TimeDelta::minutes(1)..=MAX_GRACE).contains(&grace) {
-        bail!("it must be from 1m to 1h; less than a minute would not cover clock skew and a late watch");
+        bail!(
+            "it must be between 1m and 1h. Less than a minute would not allow for clock skew and delayed watch events"
+        );
     }
     Ok(grace)
 }

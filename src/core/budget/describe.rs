@@ -82,11 +82,11 @@ fn days(schedule: &Schedule) -> String {
 pub fn activity(budget: &Budget) -> String {
     match &budget.active {
         Active::Always => "always".into(),
-        Active::Invalid(error) => format!("Karpenter cannot parse the schedule: {error}"),
+        Active::Invalid(error) => format!("unknown, because Karpenter cannot parse the schedule ({error})"),
         Active::During { schedule, .. } if !schedule.ever_fires() => {
             "always, because its schedule never fires".into()
         }
-        Active::During { duration, .. } if duration.is_zero() => "never, because it has no duration".into(),
+        Active::During { duration, .. } if duration.is_zero() => "never, because its duration is 0".into(),
         Active::During { schedule, duration } => during(schedule, *duration),
     }
 }

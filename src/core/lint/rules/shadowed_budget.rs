@@ -60,7 +60,7 @@ fn shadowed(pool: &Timetables, budget: &Budget) -> Option<Finding> {
             format!("this budget of {} never takes effect", budget.nodes),
         )
         .effect(format!(
-            "Budgets do not override one another: the lowest active one wins, and {winner} is lower."
+            "Budgets do not override one another. Karpenter applies the lowest of those that are active, and {winner} is lower."
         ));
     let others = Draft::from(*winner).without(&reasons, pool.pool.policy.nameable_reasons());
     // A freeze is never given up for the sake of a higher budget.
@@ -70,14 +70,14 @@ fn shadowed(pool: &Timetables, budget: &Budget) -> Option<Finding> {
         Some(narrowed) if may_yield && budget.schedule.is_none() && budget.reasons.is_some() => {
             let others = narrowed.reasons.iter().flatten().join(", ");
             finding
-                .advice(format!("To let it count, put `reasons: [{others}]` on the {}.", winner.nodes))
+                .advice(format!("To make it take effect, put `reasons: [{others}]` on the budget of {}.", winner.nodes))
                 .fix(pool.edited(winner.index, |draft| *draft = narrowed))
         }
         _ if may_yield && is_weekly && winner.schedule.is_none() && !active.is_always() => finding
-            .advice(format!("To let it count, give the {} a schedule for the other hours.", winner.nodes))
+            .advice(format!("To make it take effect, give the budget of {} a schedule for the other hours.", winner.nodes))
             .fix(outside_its_hours(pool, winner, budget)),
         _ => finding.advice(
-            "Remove it, which changes nothing, or keep the lower budget away from its hours and reasons.",
+            "Remove this budget, which changes nothing. Or change the lower budget so that it does not apply at the same hours and for the same reasons.",
         ),
     })
 }
@@ -112,7 +112,7 @@ mod tests {
         assert_only(
             &pool("{nodes: 5%}, {nodes: 100%, reasons: [Empty]}"),
             ID,
-            &["`reasons: [Drifted, Underutilized]` on the 5%"],
+            &["`reasons: [Drifted, Underutilized]` on the budget of 5%"],
         );
         assert_only(
             &pool("{nodes: '1'}, {nodes: '5', schedule: '@weekly', duration: 24h}"),
@@ -129,7 +129,7 @@ mod tests {
         let [loosens] = &findings(&nightly)[0].loosens[..] else { panic!() };
         assert!(
             loosens.starts_with(
-                "Empty rises from 15% of nodes at a time to 60% of nodes at a time, for 42h a week"
+                "The limit for Empty rises from 15% of nodes at a time to 60% of nodes at a time. That applies for 42h a week"
             ),
             "{loosens}"
         );
@@ -137,7 +137,7 @@ mod tests {
         let frozen = pool(
             "{nodes: '2'}, {nodes: '0', schedule: '@daily', duration: 9h}, {nodes: '1', schedule: '@daily', duration: 1h}",
         );
-        assert_only(&frozen, ID, &["Remove it", "duration: 9h"]);
+        assert_only(&frozen, ID, &["Remove this budget", "duration: 9h"]);
         assert_eq!(findings(&frozen)[0].loosens, [""; 0]);
     }
 
