@@ -5,7 +5,7 @@ COPY . .
 ARG KARPENTER_AUDIT_REVISION
 # With a target named, the flags spare the macros, which cannot be linked statically. Packed
 # relocations save over 1 MB, most of it in the table of time zones.
-RUN RUSTFLAGS="-C target-feature=+crt-static -C link-arg=-Wl,-z,pack-relative-relocs" cargo install --locked --path . --target "$(rustc --print host-tuple)" --root out
+RUN RUSTFLAGS="-C target-feature=+crt-static -C link-arg=-Wl,-z,pack-relative-relocs" cargo install --locked --profile dist --path . --target "$(rustc --print host-tuple)" --root out
 RUN strip out/bin/karpenter-audit
 
 # Time zones are compiled in, and the API server's certificate comes with the service account.

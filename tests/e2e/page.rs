@@ -112,7 +112,7 @@ fn every_verdict_can_be_found_and_leads_to_its_runbook() {
     cluster.add_pool("frozen", json!([{"nodes": "0"}]), &["frozen-a", "frozen-b", "frozen-c"]);
     cluster.add_pool("one", json!([{"nodes": "1"}]), &["lawful", "excess", "spot"]);
     cluster.add_pool("open", json!([]), &["free"]);
-    cluster.add_pool("unread", json!([{"nodes": "1", "reasons": ["NewReason"]}]), &["unknowable"]);
+    cluster.add_pool("unread", json!([{"nodes": "1", "newField": true}]), &["unknowable"]);
     let mut windowed = objects::pool("windowed", json!([{"nodes": "5"}]));
     let shut_today = format!("{} 02:00-03:00 UTC", (Utc::now() + TimeDelta::days(3)).format("%a"));
     windowed["metadata"]["annotations"] = json!({"karpenter-audit/window": shut_today});

@@ -1,5 +1,6 @@
 //! Pods and PodDisruptionBudgets on a real API server.
 
+use std::collections::BTreeMap;
 use std::fs::read_to_string;
 
 use serde_json::{Value, json};
@@ -7,7 +8,7 @@ use serde_json::{Value, json};
 use crate::harness::{Browser, Cluster};
 use crate::page::assert_sound;
 use crate::support::command::run;
-use crate::support::objects::pdb;
+use crate::support::objects::{condition, do_not_disrupt, pdb, pod};
 
 /// `a` has drifted, and has a pod that its PodDisruptionBudget holds and one that may go.
 fn with_a_held_node() -> Cluster {
@@ -139,4 +140,55 @@ fn why_and_rollout_work_straight_from_the_kubeconfig() {
     );
     let ran = ask(&["why", "a"], &narrow);
     assert!(ran.out.contains("is leaving") && ran.err.contains("because pods could not be read"), "{ran:?}");
+}
+
+#[test]
+fn a_pod_is_the_same_whether_it_is_watched_as_json_or_listed_as_protobuf() {
+    let cluster = Cluster::start();
+    cluster.grant_workload_rights();
+    cluster.add_pool("p", json!([{"nodes": "1"}]), &["a"]);
+    let record = |name: &str| {
+        cluster.serve(&["--karpenter-url", "none", "--workloads", "--record", &cluster.path(name)])
+    };
+    let mut watching = record("watched.jsonl");
+    watching.wait_for(r#"source_up{source="pods"}"#, 1.0);
+
+    let since = "2026-03-02T09:00:00Z";
+    let mut rich = do_not_disrupt(pod("rich", "cart", "a", since), "30m");
+    rich["metadata"]["annotations"]["other"] = json!("left out");
+    rich["metadata"]["labels"]["empty"] = json!("");
+    rich["metadata"]["finalizers"] = json!(["example.com/stay"]);
+    rich["spec"]["tolerations"] = json!([
+        {"key": "karpenter.sh/disrupted", "operator": "Exists", "effect": "NoSchedule"},
+        {"key": "karpenter.sh/disrupted", "operator": "Equal", "value": "other"},
+    ]);
+    rich["status"]["conditions"] = json!([
+        {"type": "Ready", "status": "False"},
+        condition("DisruptionTarget", "True", "EvictionByEvictionAPI", since),
+    ]);
+    let mut bare = pod("bare", "web", "a", since);
+    bare["metadata"] = json!({"name": "bare", "namespace": "shop"});
+    bare["status"] = json!({"phase": "Succeeded"});
+    [rich, bare].into_iter().for_each(|one| cluster.add_workload(one));
+    cluster.must("DELETE", "/api/v1/namespaces/shop/pods/rich", Value::Null);
+    // More than one page.
+    (0..210).for_each(|index| cluster.add_pod(&format!("web-{index}"), "web", "a"));
+    cluster.must("POST", "/api/v1/namespaces/shop/pods", pod("last", "web", "a", since));
+
+    let mut listing = record("listed.jsonl");
+    let [watched, listed] =
+        [(&mut watching, "watched.jsonl"), (&mut listing, "listed.jsonl")].map(|(exporter, trace)| {
+            exporter.wait_until("the last pod", |exporter| exporter.get("/api/v1/why/pod/last").0 == 200);
+            assert!(exporter.stop().success());
+            let text = read_to_string(cluster.path(trace)).unwrap();
+            let objects =
+                text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["object"].take());
+            BTreeMap::from_iter(
+                objects
+                    .filter(|one| one["kind"] == "Pod")
+                    .map(|one| (one["metadata"]["name"].to_string(), one)),
+            )
+        });
+    assert_eq!((listed.len(), &listed), (213, &watched));
+    assert!(listed[r#""rich""#]["metadata"]["deletionTimestamp"].is_string());
 }

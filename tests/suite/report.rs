@@ -388,7 +388,7 @@ fn a_violation_is_said_to_be_mended_only_once_the_budgets_enforce_the_window() {
     let cases: [(Change, &str, bool); 5] = [
         (|scene| scene.set_budgets("p", json!([{"nodes": "2"}])), "has not been mended", false),
         (|scene| scene.set_budgets("p", json!([{"nodes": "0"}])), "the budgets were changed 30s ago", true),
-        (|scene| scene.annotate("p", "window", "always"), "budgets are as they were", false),
+        (|scene| scene.annotate("p", "window", "always"), "budgets have not changed", false),
         (
             |scene| scene.edit("NodePool", "p", |pool| pool["metadata"]["annotations"] = json!({})),
             "no longer declares",

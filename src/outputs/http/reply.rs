@@ -11,17 +11,18 @@ use hyper::{Response, StatusCode};
 use itertools::Itertools;
 
 use crate::core::words::printable;
+use crate::outputs::json;
 
 pub struct Reply {
     pub status: StatusCode,
     pub content_type: &'static str,
     pub body: String,
-    pub cookie: Option<HeaderValue>,
+    pub cookies: Vec<HeaderValue>,
 }
 
 impl Reply {
     pub fn new(status: StatusCode, content_type: &'static str, body: String) -> Self {
-        Self { status, content_type, body, cookie: None }
+        Self { status, content_type, body, cookies: Vec::new() }
     }
 
     pub fn text(status: StatusCode, line: &str) -> Self {
@@ -29,7 +30,7 @@ impl Reply {
     }
 
     pub fn json(status: StatusCode, value: &impl serde::Serialize) -> Self {
-        let body = serde_json::to_string(value).expect("all that the API gives is JSON") + "\n";
+        let body = json::compact(value) + "\n";
         Self::new(status, "application/json", body)
     }
 
@@ -58,7 +59,7 @@ impl Reply {
         response.headers_mut().extend(
             fixed.into_iter().filter_map(|(name, value)| Some((name, HeaderValue::from_static(value?)))),
         );
-        response.headers_mut().extend(self.cookie.map(|cookie| (header::SET_COOKIE, cookie)));
+        response.headers_mut().extend(self.cookies.into_iter().map(|cookie| (header::SET_COOKIE, cookie)));
         response
     }
 }

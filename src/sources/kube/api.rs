@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use super::connection::{ClusterFlags, Connection, Trouble};
 use super::error::ApiError;
 use crate::sources::fetch::{AGENT, root_cause};
+use crate::sources::object::protobuf;
 
 pub const JSON: &str = "application/json";
 const FLOW_SCHEMA: &str = "x-kubernetes-pf-flowschema-uid";
@@ -108,7 +109,11 @@ async fn accepted(response: Response<Body>, path: &str) -> Result<Body, ApiError
     match response.status() {
         StatusCode::OK => Ok(response.into_body()),
         StatusCode::TOO_MANY_REQUESTS => Err(ApiError::Throttled(wait.map(Duration::from_secs))),
-        status => Err(ApiError::from_status(status.as_u16(), &collect(response.into_body()).await?, path)),
+        status => {
+            let body = collect(response.into_body()).await?;
+            let body = protobuf::refusal_message(&body).map_or(body, Bytes::from);
+            Err(ApiError::from_status(status.as_u16(), &body, path))
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Lists a kind, one small page at a time.
 
+use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -7,7 +8,7 @@ use serde_json::value::RawValue;
 use super::api::{Api, JSON};
 use super::error::ApiError;
 use crate::core::observation::Kind;
-use crate::sources::object::{KubeObject, Pool, Shape, Workload};
+use crate::sources::object::{KubeObject, Pool, Shape, Workload, protobuf};
 
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -76,15 +77,15 @@ pub struct Pages<'a> {
 }
 
 impl<'a> Pages<'a> {
-    /// Small pages keep the peak memory low: a Node is 10 kB of JSON.
+    /// Small pages keep the peak memory low: a Node is 10 kB of JSON, and a pod 3 kB of protobuf.
     pub fn all(api: &'a Api, kind: Kind) -> Self {
         Self {
             api,
             kind,
             path: path(kind),
             selector: selector(kind),
-            accept: JSON,
-            size: "50",
+            accept: if kind == Kind::Pod { protobuf::ACCEPT } else { JSON },
+            size: if kind == Kind::Pod { "200" } else { "50" },
             not_older_than: None,
             token: Some(String::new()),
             version: String::new(),
@@ -126,7 +127,8 @@ impl<'a> Pages<'a> {
     pub async fn next(&mut self) -> Result<Option<Vec<KubeObject>>, ApiError> {
         let decode = match self.kind {
             Kind::NodePool => decode::<Pool>,
-            Kind::Pod | Kind::PodDisruptionBudget => decode::<Workload>,
+            Kind::Pod => decode_pods,
+            Kind::PodDisruptionBudget => decode::<Workload>,
             _ => decode::<KubeObject>,
         };
         let mut page = self.next_as(decode).await?;
@@ -136,12 +138,13 @@ impl<'a> Pages<'a> {
 
     /// With every field.
     pub async fn next_whole(&mut self) -> Result<Option<Vec<Value>>, ApiError> {
-        self.next_as(|bytes| serde_json::from_slice(bytes)).await
+        self.accept = JSON;
+        self.next_as(|bytes| Ok(serde_json::from_slice(bytes)?)).await
     }
 
     async fn next_as<T>(
         &mut self,
-        decode: fn(&[u8]) -> serde_json::Result<Page<T>>,
+        decode: fn(&Bytes) -> anyhow::Result<Page<T>>,
     ) -> Result<Option<Vec<T>>, ApiError> {
         let Some(token) = self.token.take() else { return Ok(None) };
         let mut query = vec![self.selector, ("limit", self.size), ("continue", &token)];
@@ -161,12 +164,18 @@ impl<'a> Pages<'a> {
 }
 
 /// One object that does not decode must not cost us its page.
-fn decode<S: Shape>(bytes: &[u8]) -> serde_json::Result<Page<KubeObject>> {
+fn decode<S: Shape>(bytes: &Bytes) -> anyhow::Result<Page<KubeObject>> {
     if let Ok(page) = serde_json::from_slice::<Page<S>>(bytes) {
         return Ok(page.map(S::into));
     }
     let text = String::from_utf8_lossy(bytes);
     Ok(serde_json::from_str::<Page<&RawValue>>(&text)?.map(|raw| KubeObject::decode::<S>(raw.get())))
+}
+
+fn decode_pods(bytes: &Bytes) -> anyhow::Result<Page<KubeObject>> {
+    let Some(page) = protobuf::pod_page(bytes) else { return decode::<Workload>(bytes) };
+    let protobuf::PodPage { resource_version, r#continue, pods } = page?;
+    Ok(Page { metadata: PageMetadata { resource_version, r#continue }, items: Some(pods) })
 }
 
 pub fn explain_missing(kind: Kind, error: ApiError) -> ApiError {

@@ -76,6 +76,12 @@ impl<'de> Deserialize<'de> for Stamp {
 #[derive(Debug, Default, Serialize)]
 pub struct Annotations(pub BTreeMap<String, String>);
 
+impl Annotations {
+    pub fn keeps(key: &str) -> bool {
+        key.starts_with(ANNOTATION_PREFIX) || [DRAIN_DEADLINE, DO_NOT_DISRUPT, DO_NOT_REPAIR].contains(&key)
+    }
+}
+
 impl<'de> Deserialize<'de> for Annotations {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self::default())
@@ -91,9 +97,7 @@ impl<'de> Visitor<'de> for Annotations {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(Text(key)) = map.next_key()? {
-            if key.starts_with(ANNOTATION_PREFIX)
-                || [DRAIN_DEADLINE, DO_NOT_DISRUPT, DO_NOT_REPAIR].contains(&&*key)
-            {
+            if Self::keeps(&key) {
                 self.0.insert(key.into_owned(), map.next_value()?);
             } else {
                 map.next_value::<IgnoredAny>()?;
@@ -181,6 +185,29 @@ struct AnyCondition<'a> {
 pub struct Conditions(pub Vec<Condition>);
 
 impl Conditions {
+    /// Keeps only the types that are read, and only the texts that matter.
+    pub fn add(
+        &mut self,
+        r#type: &str,
+        status: &str,
+        since: impl FnOnce() -> Option<Stamp>,
+        reason: &str,
+        message: &str,
+    ) {
+        let Some(r#type) = CONDITIONS.iter().copied().find(|name| *name == r#type) else { return };
+        let status = ["True", "False"].into_iter().find(|known| *known == status).unwrap_or("Unknown");
+        let detailed = DETAILED.contains(&r#type)
+            || status != "True" && (STAGES.contains(&r#type) || r#type == NODE_CLASS_READY);
+        let kept = |text: &str, wanted: bool| (wanted && !text.is_empty()).then(|| Name::from(text));
+        self.0.push(Condition {
+            r#type,
+            status,
+            last_transition_time: since(),
+            reason: kept(reason, detailed || r#type == "DisruptionTarget" || is_unhealthy(r#type, status)),
+            message: kept(message, detailed),
+        });
+    }
+
     pub fn get(&self, wanted: &str) -> Option<&Condition> {
         self.0.iter().find(|condition| condition.r#type == wanted)
     }
@@ -205,26 +232,10 @@ impl<'de> Visitor<'de> for Conditions {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while let Some(any) = items.next_element::<AnyCondition>()? {
-            let Some(r#type) = CONDITIONS.iter().copied().find(|name| *name == any.r#type.0) else {
-                continue;
-            };
-            let status =
-                ["True", "False"].into_iter().find(|status| *status == any.status.0).unwrap_or("Unknown");
-            let detailed = DETAILED.contains(&r#type)
-                || status != "True" && (STAGES.contains(&r#type) || r#type == NODE_CLASS_READY);
-            let kept = |text: Option<Text>, wanted: bool| {
-                text.filter(|text| wanted && !text.0.is_empty()).map(|text| Name::from(text.0))
-            };
-            self.0.push(Condition {
-                r#type,
-                status,
-                last_transition_time: any.last_transition_time.and_then(|text| Stamp::parse(&text.0)),
-                reason: kept(
-                    any.reason,
-                    detailed || r#type == "DisruptionTarget" || is_unhealthy(r#type, status),
-                ),
-                message: kept(any.message, detailed),
-            });
+            let since = || Stamp::parse(&any.last_transition_time.as_ref()?.0);
+            let [reason, message] =
+                [&any.reason, &any.message].map(|text| text.as_ref().map_or("", |text| &text.0));
+            self.add(&any.r#type.0, &any.status.0, since, reason, message);
         }
         Ok(self)
     }

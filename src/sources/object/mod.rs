@@ -19,7 +19,7 @@ use smol_str::ToSmolStr;
 pub use self::fields::POOL_LABEL;
 use self::fields::{Annotations, Conditions, Labels, Stamp};
 pub use self::managers::Pool;
-pub use self::workload::Workload;
+pub use self::workload::{Workload, protobuf};
 use crate::core::observation::{Kind, Name};
 use crate::core::time::Time;
 

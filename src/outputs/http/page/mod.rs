@@ -18,9 +18,11 @@ mod workload;
 mod zone;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use chrono_tz::Tz;
 use hyper::StatusCode;
+use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 use maud::{Markup, html};
 
@@ -80,7 +82,16 @@ pub(super) async fn answer(site: &Site, request: &Parts, root: &str, path: &[&st
         Err(failure) => Err(failure),
     };
     let page = page.unwrap_or_else(|failure| Page::of_failure(&failure));
-    Reply { cookie: choice.cookie, ..Reply::html(page.status, frame.around(&page.title, page.content)) }
+    let cookies = choice.cookie.into_iter().chain(changing_cookie()).collect();
+    Reply { cookies, ..Reply::html(page.status, frame.around(&page.title, page.content)) }
+}
+
+/// Unless a cookie has changed, Chromium answers Back with the page as it was left, in spite of `no-store`.
+/// The form would then show the next page's filter above this page's list.
+fn changing_cookie() -> Option<HeaderValue> {
+    static PAGES: AtomicU8 = AtomicU8::new(0);
+    let value = PAGES.fetch_add(1, Ordering::Relaxed);
+    HeaderValue::try_from(format!("karpenter_audit_reload={value}; Path=/; SameSite=Lax; HttpOnly")).ok()
 }
 
 /// Gathers what each page shows.

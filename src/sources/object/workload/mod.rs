@@ -1,6 +1,8 @@
 //! Pods and PodDisruptionBudgets. Only the fields here are decoded, kept or recorded, so a pod's
 //! containers and their environment never leave the answer that they came in.
 
+pub mod protobuf;
+
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
