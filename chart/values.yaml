@@ -1,67 +1,94 @@
 image:
-  # No image is published: build and push your own, as docs/install.md shows.
+  # If you install the chart from a clone, build and push the image yourself, as docs/install.md
+  # shows. The chart that a release publishes has that release's image here.
   repository: karpenter-audit
-  # The chart's appVersion if empty.
+  # If empty, the chart's appVersion is used.
   tag: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
 karpenter:
-  # Where Karpenter's Lease and pods are.
+  # The namespace of Karpenter's pods and of its leader election Lease.
   namespace: kube-system
-  # Empty to follow the Lease; `none` on EKS Auto Mode and AKS node auto-provisioning.
+  # The URL of Karpenter's metrics. If empty, the exporter scrapes the pod that holds the Lease. Set
+  # it to `none` on EKS Auto Mode and AKS node auto-provisioning, where Karpenter cannot be scraped.
   url: ""
 
-# Names this cluster in records and reports, and in the text of alerts that have no `cluster` label.
+# A name for this cluster. It appears in termination records and reports, and in the text of alerts
+# that have no `cluster` label.
 clusterName: ""
 
+# Karpenter checks the budget some time before it starts a drift or a repair. One that was allowed at
+# any moment this long before its start is not a violation. It may be from 1m to 1h.
 driftGrace: 2m
+# The format of the messages on standard error: `json` or `text`.
 logFormat: json
+# Further flags for `karpenter-audit serve`. docs/running.md lists them.
 extraArgs: []
 
-# Where people reach the exporter's pages. The alerts link to its runbooks and terminations.
+# The address at which people open the exporter's pages. Alerts link to the runbooks and the
+# terminations there. The default works with `kubectl port-forward`.
 externalUrl: http://localhost:9810
 
-# Two leave no gap when one restarts. The rules and dashboards merge them.
+# With two replicas, one keeps watching while the other restarts. The alert rules and the dashboards
+# merge their metrics.
 replicas: 1
 
+# These apply only with two or more replicas. A constraint without a labelSelector gets one that
+# selects all replicas. ScheduleAnyway means that they never leave a pod Pending.
+topologySpreadConstraints:
+  - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+  - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+
+podDisruptionBudget:
+  # Lets drains evict one ready replica at a time, and any replica that is not ready. While a replica
+  # is down, the eviction of a ready one waits for it. The PodDisruptionBudget is created only with
+  # two or more replicas, on Kubernetes 1.27 or later.
+  enabled: true
+
 ledger:
-  # Keeps the history on a volume. Each replica then is a Deployment with a volume of its own.
+  # Keeps the history of terminations on a volume, so that it survives a restart. Each replica then
+  # is a separate Deployment with its own volume.
   enabled: false
+  # How long the history is kept.
   retention: 90d
   size: 1Gi
+  # If empty, the cluster's default StorageClass is used.
   storageClass: ""
-  # For the first replica.
+  # An existing PersistentVolumeClaim for the first replica. The chart creates those of the others.
   existingClaim: ""
 
 workloads:
-  # Also watches all Pods and PodDisruptionBudgets, to say which hold a node and whom a termination
-  # hit. That right shows every pod's spec: read docs/security.md first. From 30,000 pods on, raise
-  # `resources` by 10Mi for each further 30,000.
+  # Also watches all Pods and PodDisruptionBudgets, to say which of them block a node's disruption and
+  # which pods were on a terminated node. That permission exposes every pod's spec, so read
+  # docs/security.md first. Above 30,000 pods, add 10Mi to `resources` for each further 30,000.
   enabled: false
 
 rbac:
   create: true
-  # Without Events, an interruption cannot always be told from a person.
+  # Lets the exporter read Events in the namespace `default`. Without them it cannot always tell a
+  # cloud interruption from a deletion by a person.
   events: true
 serviceAccount:
   create: true
-  # The release's full name if empty.
+  # If empty, the account has the same name as the Deployment.
   name: ""
 
-# For 5,000 nodes; docs/performance.md has the measurements.
+# These are enough for 5,000 nodes. docs/performance.md has the measurements.
 resources:
   requests: {cpu: 20m, memory: 48Mi}
   limits: {memory: 128Mi}
 
-# It must outlive the nodes that it audits. Only a preference, since some clusters have no others.
+# The exporter should outlive the nodes that it audits, so it prefers nodes that Karpenter does not
+# manage. It is only a preference, because some clusters have no such nodes. Do not use the label
+# karpenter.sh/nodepool here: Karpenter launches no node for a pod that prefers to avoid that label.
 affinity:
   nodeAffinity:
     preferredDuringSchedulingIgnoredDuringExecution:
       - weight: 100
         preference:
           matchExpressions:
-            - {key: karpenter.sh/nodepool, operator: DoesNotExist}
+            - {key: karpenter.sh/capacity-type, operator: DoesNotExist}
 tolerations:
   - {key: CriticalAddonsOnly, operator: Exists}
 nodeSelector: {}
@@ -69,7 +96,8 @@ priorityClassName: ""
 podAnnotations: {}
 podLabels: {}
 
-# kube-prometheus-stack silently ignores these two without its own `release` label.
+# The next two need the Prometheus operator. By default, kube-prometheus-stack silently ignores both
+# objects unless `labels.release` is the name of its own Helm release.
 serviceMonitor:
   enabled: false
   labels: {}
@@ -79,24 +107,27 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-  # Added to every alert. `namespace` is the release's own unless it is set here: a route that is written
-  # as an AlertmanagerConfig gets only the alerts that have its namespace.
+  # Labels to add to every alert. Unless you set `namespace` here, it is the namespace of this release.
+  # That matters for an AlertmanagerConfig, which receives only alerts labelled with its own namespace.
   alertLabels: {}
   # The names of alerts to leave out.
   disabled: []
 
 dashboards:
+  # Creates a ConfigMap for each Grafana dashboard, which Grafana's sidecar finds by `labels`.
   enabled: false
-  # The release's own if empty.
+  # If empty, the ConfigMaps go in the namespace of this release.
   namespace: ""
   labels: {grafana_dashboard: "1"}
   annotations: {}
 
 networkPolicy:
   enabled: false
-  # Who may reach the port; by default the pods of the release's namespace and of `monitoring`.
+  # Who may connect to the exporter's port. By default, the pods in the namespace of this release and
+  # in the namespace `monitoring` may.
   from:
     - podSelector: {}
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
-  # The API server and Karpenter's metrics. DNS is always allowed.
+  # The ports that the exporter may connect to: the API server's and that of Karpenter's metrics. DNS
+  # is always allowed.
   egressPorts: [443, 6443, 8080]

@@ -99,7 +99,7 @@ metadata:
     app.kubernetes.io/instance: karpenter-audit
     app.kubernetes.io/name: karpenter-audit
 spec:
-  # When it is not ready, its page and its metrics are what say why.
+  # A pod that is not ready must stay reachable, because its page and its metrics say what is wrong.
   publishNotReadyAddresses: true
   selector:
     app.kubernetes.io/name: karpenter-audit
@@ -128,7 +128,7 @@ spec:
         app.kubernetes.io/name: karpenter-audit
     spec:
       serviceAccountName: karpenter-audit
-      # Kubernetes would otherwise set variables that begin like our own.
+      # Service links would set KARPENTER_AUDIT_* variables, the prefix of the exporter's own settings.
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -141,7 +141,7 @@ spec:
           preferredDuringSchedulingIgnoredDuringExecution:
           - preference:
               matchExpressions:
-              - key: karpenter.sh/nodepool
+              - key: karpenter.sh/capacity-type
                 operator: DoesNotExist
             weight: 100
       tolerations:

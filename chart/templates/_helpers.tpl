@@ -22,8 +22,8 @@ labels:
 {{- end }}
 
 {{/*
-Replicas cannot share a ledger, so with one each is a Deployment. A StatefulSet could not take over the
-volume of an install that had a single replica.
+The number of Deployments. Replicas cannot share a ledger, so with a ledger each replica is its own
+Deployment. A StatefulSet could not take over the volume of an install that had a single replica.
 */}}
 {{- define "karpenter-audit.deployments" -}}
 {{- ternary (max 1 .Values.replicas) 1 .Values.ledger.enabled -}}

@@ -9,6 +9,6 @@ metadata:
     {{- toYaml $.Values.dashboards.annotations | nindent 4 }}
 data:
   karpenter-audit-{{ $name }}.json: |
-    {{- printf "files/dashboards/%s.json" $name | $.Files.Get | required "files/dashboards is a symbolic link, which this checkout has not kept" | trim | nindent 4 }}
+    {{- printf "files/dashboards/%s.json" $name | $.Files.Get | required "This copy of the chart is incomplete: a dashboard is missing from files/dashboards." | trim | nindent 4 }}
 {{- end }}
 {{- end }}

@@ -7,7 +7,7 @@
 {{- $_ := set $selector "app.kubernetes.io/instance" (printf "%s-replica-%s" (trunc 50 .Release.Name) $suffix) }}
 {{- $claim = printf "%s-%s" (include "karpenter-audit.name" .) $suffix }}
 {{- end }}
-{{- /* An upgrade restarts all Deployments at once, so each waits until the one before is watching again. */}}
+{{- /* An upgrade restarts all Deployments at once, so each pod waits to stop until the one before it is watching again. */}}
 {{- $wait := ternary (mul 90 $index) 0 (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
 ---
 apiVersion: apps/v1
@@ -34,7 +34,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "karpenter-audit.account" . }}
-      # Kubernetes would otherwise set variables that begin like our own.
+      # Service links would set KARPENTER_AUDIT_* variables, the prefix of the exporter's own settings.
       enableServiceLinks: false
       {{- with $wait }}
       terminationGracePeriodSeconds: {{ add . 30 }}
@@ -49,6 +49,14 @@ spec:
       {{- with index $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
+      {{- end }}
+      {{- /* A single replica is not spread, or each update would push it off the node that it prefers. */}}
+      {{- if and (gt (int .Values.replicas) 1) .Values.topologySpreadConstraints }}
+      {{- $ownPods := dict "matchLabels" (include "karpenter-audit.pods" . | fromYaml) }}
+      topologySpreadConstraints:
+        {{- range .Values.topologySpreadConstraints }}
+        {{- set (deepCopy .) "labelSelector" (.labelSelector | default $ownPods) | list | toYaml | nindent 8 }}
+        {{- end }}
       {{- end }}
       containers:
         - name: karpenter-audit

@@ -1,7 +1,7 @@
 {{- if .Values.prometheusRule.enabled }}
 {{- $rules := .Files.Get "files/rules.yaml" | replace "http://localhost:9810" (trimSuffix "/" .Values.externalUrl) | fromYaml }}
 {{- $groups := list }}
-{{- range required "files/rules.yaml is a symbolic link, which this checkout has not kept" $rules.groups }}
+{{- range required "This copy of the chart is incomplete: files/rules.yaml is missing or has no rules." $rules.groups }}
 {{- $kept := list }}
 {{- range $rule := .rules }}
 {{- $_ := merge .labels ($.Values.prometheusRule.alertLabels | default dict) (dict "namespace" $.Release.Namespace) }}

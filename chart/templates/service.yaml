@@ -3,7 +3,7 @@ kind: Service
 metadata:
   {{- include "karpenter-audit.metadata" (dict "root" .) | nindent 2 }}
 spec:
-  # When it is not ready, its page and its metrics are what say why.
+  # A pod that is not ready must stay reachable, because its page and its metrics say what is wrong.
   publishNotReadyAddresses: true
   selector:
     {{- include "karpenter-audit.pods" . | nindent 4 }}

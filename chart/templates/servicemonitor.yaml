@@ -9,7 +9,7 @@ spec:
       {{- include "karpenter-audit.selector" . | nindent 6 }}
   endpoints:
     - port: http
-      # A target's own `nodepool` label would otherwise displace ours.
+      # Keeps the exporter's `nodepool` label where Prometheus gives the target a label of the same name.
       honorLabels: true
       {{- pick .Values.serviceMonitor "interval" "relabelings" "metricRelabelings" | toYaml | nindent 6 }}
 {{- end }}

@@ -1,5 +1,5 @@
-# Values for Karpenter's own chart. The container has no probes, since they would decide whether
-# Karpenter's pod is ready. The Deployment is the safer way to run it: see docs/install.md.
+# Values for Karpenter's own chart. The container has no probes, because they would decide whether
+# Karpenter's pod is ready. A Deployment of its own is the safer way to run the exporter: see docs/install.md.
 controller:
   sidecarContainer:
     - name: karpenter-audit
