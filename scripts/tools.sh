@@ -33,6 +33,16 @@ helm_tools() {
   from_conda helm-4 helm kubernetes-helm=4
 }
 
+# The Prometheus operator's own CRDs, as its Go package prints them. Go 1.26 or later is needed.
+operator_crds() {
+  local program=tests/e2e/harness/operator-crds
+  export OPERATOR_CRDS=$tools/operator-crds.yaml
+  go -C "$program" list >/dev/null 2>&1 || from_conda go-1.26 go go-nocgo=1.26
+  gofmt -d "$program" | diff /dev/null -
+  go -C "$program" vet
+  go -C "$program" run . >"$OPERATOR_CRDS"
+}
+
 # The types that Grafana publishes for dashboards, and the compiler that holds ours to them.
 grafana_schema() {
   export GRAFANA_SCHEMA=$tools/grafana-schema-10.4

@@ -23,6 +23,22 @@ fn is_admitted(cluster: &Cluster, namespace: &str, spec: &Value) -> bool {
     cluster.call("POST", &format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"), &pod).0 == 201
 }
 
+/// `helm template` of the chart, as a release named `prod` in the namespace `default`.
+fn render(arguments: &[&str]) -> Vec<Value> {
+    let manifest = tool(Command::new("helm").args(["template", "prod", "chart"]).args(arguments));
+    serde_saphyr::from_multiple(&manifest).unwrap()
+}
+
+fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
+    objects.iter().filter(|object| object["kind"] == kind).collect()
+}
+
+/// Whether the labels of `selector` select the pods of the Deployment that has this spec.
+fn selects(selector: &Value, deployment: &Value) -> bool {
+    let labels = &deployment["template"]["metadata"]["labels"];
+    selector.as_object().unwrap().iter().all(|(key, value)| labels[key] == *value)
+}
+
 /// The container's own arguments, with what stands for its surroundings put in.
 fn run_container(
     cluster: &Cluster,
@@ -143,13 +159,6 @@ fn the_chart_installs_under_restricted_and_its_account_and_arguments_are_enough(
     assert_eq!(get("/api", "persistentvolumeclaims/prod-karpenter-audit")["metadata"]["uid"], volume);
     let names = ["prod-karpenter-audit", "prod-karpenter-audit-2"];
     let deployments = names.map(|name| get("/apis/apps", &format!("deployments/{name}"))["spec"].take());
-    let selects = |selector: &Value, deployment: &Value| {
-        selector
-            .as_object()
-            .unwrap()
-            .iter()
-            .all(|(key, value)| deployment["template"]["metadata"]["labels"][key] == *value)
-    };
     for (index, (name, deployment)) in names.iter().zip(&deployments).enumerate() {
         let pod = &deployment["template"]["spec"];
         assert!(deployment["replicas"] == 1 && is_admitted(&cluster, "audit", pod));
@@ -165,6 +174,116 @@ fn the_chart_installs_under_restricted_and_its_account_and_arguments_are_enough(
         let policy = get("/apis/networking.k8s.io", "networkpolicies/prod-karpenter-audit");
         assert!(selects(&policy["spec"]["podSelector"]["matchLabels"], deployment));
         assert!(!selects(&deployments[1 - index]["selector"]["matchLabels"], deployment));
+    }
+}
+
+/// Karpenter ignores a pod whose strongest preference is `karpenter.sh/nodepool DoesNotExist`: see
+/// `validateKarpenterManagedLabelCanExist` in its provisioner. It relaxes other preferences instead.
+#[test]
+fn the_pod_prefers_other_nodes_in_a_way_that_lets_karpenter_launch_one() {
+    let plain: Vec<Value> =
+        serde_saphyr::from_multiple(&fs::read_to_string("deploy/karpenter-audit.yaml").unwrap()).unwrap();
+    let avoid =
+        json!({"matchExpressions": [{"key": "karpenter.sh/capacity-type", "operator": "DoesNotExist"}]});
+    let preferred = json!([{"weight": 100, "preference": avoid}]);
+    for objects in [plain, render(&[])] {
+        assert_eq!(
+            of_kind(&objects, "Deployment")[0]["spec"]["template"]["spec"]["affinity"],
+            json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}})
+        );
+    }
+}
+
+#[test]
+fn only_several_replicas_are_spread_and_get_a_disruption_budget() {
+    for (values, kubernetes, deployments, is_spread, has_budget) in [
+        ("replicas=1", "1.34.0", 1, false, false),
+        ("replicas=1,ledger.enabled=true", "1.34.0", 1, false, false),
+        ("replicas=2", "1.34.0", 1, true, true),
+        ("replicas=3,ledger.enabled=true", "1.27.0-eks-a1b2c3", 3, true, true),
+        ("replicas=2", "1.26.9", 1, true, false),
+        ("replicas=2,podDisruptionBudget.enabled=false", "1.34.0", 1, true, false),
+        // `helm upgrade --reuse-values` from a release that had neither value.
+        ("replicas=2,podDisruptionBudget=null,topologySpreadConstraints=null", "1.34.0", 1, false, false),
+    ] {
+        let objects = render(&["--set", values, "--kube-version", kubernetes]);
+        let specs: Vec<&Value> = of_kind(&objects, "Deployment").iter().map(|one| &one["spec"]).collect();
+        let selects_all = |selector: &Value| specs.iter().all(|spec| selects(&selector["matchLabels"], spec));
+        let budgets = of_kind(&objects, "PodDisruptionBudget");
+        assert_eq!((specs.len(), budgets.len()), (deployments, has_budget.into()), "{values}");
+        assert!(budgets.iter().all(|budget| selects_all(&budget["spec"]["selector"])), "{values}");
+        for spec in &specs {
+            let constraints = spec["template"]["spec"]["topologySpreadConstraints"].as_array();
+            assert_eq!(constraints.map(Vec::len), is_spread.then_some(2), "{values}");
+            for constraint in constraints.into_iter().flatten() {
+                assert!(selects_all(&constraint["labelSelector"]), "{values}");
+                assert_eq!(constraint["whenUnsatisfiable"], "ScheduleAnyway", "{values}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_disruption_budget_lets_a_drain_evict_a_replica_that_is_not_ready() {
+    let cluster = Cluster::bare();
+    let objects = render(&["--set", "replicas=2,ledger.enabled=true", "--kube-version", "1.34.0"]);
+    let budgets = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
+    let budget = cluster.must("POST", budgets, of_kind(&objects, "PodDisruptionBudget")[0].clone());
+    assert_eq!(budget["spec"]["maxUnavailable"], 1);
+    let set_status = |status| {
+        cluster.must("PATCH", &format!("{budgets}/prod-karpenter-audit/status"), json!({"status": status}))
+    };
+    // There is no controller here. This is the status that it gives when one of two replicas is ready.
+    set_status(json!({"observedGeneration": 1, "expectedPods": 2, "desiredHealthy": 1, "currentHealthy": 1}));
+
+    let pods = "/api/v1/namespaces/default/pods";
+    for (deployment, (name, ready)) in
+        of_kind(&objects, "Deployment").iter().zip([("up", "True"), ("down", "False")])
+    {
+        let mut pod = deployment["spec"]["template"].clone();
+        pod["metadata"]["name"] = json!(name);
+        cluster.must("POST", pods, pod);
+        let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": ready}]});
+        cluster.must("PATCH", &format!("{pods}/{name}/status"), json!({"status": status}));
+    }
+    let evict = |name: &str| {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+        cluster.call("POST", &format!("{pods}/{name}/eviction"), &eviction).0
+    };
+    assert_eq!(evict("up"), 429);
+    // With no replica ready, Kubernetes' default policy would refuse every eviction.
+    set_status(json!({"currentHealthy": 0}));
+    assert_eq!(evict("down"), 201);
+}
+
+#[test]
+fn the_monitoring_objects_have_only_fields_that_the_operator_knows() {
+    let cluster = Cluster::bare();
+    cluster.install_operator_crds();
+    let objects = render(&[
+        "--set",
+        "serviceMonitor.enabled=true,prometheusRule.enabled=true,clusterName=eu,prometheusRule.alertLabels.team=a",
+        "--set",
+        "serviceMonitor.relabelings[0].targetLabel=cluster,serviceMonitor.metricRelabelings[0].action=keep",
+    ]);
+    let pod_monitor = yaml("deploy/sidecar/podmonitor.yaml");
+    for (object, plural, first, duration) in [
+        (of_kind(&objects, "ServiceMonitor")[0], "servicemonitors", "/spec/endpoints/0", "interval"),
+        (of_kind(&objects, "PrometheusRule")[0], "prometheusrules", "/spec/groups/0/rules/0", "for"),
+        (&pod_monitor, "podmonitors", "/spec/podMetricsEndpoints/0", "interval"),
+    ] {
+        let namespace = object["metadata"]["namespace"].as_str().unwrap();
+        let path = format!("/apis/monitoring.coreos.com/v1/namespaces/{namespace}/{plural}");
+        let create = |object: &Value| {
+            cluster.call("POST", &format!("{path}?dryRun=All&fieldValidation=Strict"), object)
+        };
+        let (status, answer) = create(object);
+        assert_eq!(status, 201, "{answer}");
+        for (field, refusal) in [("misspelt", 400), (duration, 422)] {
+            let mut wrong = object.clone();
+            wrong.pointer_mut(first).unwrap()[field] = json!("soon");
+            assert_eq!(create(&wrong).0, refusal, "{plural}: {field}");
+        }
     }
 }
 

@@ -120,16 +120,15 @@ impl Cluster {
         self.install_crds_from("tests/e2e/harness/crds.yaml");
     }
 
-    /// Kinds of the Prometheus operator that take any content.
+    /// The Prometheus operator's own CRDs for the kinds that we ship.
     pub fn install_operator_crds(&self) {
-        for kind in ["ServiceMonitor", "PodMonitor", "PrometheusRule"] {
-            let plural = format!("{}s", kind.to_lowercase());
-            let schema =
-                json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-            let versions = json!([{"name": "v1", "served": true, "storage": true, "schema": schema}]);
-            let spec = json!({"group": "monitoring.coreos.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
-            let crd = json!({"metadata": {"name": format!("{plural}.monitoring.coreos.com")}, "spec": spec});
-            self.must("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd);
+        let path = std::env::var("OPERATOR_CRDS").expect("scripts/e2e sets OPERATOR_CRDS");
+        let all = fs::read_to_string(path).unwrap();
+        for plural in ["servicemonitors", "podmonitors", "prometheusrules"] {
+            let name = format!("\n  name: {plural}.monitoring.coreos.com\n");
+            fs::write(self.path(plural), all.split("\n---\n").find(|crd| crd.contains(&name)).unwrap())
+                .unwrap();
+            tool(self.kubectl().args(["create", "-f", &self.path(plural)]));
         }
         tool(self.kubectl().args(["wait", "crd", "--all", "--for", "condition=Established"]));
     }
