@@ -1,3 +1,6 @@
+use std::path::PathBuf;
+
+use super::replay::Playback;
 use super::{Outcome, block_on};
 use crate::core::audit::{Audit, Settings};
 use crate::core::time::stamp;
@@ -7,44 +10,64 @@ use crate::outputs::metrics::SelfMetrics;
 use crate::service;
 use crate::sources::trace::{self, Reader};
 
-const RECORDING: &[u8] = include_bytes!("../../assets/showcase-v1.14.1.jsonl.gz");
+const RECORDING: &[u8] = include_bytes!("../../assets/demo-v1.15.2.jsonl.gz");
 
-/// Serve a bundled recording of a real Karpenter; needs no cluster
+/// Questions that the bundled recording answers, each with the arguments that ask it.
+const TOUR: [(&str, &str); 5] = [
+    ("Why did payments lose a node outside its declared window?", "why payments-xbpl9"),
+    ("Why does this node's drain not finish?", "why general-hkwtt"),
+    ("Why is this unhealthy node not repaired?", "why ingress-8g2xh"),
+    ("What removed a pod that had do-not-disrupt?", "why job/reindex"),
+    ("When will the drifted nodes be gone, and what blocks them?", "rollout"),
+];
+
+/// Serve the status page and the metrics from a recording of a real Karpenter; needs no cluster
 #[derive(clap::Args)]
+#[command(mut_arg("until", |arg| arg.requires("trace")), mut_arg("drift_grace", |arg| arg.requires("trace")))]
 pub struct Demo {
     /// Where to serve
     #[arg(long, env = "KARPENTER_AUDIT_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:9810")]
     listen: String,
+    /// Serve your own recording, made with `serve --record`, instead of the bundled one
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    #[command(flatten)]
+    playback: Playback,
 }
 
 impl Demo {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        let mut audit = Audit::new(Settings::default());
         let (ledger, _) = Ledger::start(None)?;
-        trace::play(&mut Reader::open(RECORDING)?, &mut audit, None, |report| ledger.note([report]))?;
+        let note = |report| ledger.note([report]);
+        let audit = if let Some(path) = &self.trace {
+            self.playback.play(path, note)?
+        } else {
+            let mut audit = Audit::new(Settings::default());
+            trace::play(&mut Reader::open(RECORDING)?, &mut audit, None, note)?;
+            audit
+        };
         block_on(self.serve(audit, ledger))
+    }
+
+    fn greet(&self, audit: &Audit, url: &str) {
+        let scrape = audit.history().controller().leader();
+        let version = scrape.and_then(|scrape| scrape.version.clone()).unwrap_or_default();
+        let (recording, tour) = match &self.trace {
+            Some(path) => (format!("the recording {}", path.display()), &[][..]),
+            None => (format!("a recording of a real Karpenter {version}"), &TOUR[..]),
+        };
+        eprintln!("Serving {recording}, stopped at {}.\n", stamp(audit.now()));
+        eprintln!("  Status page: {url}/\n  Metrics:     {url}/metrics\n");
+        for (question, arguments) in tour {
+            eprintln!("  {question}\n    karpenter-audit {arguments} --url {url}");
+        }
+        eprintln!("{}Press Ctrl-C to stop.", if tour.is_empty() { "" } else { "\n" });
     }
 
     async fn serve(self, audit: Audit, ledger: Ledger) -> anyhow::Result<Outcome> {
         let stop = service::stop_signal()?;
         let listener = service::listen(&self.listen).await?;
-        let (url, at) = (format!("http://{}", listener.local_addr()?), stamp(audit.now()));
-        let scrape = audit.history().controller().leader();
-        let version = scrape.and_then(|scrape| scrape.version.clone()).unwrap_or_default();
-        eprintln!(
-            "\
-Serving a recording of a real Karpenter {version}, stopped at {at}.
-
-  Status page: {url}/
-  Metrics:     {url}/metrics
-
-  payments lost three nodes outside its declared window:
-    karpenter-audit why payments-fn88l --url {url}
-  search is frozen, but Karpenter's gauge still allows 2:
-    curl -s {url}/metrics | grep 'allowed.*search.*Empty'
-
-Press Ctrl-C to stop."
-        );
+        self.greet(&audit, &format!("http://{}", listener.local_addr()?));
         let (handle, mut questions) = AuditHandle::new();
         let answering = async {
             while let Some(question) = questions.recv().await {

@@ -36,8 +36,7 @@ fn every_query_returns_data_with_and_without_a_cluster_label() {
     // The demo has the standing troubles; a live exporter adds what must happen just now.
     let cluster = Cluster::start();
     cluster.grant_workload_rights();
-    let (live, demo) =
-        (cluster.serve(&["--karpenter-url", "none", "--workloads"]), Exporter::start(&["demo"]));
+    let (live, demo) = (cluster.serve(&["--karpenter-url", "none", "--workloads"]), Exporter::showcase());
     let both = [&live, &demo];
     let fleets = [(json!({"cluster": "prod"}), "prod"), (json!({}), ".*")]
         .map(|(labels, value)| (Prometheus::start(&[("audit", labels, &both)], None), value));

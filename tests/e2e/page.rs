@@ -21,7 +21,7 @@ pub fn assert_sound(browser: &Browser) {
 
 #[test]
 fn the_demo_can_be_walked_on_a_desk_and_on_a_phone_in_light_and_dark() {
-    let (demo, browser) = (Exporter::start(&["demo"]), Browser::start());
+    let (demo, browser) = (Exporter::showcase(), Browser::start());
     for (width, scheme, background) in
         [(1_280, "light", "rgb(245, 246, 248)"), (360, "dark", "rgb(15, 19, 25)")]
     {

@@ -6,7 +6,7 @@ use crate::support::exporter::Exporter;
 
 #[test]
 fn paging_gives_everything_once_and_filters_narrow_it() {
-    let demo = Exporter::start(&["demo"]);
+    let demo = Exporter::showcase();
     for (route, total) in [("terminations", 8), ("nodepools", 5)] {
         let (mut paged, mut cursor) = (Vec::new(), json!(""));
         while let Some(at) = cursor.as_str() {
@@ -35,7 +35,7 @@ fn paging_gives_everything_once_and_filters_narrow_it() {
 
 #[test]
 fn a_bad_request_says_what_is_wrong() {
-    let demo = Exporter::start(&["demo"]);
+    let demo = Exporter::showcase();
     for (path, status, says) in [
         ("terminations?verdict=bad", 400, "one of exempt, unverifiable"),
         ("terminations?limit=0", 400, "from 1 to 500"),
@@ -54,7 +54,7 @@ fn a_bad_request_says_what_is_wrong() {
 
 #[test]
 fn the_demo_shows_every_diagnosis() {
-    let demo = Exporter::start(&["demo"]);
+    let demo = Exporter::showcase();
     let status = demo.api("status");
     let kinds: Vec<&str> = status["attention"]
         .as_array()

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::ledger::{open_with, serve};
 use crate::support::command::run;
-use crate::support::exporter::Exporter;
+use crate::support::exporter::{Exporter, SHOWCASE};
 use crate::support::scene::{KINDS, Played, START, Scene, json_lines};
 use crate::support::scrape::value;
 use crate::why::assert_says;
@@ -146,15 +146,13 @@ fn churn_outlives_a_restart_and_its_counter_starts_from_0() {
 
 #[test]
 fn an_exporter_reports_as_its_recording_does_and_each_of_its_lists_has_its_coverage() {
-    let demo = Exporter::start(&["demo"]);
-    let [live, recorded] =
-        [["--url", &demo.url], ["--trace", "assets/showcase-v1.14.1.jsonl.gz"]].map(|source| {
-            let span = ["--since", "2026-12-25T12:49", "--until", "2026-12-25T12:53", "-o", "json"];
-            let mut cluster =
-                run(&[&["report"], &source[..], &span].concat(), "").json()["clusters"][0].take();
-            ["name", "sources", "summary"].iter().for_each(|field| _ = cluster[field].take());
-            cluster
-        });
+    let demo = Exporter::showcase();
+    let [live, recorded] = [["--url", &demo.url], ["--trace", SHOWCASE]].map(|source| {
+        let span = ["--since", "2026-12-25T12:49", "--until", "2026-12-25T12:53", "-o", "json"];
+        let mut cluster = run(&[&["report"], &source[..], &span].concat(), "").json()["clusters"][0].take();
+        ["name", "sources", "summary"].iter().for_each(|field| _ = cluster[field].take());
+        cluster
+    });
     assert!(live == recorded && live["violations"] == 3, "{live}");
     for page in ["/", "/nodepools/payments", "/terminations", "/why?node=deployment/x"] {
         assert_says(demo.get(page).1, &["all of which was observed"]);

@@ -148,7 +148,7 @@ fn the_status_follows_what_changes() {
 
 #[test]
 fn an_exporter_shows_how_many_disruptions_the_new_budgets_would_have_refused() {
-    let demo = Exporter::start(&["demo"]);
+    let demo = Exporter::showcase();
     let past = demo.api("terminations?nodepool=payments")["terminations"].as_array().unwrap().len();
     let refused = |budgets: &str, at: &str| {
         let flags = ["--url", &demo.url, "--at", at, "-o", "json"];

@@ -8,6 +8,7 @@ mod causes;
 mod clocks;
 mod coverage;
 mod credentials;
+mod demo;
 mod diagnoses;
 mod diff;
 mod docs;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::recordings::gunzip;
 use crate::support::command::run;
-use crate::support::exporter::Exporter;
+use crate::support::exporter::{Exporter, SHOWCASE};
 use crate::support::objects::{self, pdb};
 use crate::support::scene::{Scene, WORKLOADS};
 use crate::why::{ask, assert_says};
@@ -204,11 +204,10 @@ fn a_pool_that_cannot_be_seen_or_understood_is_no_all_clear() {
 
 #[test]
 fn an_exporter_answers_as_its_recording_does() {
-    let demo = Exporter::start(&["demo"]);
-    let [asked, replayed] =
-        [["--url", &demo.url], ["--trace", "assets/showcase-v1.14.1.jsonl.gz"]].map(|whom| {
-            run(&[&["rollout", "--deadline", "1d12h", "--replace-time", "90s"][..], &whom].concat(), "")
-        });
+    let demo = Exporter::showcase();
+    let [asked, replayed] = [["--url", &demo.url], ["--trace", SHOWCASE]].map(|whom| {
+        run(&[&["rollout", "--deadline", "1d12h", "--replace-time", "90s"][..], &whom].concat(), "")
+    });
     assert_eq!((asked.status, &asked.out), (replayed.status, &replayed.out));
     assert_says(demo.get("/rollout?deadline=1h").1, &["will miss", "general-5275n"]);
     assert_says(demo.api("nodepools/general")["held_nodes"].clone(), &["general-5275n", "frozen"]);

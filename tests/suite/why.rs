@@ -135,7 +135,7 @@ fn a_cause_that_nothing_states_is_marked_as_inferred() {
 
 #[test]
 fn an_exporter_answers_as_its_recording_does() {
-    let demo = Exporter::start(&["demo"]);
+    let demo = Exporter::showcase();
     for name in ["payments-fn88l", "general-5275n", "no such/na?me"] {
         let (live, recorded) = (
             run(&["why", name, "--url", &demo.url], ""),

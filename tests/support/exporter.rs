@@ -10,6 +10,8 @@ use tempfile::TempDir;
 use super::scrape;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_karpenter-audit");
+/// A recording of Karpenter 1.14.1 in which each of five pools has a different problem.
+pub const SHOWCASE: &str = "tests/fixtures/traces/showcase-v1.14.1/trace.jsonl.gz";
 
 /// A client that reports every status as it is, and goes through no proxy.
 pub fn client() -> ureq::Agent {
@@ -45,6 +47,11 @@ pub struct Exporter {
 impl Exporter {
     pub fn start(arguments: &[&str]) -> Self {
         Self::spawn(Command::new(BINARY).args(arguments).args(["--listen", "127.0.0.1:0"]))
+    }
+
+    /// Serves [`SHOWCASE`], so that a test need not change when the demo is recorded again.
+    pub fn showcase() -> Self {
+        Self::start(&["demo", "--trace", SHOWCASE])
     }
 
     pub fn spawn(command: &mut Command) -> Self {

@@ -1,0 +1,56 @@
+//! The bundled recording, and the commands that the demo suggests.
+
+use itertools::Itertools;
+
+use crate::support::command::run;
+use crate::support::exporter::{Exporter, SHOWCASE};
+
+#[test]
+fn each_suggested_command_answers_its_question() {
+    let demo = Exporter::start(&["demo"]);
+    demo.wait_for_message("Ctrl-C");
+    let greeting = demo.messages();
+    let commands = greeting.lines().filter_map(|line| line.trim().strip_prefix("karpenter-audit "));
+    let answers = [
+        &["out_of_window", "Europe/Berlin", "payments/checkout-"][..],
+        &["shop/redis-0", "PodDisruptionBudget"],
+        &["unhealthy", "ingress-8g2xh"],
+        &["search-shg6f", "repaired", "do-not-disrupt"],
+        &["Job/backfill", "StatefulSet/postgres"],
+    ];
+    for (command, words) in commands.zip_eq(answers) {
+        let ran = run(&command.split(' ').collect_vec(), "");
+        assert!(ran.status == 0 && words.iter().all(|word| ran.out.contains(word)), "{command}: {ran:#?}");
+    }
+}
+
+#[test]
+fn the_status_page_has_a_problem_to_show_for_every_pool() {
+    let status = Exporter::start(&["demo"]).api("status");
+    let problems = status["attention"].as_array().unwrap();
+    for (pool, kind) in [
+        ("payments", "violation"),
+        ("payments", "lint"),
+        ("general", "drift"),
+        ("general", "expiry"),
+        ("ingress", "repair_blocked"),
+        ("search", "gauge_stale"),
+        ("ci", "churn"),
+    ] {
+        assert!(problems.iter().any(|one| one["nodepool"] == pool && one["kind"] == kind), "{pool}: {kind}");
+    }
+}
+
+#[test]
+fn another_recording_is_served_up_to_the_given_time_and_without_suggestions() {
+    let early = Exporter::start(&["demo", "--trace", SHOWCASE, "--until", "10s"]);
+    early.wait_for_message("Ctrl-C");
+    assert!(!early.messages().contains("karpenter-audit why"));
+    assert_eq!([early.history().len(), Exporter::showcase().history().len()], [0, 8]);
+
+    for (flag, value, says) in [("--trace", "missing.jsonl", "missing.jsonl"), ("--until", "10s", "--trace")]
+    {
+        let ran = run(&["demo", flag, value], "");
+        assert!(ran.status == 2 && ran.err.contains(says), "{ran:?}");
+    }
+}
