@@ -9,6 +9,7 @@ mod chart;
 mod clocks;
 mod coverage;
 mod credentials;
+mod demo;
 mod diagnoses;
 mod diff;
 mod docs;
