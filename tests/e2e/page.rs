@@ -233,7 +233,7 @@ fn a_window_is_in_its_own_zone_until_the_reader_chooses_one_which_is_remembered(
     assert_says(&browser, &["\"Mars\" is not a time zone", "with the cause empty", "00:00 IST"]);
 
     browser.open(&format!("{}/nodepools/empty", exporter.url));
-    assert_says(&browser, &["10% of nodes", "The pool has no nodes"]);
+    assert_says(&browser, &["Empty10%", "The pool has no nodes"]);
     assert!(!browser.text().to_lowercase().contains("frozen"));
 }
 

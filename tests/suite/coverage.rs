@@ -63,10 +63,10 @@ fn a_kill_leaves_a_gap_from_the_first_mark_that_was_not_judged_yet() {
         );
         assert_says(
             exporter.get("/terminations?since=2026-03-02&until=2026-03-03").1,
-            &["It has 3 gaps", "in the time that was observed"],
+            &["It has 3 gaps", "No termination that was seen matches"],
         );
         let before = exporter.get("/terminations?since=2026-02-01&until=2026-03-01").1;
-        assert!(before.contains("was not observed") && !before.contains("None has been seen"), "{before}");
+        assert!(before.contains("was not observed") && !before.contains("No termination"), "{before}");
     }
 }
 

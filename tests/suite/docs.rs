@@ -45,6 +45,7 @@ fn every_alert_has_a_runbook_a_test_and_links_that_the_exporter_serves() {
             rule["annotations"][key].as_str().unwrap().strip_prefix("http://localhost:9810").unwrap()
         };
         let anchor = link("runbook_url").strip_prefix("/runbooks#").unwrap();
+        let runbooks = runbooks.replace("<wbr>", "");
         let section =
             runbooks.split(&format!("id=\"{anchor}\">{name}<")).nth(1).unwrap().split("<h3").next().unwrap();
         assert!(["Meaning.", "Confirm.", "Do."].iter().all(|part| section.contains(part)), "{name}");
@@ -89,4 +90,16 @@ fn every_link_leads_somewhere() {
             );
         }
     }
+}
+
+/// `cargo install --git` looks into every folder that is not hidden, and refuses to choose between two packages.
+#[test]
+fn the_repository_has_one_package_for_cargo_install_to_find() {
+    let is_searched = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !name.starts_with('.') && name != "target"
+    };
+    let entries = walkdir::WalkDir::new(env!("CARGO_MANIFEST_DIR")).into_iter().filter_entry(is_searched);
+    let packages = entries.flatten().filter(|entry| entry.file_name() == "Cargo.toml");
+    assert_eq!(packages.map(|entry| entry.depth()).collect::<Vec<_>>(), [1]);
 }

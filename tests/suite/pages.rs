@@ -4,10 +4,6 @@ use regex_lite::Regex;
 
 use crate::support::exporter::Exporter;
 
-fn start() -> Exporter {
-    Exporter::start(&["demo"])
-}
-
 /// The status, and the text of `main` without its tags.
 fn read(exporter: &Exporter, path: &str) -> (u16, String) {
     let (status, page) = exporter.get(path);
@@ -17,7 +13,7 @@ fn read(exporter: &Exporter, path: &str) -> (u16, String) {
 
 #[track_caller]
 fn assert_answers(cases: &[(&str, u16, &str)]) {
-    let exporter = start();
+    let exporter = Exporter::showcase();
     for (path, status, says) in cases {
         let (found, text) = read(&exporter, path);
         assert!(found == *status && text.contains(says), "{path}: {found} {text}");
@@ -40,7 +36,7 @@ fn a_search_opens_the_one_that_is_meant_or_lists_the_matches() {
         ("/why?node=a%E2%80%AEb", 404, "a\\u{202e}b"),
         ("/nodepools/paym", 404, "Matches for"),
     ]);
-    assert!(start().get("/why?node=nope").1.contains(r#"name="node" value="nope""#));
+    assert!(Exporter::showcase().get("/why?node=nope").1.contains(r#"name="node" value="nope""#));
 }
 
 #[test]
@@ -60,7 +56,7 @@ fn a_list_states_its_filter_and_an_unknown_pool_is_no_all_clear() {
             "of ci-ps759 in all NodePools, in which no violation",
         ),
     ]);
-    let exporter = start();
+    let exporter = Exporter::showcase();
     let known =
         |pool: &str| exporter.api(&format!("terminations?nodepool={pool}"))["nodepool_known"].as_bool();
     assert_eq!(["search", "nope", ""].map(known), [Some(true), Some(false), None]);
@@ -80,7 +76,8 @@ fn a_foreign_parameter_is_ignored_and_a_bad_value_is_explained_beside_its_form()
 
 #[test]
 fn with_a_zone_chosen_no_page_has_a_time_in_utc() {
-    let (exporter, in_utc) = (start(), Regex::new(r"\d:\d\dZ|\d (Dec|Jan)( \d{4})? [\d:]+ UTC").unwrap());
+    let (exporter, in_utc) =
+        (Exporter::showcase(), Regex::new(r"\d:\d\dZ|\d (Dec|Jan)( \d{4})? [\d:]+ UTC").unwrap());
     for path in [
         "?",
         "nodepools/payments?",
@@ -98,7 +95,7 @@ fn with_a_zone_chosen_no_page_has_a_time_in_utc() {
 
 #[test]
 fn every_link_to_a_runbook_finds_its_heading() {
-    let runbooks = start().get("/runbooks").1;
+    let runbooks = Exporter::showcase().get("/runbooks").1;
     let code = include_str!("../../src/core/audit/attention.rs");
     let alerts = Regex::new(r#"=> (?:Some\()?"([A-Z][A-Za-z]+)""#).unwrap();
     let of_alerts =

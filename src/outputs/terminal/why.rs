@@ -10,7 +10,7 @@ use crate::core::diagnoses::why::{Answer, Staying};
 use crate::core::observation::Name;
 use crate::core::terminations::{Instance, Termination};
 use crate::core::time::{Time, rough, stamp};
-use crate::core::words::{capitalized, list_some};
+use crate::core::words::list_some;
 
 pub fn render(answer: &Answer) -> String {
     let mut out = Screen::stdout();
@@ -56,7 +56,7 @@ fn went(out: &mut Screen, one: &Termination) {
     }
     if let Some(pods) = &one.pods {
         out.blank();
-        out.paragraph("", &one.pods_heading());
+        out.paragraph("", one.pods_heading());
         pods.iter().for_each(|pod| out.paragraph("  ", &pod.describe()));
     }
     if let Some(budgets) = one.evidence.grounds.budgets.as_array() {
@@ -105,7 +105,7 @@ fn holds(out: &mut Screen, holds: &[Hold], now: Time) {
             .until
             .map(|until| format!(" until {} (in {})", stamp(until), rough(until - now)))
             .unwrap_or_default();
-        out.styled(BOLD, "", &format!("{} is held up{until}", subject(hold)));
+        out.styled(BOLD, "", &format!("{}{until}", hold.heading()));
         out.paragraph("  ", &hold.explanation);
         for pod in &hold.pod_details {
             out.paragraph("  - ", &format!("{} ({})", pod.pod, pod.workload));
@@ -118,17 +118,5 @@ fn holds(out: &mut Screen, holds: &[Hold], now: Time) {
             );
         }
         hold.commands.iter().for_each(|command| out.verbatim(&format!("    {command}")));
-    }
-}
-
-/// What a hold stands in the way of, as the start of a sentence.
-fn subject(hold: &Hold) -> String {
-    match hold.holds.as_str() {
-        "drift" => "Replacing this node for drift".into(),
-        "consolidation" => "Consolidation of this node".into(),
-        "repair" => "Node repair".into(),
-        "disruption" => "Disruption of this node".into(),
-        "drain" => "Draining this node".into(),
-        other => capitalized(other),
     }
 }

@@ -9,7 +9,8 @@ use super::stage::run_with;
 use crate::support::objects;
 
 fn lists(kind: &'static str) -> impl Fn(&Request) -> bool {
-    move |request| request.kind == kind && !request.is_watch() && request.get("limit") == "50"
+    let page = if kind == "Pod" { "200" } else { "50" };
+    move |request| request.kind == kind && !request.is_watch() && request.get("limit") == page
 }
 
 #[test]

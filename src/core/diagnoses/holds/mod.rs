@@ -36,6 +36,18 @@ pub struct Hold {
 }
 
 impl Hold {
+    /// What it stands in the way of, as a sentence without its full stop.
+    pub fn heading(&self) -> String {
+        let subject = match self.holds.as_str() {
+            "drift" => "Replacing this node for drift",
+            "consolidation" => "Consolidation of this node",
+            "repair" => "Node repair",
+            "drain" => "Draining this node",
+            _ => "Disruption of this node",
+        };
+        format!("{subject} is held up")
+    }
+
     /// Whether it is known to last beyond this time. A freeze without an end lasts for good.
     pub(super) fn outlasts(&self, time: Time) -> bool {
         self.until.map_or(self.kind == "frozen", |until| until > time)

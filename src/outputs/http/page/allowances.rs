@@ -67,7 +67,7 @@ fn allowed(frame: &Frame, view: &PoolView, spec: &NodePool, reason: Reason, allo
         @match allowed.nodes() {
             None => b.unlimited { "no limit" },
             Some(0) => @match written.filter(|limit| view.size == Some(0) && !limit.is_frozen()) {
-                Some(limit) => b { (limit) },
+                Some(limit) => b { (limit.to_string().replace(" of nodes", "")) },
                 None => b.frozen { "frozen" },
             },
             Some(nodes) => b { (nodes) },

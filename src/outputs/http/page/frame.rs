@@ -44,7 +44,7 @@ impl Frame<'_> {
                         a.brand href=(self.root) { "karpenter-audit" }
                         nav { a href={ (self.root) "terminations" } { "Terminations" } a href={ (self.root) "rollout" } { "Rollout" } a href={ (self.root) "runbooks" } { "Runbooks" } a href={ (self.root) "metrics" } { "Metrics" } }
                         form.search action={ (self.root) "why" } autocomplete="off" {
-                            input type="search" name="node" value=(self.query.node) required placeholder="Node, pool, pod or instance" aria-label="Part of the name of a node, NodePool, pod or workload, or an instance ID";
+                            input type="search" name="node" value=(self.query.node) required placeholder="Node, pool or pod" aria-label="Part of the name of a node, NodePool, pod or workload, or an instance ID";
                             button { "Why?" }
                         }
                         form.zone autocomplete="off" {

@@ -46,7 +46,7 @@ fn holds(frame: &Frame, holds: &[Hold]) -> Markup {
         @for hold in holds {
             .diagnosis {
                 p {
-                    b { "Blocks " @if hold.holds == "drain" { "the " } (hold.holds) } (frame.prose(&hold.explanation))
+                    b { (hold.heading()) "." } (frame.prose(&hold.explanation))
                     @if let Some(until) = hold.until { " This ends at " (frame.time_and_distance(until)) "." }
                 }
                 @if !hold.pod_details.is_empty() {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::frame::Frame;
-use super::week::{self, CELL, LEFT, TOP};
+use super::week::{self, TOP, across};
 use crate::core::budget::Span;
 use crate::core::budget::timetable::{MINUTES_PER_DAY, minute_of, start_of};
 use crate::core::budget::window::offsets;
@@ -19,9 +19,9 @@ use crate::core::time::stamp;
 use crate::core::words::{capitalized, count};
 use crate::outputs::http::query::Query;
 
-const ROW: usize = 17;
-/// So that a gap of seconds can still be seen.
-const NARROWEST: f32 = 1.5;
+const ROW: usize = 19;
+/// In minutes, so that a gap of seconds can still be seen.
+const NARROWEST: i64 = 8;
 /// The class and meaning of each sort of mark. They are drawn in this order, so the worst lie on top.
 const MARKS: [(&str, &str); 4] = [
     ("exempt", "not governed by budgets"),
@@ -76,20 +76,20 @@ fn picture(frame: &Frame, pool: &str, week: &PastWeek, coverage: &Coverage, zone
     html! {
         figure.past {
             figcaption { (capitalized(&week.name)) span.quiet { ", in " (zone) } }
-            svg role="group" aria-label="The terminations of the past week, over the timetable" viewBox=(week::view_box(days.rows() * ROW)) {
-                pattern #hatch width="5" height="5" patternUnits="userSpaceOnUse" patternTransform="rotate(45)" { rect.veil width="5" height="5" {} rect.stripe width="1" height="5" {} }
+            svg role="group" aria-label="The terminations of the past week, over the timetable" height=(TOP + days.rows() * ROW) {
+                pattern #hatch width="7" height="7" patternUnits="userSpaceOnUse" patternTransform="rotate(45)" { rect.veil width="7" height="7" {} rect.stripe width="1" height="7" {} }
                 (week::hour_marks())
-                @for row in 0..days.rows() { text x="0" y=(TOP + row * ROW + 11) { (days.name(row)) } }
+                @for row in 0..days.rows() { (week::day_name(&days.name(row), TOP + row * ROW + 12)) }
                 @for (class, _, spans) in layers {
                     @for (row, minutes) in days.pieces(spans) {
-                        rect.(class) x=(x(minutes.start)) y=(TOP + row * ROW) width=((x(minutes.end) - x(minutes.start)).max(NARROWEST)) height=(ROW - 2) {}
+                        rect.(class) x=(across(minutes.start)) y=(TOP + row * ROW) width=(across((minutes.end - minutes.start).max(NARROWEST))) height=(ROW - 2) {}
                     }
                 }
                 @for tally in week.tallies.iter().sorted_by_key(|tally| sort_of(tally)) {
                     @let (row, minute) = days.place(minute_of(tally.first));
                     @let what = format!("{} {}: {}, {}", tally.first.with_timezone(&zone).format("%a %H:%M"), count(tally.nodes, "node"), tally.cause, tally.verdict);
                     a href=(link(tally)) aria-label=(what) {
-                        circle.mark.(MARKS[sort_of(tally)].0) cx=(x(minute)) cy=((TOP + row * ROW) as f32 + 7.5) r=(if tally.nodes > 1 { 5.5 } else { 4.0 }) { title { (what) } }
+                        circle.mark.(MARKS[sort_of(tally)].0) cx=(across(minute)) cy=((TOP + row * ROW) as f32 + 8.5) r=(if tally.nodes > 1 { 7 } else { 5 }) { title { (what) } }
                     }
                 }
             }
@@ -100,10 +100,6 @@ fn picture(frame: &Frame, pool: &str, week: &PastWeek, coverage: &Coverage, zone
             }
         }
     }
-}
-
-fn x(minute_of_day: i64) -> f32 {
-    LEFT as f32 + (minute_of_day * CELL as i64) as f32 / 30.0
 }
 
 /// Lays a span out in rows, one for each day on a zone's clock. All minutes are counted from 1970.

@@ -31,7 +31,7 @@ fn forecast(frame: &Frame, rollout: &Rollout) -> Markup {
                         td data-label="Namespace" { (one.namespace.as_deref().unwrap_or_default()) }
                         td { @match &one.namespace { Some(namespace) => (frame.workload_link(namespace, &one.name)), None => @for pool in &one.nodepools { (frame.pool_link(pool)) } } }
                         td data-label="Kind" { (one.kind) }
-                        td data-label="Clears" { (frame.prose(&one.clears_in_words())) }
+                        td data-label="Clears" { (frame.prose(one.clears_in_words())) }
                     }
                 } }
             } }

@@ -3,27 +3,31 @@
 use chrono_tz::Tz;
 use maud::{Markup, html};
 
+use crate::core::budget::timetable::MINUTES_PER_DAY;
 use crate::core::budget::window::clock;
-use crate::core::explain::{CELLS_PER_DAY, State, Week};
+use crate::core::explain::{State, Week};
 use crate::core::time::hours;
 use crate::core::words::capitalized;
 
-pub const LEFT: usize = 50;
-pub const TOP: usize = 13;
-/// The width of half an hour.
-pub const CELL: usize = 9;
-const ROW: usize = 13;
+pub const TOP: usize = 15;
+const ROW: usize = 15;
 
-fn x(cell: usize) -> usize {
-    LEFT + cell * CELL
+/// The picture stretches to its panel, and its text keeps its size.
+pub fn across(minutes: i64) -> String {
+    format!("{:.2}%", minutes as f32 * 100.0 / MINUTES_PER_DAY as f32)
 }
 
-pub fn view_box(rows_height: usize) -> String {
-    format!("0 0 {} {}", x(CELLS_PER_DAY) + 8, TOP + rows_height)
+fn x(cells: usize) -> String {
+    across(cells as i64 * 30)
 }
 
 pub fn hour_marks() -> Markup {
-    html! { @for hour in (0..=24).step_by(3) { text x=(x(hour * 2)) y="10" text-anchor="middle" { (format!("{hour:02}")) } } }
+    html! { @for hour in (0..=24).step_by(3) { text x=(across(hour * 60)) y="11" text-anchor="middle" { (format!("{hour:02}")) } } }
+}
+
+/// It stands in the picture's left margin.
+pub fn day_name(name: &str, baseline: usize) -> Markup {
+    html! { text x="-46" y=(baseline) { (name) } }
 }
 
 pub fn picture(week: &Week, zone: Tz, in_words: Markup) -> Markup {
@@ -41,20 +45,20 @@ pub fn picture(week: &Week, zone: Tz, in_words: Markup) -> Markup {
     html! {
         figure {
             figcaption { (capitalized(&week.name)) span.quiet { ", in " (zone) } }
-            svg role="img" aria-label=(label) viewBox=(view_box(days.len() * ROW)) {
+            svg role="img" aria-label=(label) height=(TOP + days.len() * ROW) {
                 (hour_marks())
                 @for (row, day) in days.iter().enumerate() {
                     @let y = TOP + row * ROW;
-                    text x="0" y=(y + 9) { @if days.len() == 1 { "Daily" } @else { (day.date.format("%a %-d")) } }
+                    (day_name(&if days.len() == 1 { "Daily".into() } else { day.date.format("%a %-d").to_string() }, y + 10))
                     @for (first, length, state) in day.runs(|cell| cell.state) {
-                        rect.(class(state)) x=(x(first)) y=(y) width=(length * CELL) height=(ROW - 2) {
+                        rect.(class(state)) x=(x(first)) y=(y) width=(x(length)) height=(ROW - 2) {
                             title { (clock(first as i64 * 30)) "–" (clock((first + length) as i64 * 30)) " " (state.meaning().unwrap_or_default()) }
                         }
                     }
                     @for (first, length, _) in day.runs(|cell| cell.in_window).filter(|(.., open)| *open) {
-                        rect.window x=(x(first)) y=(y) width=(length * CELL) height=(ROW - 2) {}
+                        rect.window x=(x(first)) y=(y) width=(x(length)) height=(ROW - 2) {}
                     }
-                    @if let Some(now) = day.cells.iter().position(|cell| cell.is_now) { circle.now cx=(x(now) + CELL / 2) cy=(y as f32 + 5.5) r="3.5" {} }
+                    @if let Some(now) = day.cells.iter().position(|cell| cell.is_now) { circle.now cx=(across(now as i64 * 30 + 15)) cy=(y as f32 + 6.5) r="3.5" {} }
                 }
             }
             p.legend {
