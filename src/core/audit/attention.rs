@@ -245,10 +245,11 @@ fn of_pool(pool: &PoolView, last_day: &[Tally], now: Time) -> Vec<Concern> {
     }
     if let Some(expiring) = &pool.expiring {
         let soon = expiring.first.first().is_some_and(|first| first.at - now < RECENT);
+        let rule =
+            pool.findings.iter().map(|finding| finding.rule).find(|rule| *rule == Rule::ExpiryIgnoresBudgets);
+        let urgency = if soon { Urgency::Warning } else { Urgency::Info };
         found.extend(
-            expiring.summary(now).map(|summary| {
-                concern(if soon { Urgency::Warning } else { Urgency::Info }, "expiry", summary)
-            }),
+            expiring.summary(now).map(|summary| Concern { rule, ..concern(urgency, "expiry", summary) }),
         );
     }
 
