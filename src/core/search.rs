@@ -33,10 +33,18 @@ pub struct Term {
 impl Term {
     /// Takes `NAME`, `KIND/NAME`, `NAMESPACE/NAME`, both together, or a provider ID.
     pub fn parse(typed: &str, namespace: Option<&str>) -> Self {
-        let typed = typed
-            .trim_matches(|one: char| one.is_whitespace() || "`'\"\u{200b}.,;:()".contains(one))
-            .to_lowercase();
-        let mut parts = typed.split(['/', ' ']).filter(|part| !part.is_empty()).collect_vec();
+        let typed = typed.to_lowercase();
+        let is_around = |one: char| "`'\"\u{200b}.,;:()".contains(one);
+        let words = typed.split(|one: char| one == '/' || one == '=' || one.is_whitespace());
+        let mut parts =
+            words.map(|part| part.trim_matches(is_around)).filter(|part| !part.is_empty()).collect_vec();
+        // As kubectl takes it, the namespace may come after the name.
+        if let Some(flag) = parts.iter().position(|part| ["-n", "--namespace"].contains(part)) {
+            parts.remove(flag);
+            if flag < parts.len() {
+                parts[..=flag].rotate_right(1);
+            }
+        }
         let text = parts.pop().unwrap_or_default().to_owned();
         let mut term = Self { scope: Scope::Anything, text, namespace: namespace.map(Into::into) };
         if typed.contains("://") {
@@ -81,6 +89,12 @@ impl Term {
         is_sought.then(|| Subject::new(kind, name, namespace))?
     }
 
+    pub fn finds(&self, termination: &Termination) -> bool {
+        let instance = termination.instance.as_ref().map(|instance| &instance.id);
+        let mut names = [&termination.nodeclaim].into_iter().chain(&termination.node).chain(instance);
+        self.seeks_nodes() && names.any(|name| self.is_in(name))
+    }
+
     fn is_in(&self, name: &str) -> bool {
         name.to_lowercase().contains(&self.text)
     }
@@ -92,8 +106,8 @@ pub struct FoundNode {
     pub node: Option<Name>,
     pub instance: Option<Name>,
     pub nodepool: Name,
-    /// `None` if it is still there.
-    pub went_at: Option<Time>,
+    pub is_present: bool,
+    pub deleted_at: Option<Time>,
 }
 
 impl FoundNode {
@@ -126,7 +140,8 @@ impl Matches {
             node: claim.object.node_name.clone(),
             instance: Instance::of(&claim.object).map(|instance| instance.id),
             nodepool: claim.object.meta.pool.clone(),
-            went_at: None,
+            is_present: true,
+            deleted_at: None,
         });
         let mut named = BTreeSet::new();
         for (_, pod) in
@@ -157,7 +172,8 @@ impl Matches {
         for one in terminations {
             if self.nodes.iter().all(|node| node.nodeclaim != one.nodeclaim) {
                 self.nodes.push(FoundNode {
-                    went_at: Some(one.time()),
+                    is_present: false,
+                    deleted_at: one.deleted_at,
                     nodeclaim: one.nodeclaim,
                     node: one.node,
                     instance: one.instance.map(|instance| instance.id),
@@ -175,6 +191,19 @@ impl Matches {
     pub fn all(&self) -> impl Iterator<Item = Match<'_>> {
         let pools = self.pools.iter().map(Match::NodePool);
         pools.chain(self.nodes.iter().map(Match::Node)).chain(self.workloads.iter().map(Match::Workload))
+    }
+
+    /// Each as `KIND/NAME`, with `-n NAMESPACE` where that is known. `why` takes all but a NodePool.
+    pub fn names(&self) -> Vec<String> {
+        let name = |found| match found {
+            Match::NodePool(name) => format!("nodepool/{name}"),
+            Match::Node(node) => format!("nodeclaim/{}", node.nodeclaim),
+            Match::Workload(one) => {
+                let namespace = one.namespace.as_ref().map(|namespace| format!(" -n {namespace}"));
+                format!("{}/{}{}", one.kind.to_lowercase(), one.name, namespace.unwrap_or_default())
+            }
+        };
+        self.all().map(name).collect()
     }
 
     /// The only match, or else the only one whose whole name was typed.
@@ -205,6 +234,10 @@ mod tests {
             ("deploy/cart", kind("Deployment"), "cart", None),
             ("shop/cart-1", Scope::Workloads(None), "cart-1", Some("shop")),
             ("pod/shop/cart-1", kind("Pod"), "cart-1", Some("shop")),
+            ("Pod \"shop/cart-1\"", kind("Pod"), "cart-1", Some("shop")),
+            ("cart-1 -n shop", Scope::Workloads(None), "cart-1", Some("shop")),
+            ("pod cart-1 --namespace=shop", kind("Pod"), "cart-1", Some("shop")),
+            ("cart-1 -n", Scope::Anything, "cart-1", None),
             ("/", Scope::Anything, "", None),
         ] {
             let expected = Term { scope, text: text.into(), namespace: namespace.map(Into::into) };

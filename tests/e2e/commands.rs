@@ -55,7 +55,7 @@ fn the_leading_pod_shows_whether_a_freeze_stops_repair() {
     let gate = "--feature-gates=NodeRepair=true";
     for (name, tag, arguments, status, says) in [
         ("old", "1.14.1", &[gate][..], 0, "after an upgrade"),
-        ("new", "1.15.3", &[gate], 1, "this freeze also stops node repair"),
+        ("new", "1.15.3", &[gate], 1, "a budget of 0 also stops node repair"),
         ("legacy", "1.15.3", &[gate, "--legacy-node-repair"], 0, "without --legacy-node-repair"),
     ] {
         let container =

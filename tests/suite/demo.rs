@@ -54,3 +54,41 @@ fn another_recording_is_served_up_to_the_given_time_and_without_suggestions() {
         assert!(ran.status == 2 && ran.err.contains(says), "{ran:?}");
     }
 }
+
+#[test]
+fn why_ignores_case_and_offers_what_matches_a_part_of_a_name() {
+    let demo = Exporter::start(&["demo"]);
+    for source in [["--url", &demo.url], ["--trace", "assets/demo-v1.15.2.jsonl.gz"]] {
+        for (typed, status, says) in [
+            ("General-HKWTT", 0, "general-hkwtt"),
+            ("hkwtt", 2, "`nodeclaim/general-hkwtt`"),
+            ("xbpl9", 2, "`nodeclaim/payments-xbpl9`"),
+            ("redis", 2, "statefulset/redis -n shop"),
+            ("nope", 2, "does not manage it"),
+        ] {
+            let ran = run(&["why", typed, source[0], source[1]], "");
+            let text = format!("{}{}", ran.out, ran.err).split_whitespace().join(" ");
+            assert!(ran.status == status && text.contains(says), "{typed} {source:?}: {ran:#?}");
+        }
+    }
+}
+
+#[test]
+fn a_pod_that_blocks_a_drain_is_told_so_and_is_not_offered_more_protection() {
+    let demo = Exporter::start(&["demo"]);
+    let answer = demo.api("why/pod/redis-0");
+    assert!(answer["pods"][0]["outlook"].as_str().unwrap().contains("this pod blocks the drain"));
+    assert_eq!(answer["advice"].as_array().map(Vec::len), Some(0));
+    assert!(demo.api("rollout").to_string().contains("general-hkwtt did not drift"));
+}
+
+#[test]
+fn unlimited_repair_gets_no_fix_that_would_restore_the_present_budgets() {
+    let pool = Exporter::start(&["demo"]).api("nodepools/payments");
+    let finding =
+        pool["findings"].as_array().unwrap().iter().find(|one| one["rule"] == "open-outside-window").unwrap();
+    assert!(
+        finding["fix"].is_null()
+            && finding["message"].as_str().unwrap().starts_with("node repair has no limit")
+    );
+}

@@ -120,7 +120,7 @@ fn the_threshold_tells_a_small_failure_from_an_outage_and_the_commands_allow_for
     let repair = |scene: &Scene| scene.play().snapshot().pools.remove(0).repair.unwrap();
     assert_says(
         repair(&scene).summary().unwrap(),
-        &["unknown whether node repair is turned on", "up to 3 unhealthy nodes", "is not a wider outage"],
+        &["unknown whether node repair is turned on", "up to 3 unhealthy nodes", "so these can be replaced"],
     );
     // Six nodes allow two unhealthy, but five only one.
     assert_eq!(repair(&scene).commands, ["kubectl delete nodeclaim/a", "kubectl delete nodeclaim/b"]);

@@ -43,6 +43,9 @@ fn a_search_opens_the_one_that_is_meant_or_lists_the_matches() {
 fn a_list_states_its_filter_and_an_unknown_pool_is_no_all_clear() {
     assert_answers(&[
         ("/terminations?nodepool=Payments", 200, "payments-fn88l"),
+        ("/terminations?cause=Drifted", 200, "payments-fn88l"),
+        ("/terminations?node=fn88l", 200, "takes only a node's exact name"),
+        ("/terminations?since=1h&until=2h", 200, "Since must be earlier than Until"),
         ("/terminations?nodepool=nope", 200, "No NodePool named &quot;nope&quot; is known"),
         ("/terminations?nodepool=ingress", 200, "No termination that was seen matches this filter"),
         (

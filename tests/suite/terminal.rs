@@ -16,9 +16,9 @@ const OFFICE_HOURS: &str = "- nodes: '1'\n  schedule: 0 9 * * mon-fri\n  duratio
 const PLAN: &str = "plan --window 'mon-fri 08:00-16:00 Europe/Berlin' --from new.yaml";
 
 /// An escape sequence, its 8-bit form, and a change of direction.
-const HOSTILE: &str = "\u{1b}[2J\u{9b}\u{202e}";
+const HOSTILE: &str = "\u{1b}[0m\u{9b}\u{202e}";
 /// The same in a JSON or YAML string.
-const QUOTED: &str = r"\u001b[2J\u009b\u202e";
+const QUOTED: &str = r"\u001b[0m\u009b\u202e";
 
 /// `tail` ends the name of a NodePool in each file, and of the pods that `why` is asked about.
 fn files(tail: &str) -> Folder {

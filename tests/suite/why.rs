@@ -157,13 +157,28 @@ fn blocked_repair_says_why_not_every_unhealthy_node_has_a_command() {
             node["metadata"]["annotations"] = json!({"karpenter.sh/do-not-repair": "true"})
         })
     }
-    let cases: [(Step, usize, &str); 4] = [
+    let cases: [(Step, usize, &str); 5] = [
         (
             |scene| scene.not_ready("b"),
             1,
-            "Deleting just 1 of the unhealthy nodes (a, due for repair first) is enough",
+            "Deleting just 1 of the unhealthy nodes (a, due for repair first) brings the pool within that limit",
         ),
-        (|scene| scene.boot("p", "x").boot("p", "y"), 0, "repair resumes once the booting nodes are Ready"),
+        (
+            |scene| {
+                scene
+                    .not_ready("b")
+                    .set_budgets("p", json!([{"nodes": "0", "reasons": ["Unhealthy"]}]))
+                    .wait(3_600)
+                    .tick()
+            },
+            1,
+            "The budgets must also allow repair",
+        ),
+        (
+            |scene| scene.boot("p", "x").boot("p", "y"),
+            0,
+            "within that limit once the booting nodes are Ready",
+        ),
         (|scene| veto(veto(scene.not_ready("b"), "a"), "b"), 0, "for deleting the others to help"),
         (|scene| scene.not_ready("b").scrape("1.14.1", ""), 0, "node repair is off"),
     ];

@@ -224,11 +224,11 @@ impl Repair {
     fn against_threshold(&self) -> Option<String> {
         let (threshold, is_within) = self.threshold.zip(self.within_threshold).filter(|_| self.blocked)?;
         let meaning = match is_within {
-            true => "so by that setting this is not a wider outage",
+            true => "so these can be replaced",
             false => "so this may be a wider outage. Find the cause before you delete any node",
         };
         Some(format!(
-            "The NodePool's `{REPAIR_THRESHOLD_ANNOTATION}` annotation accepts up to {}, {meaning}.",
+            "The NodePool's `{REPAIR_THRESHOLD_ANNOTATION}` annotation treats up to {} as isolated failures, {meaning}.",
             count(threshold, "unhealthy node")
         ))
     }
@@ -236,12 +236,17 @@ impl Repair {
     /// How a blocked repair can resume. This says why `commands` does not name every unhealthy node.
     fn way_out(&self) -> Option<String> {
         let after_boot = if self.booting > 0 { " once the booting nodes are Ready" } else { "" };
+        let then = match (self.held_by_budget, self.enabled) {
+            (Some(1..), _) => "The budgets must also allow repair before Karpenter repairs the rest.",
+            (_, Some(true)) => "Karpenter can then repair the rest.",
+            _ => "If node repair is turned on, Karpenter can then repair the rest.",
+        };
         Some(match self.to_delete.as_deref() {
             _ if !self.blocked || self.enabled == Some(false) => return None,
             None => "Too many of the unhealthy nodes have the annotation `karpenter.sh/do-not-repair` for deleting the others to help.".into(),
-            Some([]) => format!("No node needs deleting: repair resumes{after_boot}."),
+            Some([]) => format!("No node needs deleting: the pool will be within that limit{after_boot}."),
             Some(nodes) => format!(
-                "Deleting just {} of the unhealthy nodes ({}, due for repair first) is enough: the pool is then within the limit{after_boot}, and Karpenter can repair the rest.",
+                "Deleting just {} of the unhealthy nodes ({}, due for repair first) brings the pool within that limit{after_boot}. {then}",
                 nodes.len(),
                 list_some(nodes.iter().take(3), nodes.len())
             ),

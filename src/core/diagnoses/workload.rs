@@ -128,6 +128,9 @@ impl WorkloadAnswer {
             (0, Some(_)) => {
                 "No node termination is known to have disrupted it. The exporter knows only of those that happened while it was watching pods."
             }
+            _ if self.terminations.iter().any(|one| one.leaving) => {
+                "These node terminations disrupted it, or are still under way on its node:"
+            }
             (1..TERMINATIONS_SHOWN, _) => "These node terminations disrupted it:",
             _ => "The latest node terminations that disrupted it:",
         }
@@ -194,6 +197,10 @@ impl Outlooks<'_> {
         let protection = claim.and_then(|claim| self.blockers.protection(claim, pod));
         let (next, outlook) = match claim {
             None => (None, "Karpenter does not manage its node.".into()),
+            Some(claim) if claim.deletion.is_some() && protection.is_some() => (
+                Some(self.history.now()),
+                "Its node is being deleted, and this pod blocks the drain. To let the drain finish, lift the protection or delete the pod yourself.".into(),
+            ),
             Some(claim) if claim.deletion.is_some() => {
                 (Some(self.history.now()), "Its node is being deleted.".into())
             }
@@ -274,7 +281,8 @@ fn advice(
 ) -> Vec<String> {
     let managed = placed.iter().filter_map(|(_, pod, claim)| Some((*pod, (*claim)?))).collect_vec();
     let went_for = |cause| terminations.iter().any(|one| one.cause == cause);
-    if managed.is_empty() && terminations.is_empty() {
+    let is_too_late = !managed.is_empty() && managed.iter().all(|(_, claim)| claim.deletion.is_some());
+    if is_too_late || managed.is_empty() && terminations.is_empty() {
         return Vec::new();
     }
     let ignored =

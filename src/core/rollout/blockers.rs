@@ -43,7 +43,7 @@ impl RolloutBlocker {
             "at" => "at a set time",
             "when_finished" => "when the pod ends",
             "when_ready" => "when pods are Ready",
-            "never" => "not by itself",
+            "never" => "only if someone changes it",
             other => other,
         }
     }

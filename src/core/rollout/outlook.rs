@@ -119,7 +119,12 @@ impl Outlook<'_> {
         let not_ready = Some(self.held.not_ready).filter(|nodes| *nodes > 0);
         let not_ready =
             not_ready.map(|nodes| format!("the budget is taken up by {}", count(nodes, "NotReady node")));
-        held.into_iter().chain(not_ready).join(", and ")
+        let others = nodes.iter().filter(|node| !node.is_drifted).collect_vec();
+        let others = (!others.is_empty()).then(|| {
+            let named = list_some(others.iter().take(3).map(|node| &node.nodeclaim), others.len());
+            format!(" ({named} did not drift, but will keep counting against the budget)")
+        });
+        held.map(|held| held + &others.unwrap_or_default()).into_iter().chain(not_ready).join(", and ")
     }
 }
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::history::Listed;
-use super::query::Query;
+use super::query::{Query, given};
 use super::{Failure, Site};
 use crate::core::audit::PoolView;
 use crate::core::audit::attention::concerns;
@@ -13,6 +13,7 @@ use crate::core::budget::window::clock;
 use crate::core::explain::{Allowance, Day, Week};
 use crate::core::release;
 use crate::core::rollout::{NamedNode, Rollout};
+use crate::core::search::Term;
 use crate::core::time::Time;
 
 const PAGE: usize = 100;
@@ -60,13 +61,16 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
         ["why", kind, name] if let Some(subject) = query.subject(kind, name) => {
             json!(site.why_workload(subject).await?)
         }
+        ["search"] => {
+            json!({"matches": site.search(&Term::parse(&query.q, given(&query.namespace))).await?.names()})
+        }
         ["rollout"] => {
             let request = query.rollout().map_err(Failure::BadRequest)?;
             json!(Rollout::of(&*site.snapshot().await?, request))
         }
         _ => {
             return Err(Failure::NotFound(
-                "There is no such route; the API has status, nodepools, terminations, journal, rollout, why/NAME and why/KIND/NAME.".into(),
+                "There is no such route; the API has status, nodepools, terminations, journal, rollout, search, why/NAME and why/KIND/NAME.".into(),
             ));
         }
     })

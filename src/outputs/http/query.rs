@@ -102,8 +102,10 @@ impl Query {
             |pairs: &[(&String, &String)]| Self::parse(serde_urlencoded::to_string(pairs).ok().as_deref());
         let known = parameters.iter().filter(|pair| parse(&[*pair]).is_ok()).collect_vec();
         let query = parse(&known).unwrap_or_default();
-        // The name of a NodePool has no capitals.
-        Self { nodepool: query.nodepool.trim().to_lowercase(), q: query.q.to_lowercase(), ..query }
+        // None of these has capitals, but people type them as Karpenter's reasons are spelt.
+        let [nodepool, q, cause, verdict] =
+            [&query.nodepool, &query.q, &query.cause, &query.verdict].map(|text| text.trim().to_lowercase());
+        Self { nodepool, q, cause, verdict, ..query }
     }
 
     /// A date or a time that has no zone of its own is read on this zone's clock.

@@ -18,7 +18,7 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
     let (release, since) = (pool.release, first_with_budgeted_repair());
     let (severity, title) = match release.repair {
         _ if pool.governed().contains(&Reason::Unhealthy) => {
-            (Severity::Warning, "this freeze also stops node repair".into())
+            (Severity::Warning, "a budget of 0 also stops node repair".into())
         }
         _ if !release.rules().has_budgeted_repair => (
             Severity::Note,

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::{Finding, Place, Rule, Severity, Timetables};
+use crate::core::budget::Reason;
 use crate::core::plan;
 
 pub fn check(pool: &Timetables) -> Vec<Finding> {
@@ -16,7 +17,8 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
         let reasons =
             open.extract_if(.., |reason| pool.unlimited[*reason] == pool.unlimited[first]).collect_vec();
         let (named, fixed) = (pool.named(&reasons), pool.for_fix(&reasons));
-        let title = format!("disruption has no limit for {}", pool.share(&pool.unlimited[first]));
+        let what = if reasons == [Reason::Unhealthy] { "node repair" } else { "disruption" };
+        let title = format!("{what} has no limit for {}", pool.share(&pool.unlimited[first]));
         let Some(budget) = pool.budgets.covering(first).min_by_key(|budget| budget.limit.is_frozen()) else {
             continue;
         };
@@ -25,7 +27,12 @@ pub fn check(pool: &Timetables) -> Vec<Finding> {
             Place::budget(budget.index, "schedule"),
             title,
         );
-        findings.push(if budget.limit.is_frozen() {
+        findings.push(if fixed.is_empty() {
+            // A fix never names Unhealthy by itself, and never freezes repair.
+            finding
+                .effect("Outside this schedule no budget applies to Unhealthy, so Karpenter may repair any number of nodes at once.")
+                .advice("Add a budget with no schedule and no `reasons`. It limits node repair at all hours without stopping it.")
+        } else if budget.limit.is_frozen() {
             finding
                 .effect(format!(
                     "Karpenter's default budget of 10% no longer applies once you write your own. While this budget of 0 is not active, Karpenter may disrupt every node at once for {named}."

@@ -23,7 +23,8 @@ pub fn sentences(frame: &Frame, pool: &NodePool, reason: Reason, now: Time, zone
         open.spans().find(|span| span.end > now).map(|span| span.end).filter(|end| *end < period.end);
     html! {
         p.hours {
-            "The budgets allow disruption " (in_words(&open, now, zone)) ". "
+            @if open.length_within(Span::days(now, 7)).is_zero() { "The budgets allow no disruption in the next 7 days. " }
+            @else { "The budgets allow disruption " (in_words(&open, now, zone)) ". " }
             @if let Some(declared) = declared { "The declared window is open " (in_words(&declared, now, zone)) ". " }
             @if !open.contains(now) {
                 @match budgets.next_opening(reason, now) {
@@ -43,13 +44,17 @@ fn in_words(open: &Timetable, now: Time, zone: Tz) -> String {
     }
     let local = |time: Time| time.with_timezone(&zone);
     let day_of = |time: Time| (local(time).date_naive() - local(now).date_naive()).num_days();
-    let (starting, others): (Vec<_>, Vec<_>) =
-        open.spans().partition(|span| (0..7).contains(&day_of(span.start)));
-    // A weekday names one date only among the seven that begin today.
-    let dated = others.iter().filter(|span| span.end > now && span.start < week.end).filter(|span| {
-        starting.iter().all(|other| {
-            (other.start - span.start).abs() != TimeDelta::days(7) || other.length() != span.length()
-        })
+    let all = open.spans().collect_vec();
+    let repeats = |one: &Span, other: &Span| {
+        (other.start - one.start).abs() == TimeDelta::days(7) && other.length() == one.length()
+    };
+    // A weekday names one of the seven dates that begin today. What is over today counts only if it recurs.
+    let (starting, others): (Vec<&Span>, Vec<_>) = all.iter().partition(|span| {
+        (0..7).contains(&day_of(span.start))
+            && (span.end > now || all.iter().any(|other| repeats(span, other)))
+    });
+    let dated = others.into_iter().filter(|span| {
+        span.end > now && span.start < week.end && !starting.iter().any(|other| repeats(span, other))
     });
     let end_of = |span: &Span| match span.length().num_days() {
         _ if span.end == open.period().end => " onwards".into(),
@@ -112,6 +117,7 @@ mod tests {
             ),
             ("tue,wed 00:00-24:00 UTC", Tz::UTC, "Tue 00:00 to Thu 00:00 in"),
             ("3rd sat 02:00-06:00 UTC", Tz::UTC, "at no time in"),
+            ("1st wed 02:00-06:00 UTC; fri 10:00-12:00 UTC", Tz::UTC, "Fri 10:00–12:00 in"),
             ("2nd wed 02:00-06:00 UTC", Tz::UTC, "Wed 11 Mar 02:00–06:00 in"),
             // New York's clocks go forward on Sunday 8 March.
             (

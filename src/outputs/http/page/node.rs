@@ -35,7 +35,7 @@ pub fn why(frame: &Frame, snapshot: &Snapshot, answer: &Answer) -> Markup {
         @if let Some(leaving) = &answer.leaving {
             h1 { span.word { (leaving.nodeclaim) } " is leaving, but still there" }
             (names(frame, leaving.node.as_ref(), &leaving.nodepool, leaving.instance.as_ref()))
-            article.panel { p.lead { (frame.prose(&leaving.summary)) } (holds(frame, &leaving.holds)) }
+            article.panel { p.lead { (frame.prose(&leaving.summary)) } (holds(frame, &leaving.holds)) p.links { (frame.runbook_link("DrainStuck")) } }
         }
         @if let Some(termination) = &answer.termination { (went(frame, snapshot, termination)) }
     }

@@ -40,7 +40,7 @@ pub fn render(
         }
         (concern_list(frame, shown))
         @if !folded.is_empty() { details { summary { (folded.len()) " more" } (concern_list(frame, folded)) } }
-        @if !minor.is_empty() { details { summary { (count(minor.len(), "note")) ", which need no action now" } (concern_list(frame, minor)) } }
+        @if !minor.is_empty() { details { summary { (count(minor.len(), "note")) " for your information" } (concern_list(frame, minor)) } }
 
         h2 #pools { "NodePools" }
         @let is_filtered = !frame.query.parameters().is_empty();

@@ -39,7 +39,7 @@ pub fn panel(frame: &Frame, pool: &str, weeks: &[PastWeek], coverage: &Coverage,
             @if coverage.gaps.is_empty() { p.quiet { "All of this time was observed." } } @else {
                 p.incomplete {
                     "The exporter did not observe " (gap_length(coverage.gaps.length())) " of this week, so terminations may be missing. "
-                    "Under the hatching is the timetable that it saw last, or else first; the real one may have differed."
+                    "For the hatched hours, the timetable is a guess from the budgets that were observed before or after."
                 }
             }
         }

@@ -63,6 +63,9 @@ pub fn page(
                         }
                     }
                 }
+                @if view.findings.iter().filter(|finding| finding.fix.is_some()).count() > 1 {
+                    p.incomplete { "Each fix below replaces all of the budgets. Apply one, and reload this page before you copy the next." }
+                }
                 @for finding in view.findings.iter() { .diagnosis id={ "fix-" (finding.rule) } { p { (finding::title(frame, finding)) } (finding::body(frame, &view.name, finding)) } }
             }
         }

@@ -23,7 +23,10 @@ pub fn page(frame: &Frame, snapshot: &Snapshot, typed: &str, term: &Term, matche
     };
     let nodes = matches.nodes.iter().map(|one| html! {
         (frame.node_link(&one.nodeclaim)) " in " (frame.pool_link(&one.nodepool))
-        @match one.went_at { Some(at) => { " was deleted at " (frame.time_and_distance(at)) "." }, None => " is still there." }
+        @match one.deleted_at {
+            Some(at) => { " was deleted at " (frame.time_and_distance(at)) "." },
+            None => @if one.is_present { " is still there." } @else { " was marked for disruption." },
+        }
         br;
         span.quiet {
             @if let Some(node) = &one.node { "Node " span.name { (node) } " " }

@@ -45,6 +45,13 @@ pub fn page(frame: &Frame, snapshot: &Snapshot, listed: &Result<Listed, String>)
                     a href=(Query { nodepool: pool.name.to_string(), ..frame.query.clone() }.link()) { (pool.name) }
                 } }
             }
+            Ok(listed) if listed.filter.since.zip(listed.filter.until).is_some_and(|(since, until)| since >= until) => {
+                (frame::problem("Since must be earlier than Until"))
+            }
+            Ok(listed) if listed.page.items.is_empty() && listed.filter.name.is_some() => {
+                p.lead #filter { (statement(frame, &listed.filter)) }
+                p.problem { "This filter finds nothing, but it takes only a node's exact name. Search for " (frame.node_link(&frame.query.node)) " to find the node." }
+            }
             Ok(listed) => {
                 p.lead #filter { (statement(frame, &listed.filter)) }
                 (table(frame, listed, "No termination that was seen matches this filter."))
