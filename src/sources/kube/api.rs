@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::TryStreamExt;
 use http_body_util::{BodyExt, Limited};
 use hyper::header::{ACCEPT, ACCEPT_ENCODING, RETRY_AFTER, USER_AGENT};
 use hyper::{Request, Response, StatusCode};
@@ -117,8 +118,12 @@ async fn accepted(response: Response<Body>, path: &str) -> Result<Body, ApiError
     }
 }
 
+/// Each small piece that gzip gives is freed at once, which costs less than keeping all until the end.
 async fn collect(body: Body) -> Result<Bytes, ApiError> {
-    let whole = timeout(BODY_DEADLINE, Limited::new(body, MAX_BODY).collect()).await;
-    let whole = whole.map_err(|_| ApiError::silent_for(BODY_DEADLINE))?;
-    Ok(whole.map_err(|error| ApiError::Unreachable(root_cause(&*error)))?.to_bytes())
+    let whole = Limited::new(body, MAX_BODY).into_data_stream().try_fold(Vec::new(), |mut whole, piece| {
+        whole.extend_from_slice(&piece);
+        std::future::ready(Ok(whole))
+    });
+    let whole = timeout(BODY_DEADLINE, whole).await.map_err(|_| ApiError::silent_for(BODY_DEADLINE))?;
+    Ok(whole.map_err(|error| ApiError::Unreachable(root_cause(&*error)))?.into())
 }

@@ -158,11 +158,7 @@ fn pod(metadata: WorkloadMetadata, spec: Spec, status: Status) -> PodObject {
             namespace: metadata.namespace.unwrap_or_default(),
             workload: owner.filter(|_| role != Role::Static).map(|owner| workload_of(owner, &labels)),
             role,
-            labels: labels
-                .iter()
-                .format_with(",", |(key, value), write| write(&format_args!("{key}={value}")))
-                .to_string()
-                .into(),
+            labels: joined(&labels),
             do_not_disrupt: metadata.annotations.and_then(|all| all.0.get(DO_NOT_DISRUPT).map(Name::from)),
             tolerates_disruption: spec.tolerations.iter().flatten().any(Toleration::covers_disruption),
         },
@@ -183,6 +179,12 @@ fn pod(metadata: WorkloadMetadata, spec: Spec, status: Status) -> PodObject {
             }),
         },
     }
+}
+
+/// `key=value,key=value`.
+fn joined(labels: &BTreeMap<Name, Name>) -> Box<str> {
+    let parts = labels.iter().flat_map(|(key, value)| [",", key, "=", value]).skip(1).collect_vec();
+    parts.concat().into()
 }
 
 fn workload_of(owner: &Owner, labels: &BTreeMap<Name, Name>) -> Name {

@@ -27,10 +27,15 @@ pub struct PodPage {
 
 /// `None` if the answer is not in protobuf.
 pub fn pod_page(answer: &Bytes) -> Option<Result<PodPage, DecodeError>> {
-    Some(open::<PodList>(answer)?.map(|PodList { metadata, items }| PodPage {
-        resource_version: metadata.resource_version,
-        r#continue: metadata.r#continue,
-        pods: items.into_iter().map(|pod| Workload::from(pod).into()).collect(),
+    Some(open::<PodList>(answer)?.and_then(|PodList { metadata, items }| {
+        // One pod at a time, into the same lists, so that the allocator has little to do.
+        let mut pod = Pod::default();
+        let pods = items.into_iter().map(|item| {
+            pod.clear();
+            pod.merge(item).map(|()| Workload::from(&pod).into())
+        });
+        let ListMeta { resource_version, r#continue } = metadata;
+        Ok(PodPage { resource_version, r#continue, pods: pods.collect::<Result<_, _>>()? })
     }))
 }
 
@@ -61,8 +66,8 @@ fn unless_empty<T, All: FromIterator<U>, U>(items: &[T], convert: impl Fn(&T) ->
     (!items.is_empty()).then(|| items.iter().map(convert).collect())
 }
 
-impl From<Pod> for Workload {
-    fn from(Pod { metadata, spec, status }: Pod) -> Self {
+impl From<&Pod> for Workload {
+    fn from(Pod { metadata, spec, status }: &Pod) -> Self {
         let annotations = metadata.annotations.iter().filter(|entry| Annotations::keeps(&text(&entry.key)));
         let annotations = annotations.map(|entry| (text(&entry.key).into(), text(&entry.value).into()));
         let mut conditions = Conditions::default();
@@ -131,8 +136,8 @@ struct Refusal {
 struct PodList {
     #[prost(message, required, tag = "1")]
     metadata: ListMeta,
-    #[prost(message, repeated, tag = "2")]
-    items: Vec<Pod>,
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    items: Vec<Bytes>,
 }
 
 #[derive(Message)]
