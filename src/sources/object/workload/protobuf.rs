@@ -245,3 +245,37 @@ struct PodCondition {
     #[prost(bytes = "bytes", tag = "5")]
     reason: Bytes,
 }
+
+#[cfg(test)]
+mod tests {
+    use prost::encoding::bytes::encode;
+
+    use super::*;
+
+    fn message(fields: &[(u32, &[u8])]) -> Vec<u8> {
+        let mut out = Vec::new();
+        fields.iter().for_each(|(tag, value)| encode(*tag, &value.to_vec(), &mut out));
+        out
+    }
+
+    #[test]
+    fn a_page_that_is_cut_short_is_refused_and_a_damaged_one_does_not_panic() {
+        let metadata = message(&[(1, b"web-\xff"), (11, &message(&[(1, b"app"), (2, b"web")])), (17, b"{}")]);
+        let list = message(&[(1, &message(&[(2, b"7")])), (2, &message(&[(1, &metadata)]))]);
+        let answer = [MAGIC, &message(&[(2, &list)])].concat();
+        let page = pod_page(&answer.clone().into()).unwrap().unwrap();
+        assert_eq!(
+            (&*page.resource_version, page.pods[0].metadata.name.as_deref()),
+            ("7", Some("web-\u{fffd}"))
+        );
+        for length in MAGIC.len() + 1..answer.len() {
+            assert!(pod_page(&Bytes::copy_from_slice(&answer[..length])).unwrap().is_err(), "{length}");
+        }
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let mut damaged = answer.clone();
+            damaged[random.usize(MAGIC.len()..answer.len())] = random.u8(..);
+            assert!(pod_page(&damaged.into()).is_some());
+        }
+    }
+}
