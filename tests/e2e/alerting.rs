@@ -44,7 +44,7 @@ fn a_node_disrupted_outside_its_window_pages_once_and_a_lawful_one_not_at_all() 
             .1
     };
     assert!(
-        follow("runbook_url").contains("KarpenterAuditDisruptedOutsideWindow")
+        follow("runbook_url").replace("<wbr>", "").contains("KarpenterAuditDisruptedOutsideWindow")
             && follow("status_url").contains(">b</a>")
     );
 

@@ -161,7 +161,7 @@ fn blocked_repair_says_why_not_every_unhealthy_node_has_a_command() {
         (
             |scene| scene.not_ready("b"),
             1,
-            "Deleting just 1 of the unhealthy nodes (a, due for repair first) brings the pool within that limit",
+            "Deleting just 1 of the unhealthy nodes (a, due for repair first) brings the pool within Karpenter's limit",
         ),
         (
             |scene| {
@@ -177,7 +177,7 @@ fn blocked_repair_says_why_not_every_unhealthy_node_has_a_command() {
         (
             |scene| scene.boot("p", "x").boot("p", "y"),
             0,
-            "within that limit once the booting nodes are Ready",
+            "within Karpenter's limit once the booting nodes are Ready",
         ),
         (|scene| veto(veto(scene.not_ready("b"), "a"), "b"), 0, "for deleting the others to help"),
         (|scene| scene.not_ready("b").scrape("1.14.1", ""), 0, "node repair is off"),

@@ -244,9 +244,9 @@ impl Repair {
         Some(match self.to_delete.as_deref() {
             _ if !self.blocked || self.enabled == Some(false) => return None,
             None => "Too many of the unhealthy nodes have the annotation `karpenter.sh/do-not-repair` for deleting the others to help.".into(),
-            Some([]) => format!("No node needs deleting: the pool will be within that limit{after_boot}."),
+            Some([]) => format!("No node needs deleting: the pool will be within Karpenter's limit{after_boot}."),
             Some(nodes) => format!(
-                "Deleting just {} of the unhealthy nodes ({}, due for repair first) brings the pool within that limit{after_boot}. {then}",
+                "Deleting just {} of the unhealthy nodes ({}, due for repair first) brings the pool within Karpenter's limit{after_boot}. {then}",
                 nodes.len(),
                 list_some(nodes.iter().take(3), nodes.len())
             ),
