@@ -1,7 +1,6 @@
 //! One pool's last seven days: what its budgets allowed, what went, and when nobody was watching.
 
 use chrono::{DurationRound, TimeDelta};
-use itertools::Itertools;
 use serde_json::json;
 
 use super::budget::{Reason, Span, Timetable, describe};
@@ -39,7 +38,7 @@ impl Tally {
 
 /// A time is in none of the first three if the budgets of that time are not known.
 #[derive(Debug, Default, PartialEq)]
-pub struct Allowed {
+pub struct Stretches {
     pub frozen: Spans,
     pub limited: Spans,
     pub unlimited: Spans,
@@ -52,7 +51,7 @@ pub struct Allowed {
 pub struct PastWeek {
     /// `every reason`, or their names.
     pub name: String,
-    pub allowed: Allowed,
+    pub allowed: Stretches,
     pub tallies: Vec<Tally>,
 }
 
@@ -69,12 +68,8 @@ impl PastWeek {
         // Had the pool existed at an observed time before it was first seen, it would have been seen then.
         let unseen = Span { end: versions.first().map_or(span.end, |first| first.seen_at), ..span };
         let absent = Spans::from(unseen).without(&coverage.gaps);
-        let mut left = reasons.iter().map(|&reason| (reason, allowed(&pools, reason, &absent))).collect_vec();
         let mut weeks = Vec::new();
-        while !left.is_empty() {
-            let (first, allowed) = left.remove(0);
-            let others = left.extract_if(.., |(_, other)| *other == allowed).map(|(reason, _)| reason);
-            let sharing = [first].into_iter().chain(others).collect_vec();
+        for (sharing, allowed) in Reason::grouped_by(reasons, |reason| allowed(&pools, reason, &absent)) {
             let is_theirs = |tally: &mut Tally| sharing.iter().any(|&reason| tally.cause == reason.into());
             let tallies = tallies.extract_if(.., is_theirs).collect();
             weeks.push(Self { name: describe::reasons(&sharing, reasons), allowed, tallies });
@@ -104,8 +99,8 @@ fn in_force(versions: &[PolicyVersion], span: Span) -> Vec<(Span, NodePool)> {
     pools.filter(|(span, _)| span.start < span.end).collect()
 }
 
-fn allowed(pools: &[(Span, NodePool)], reason: Reason, absent: &Spans) -> Allowed {
-    let mut all = Allowed::default();
+fn allowed(pools: &[(Span, NodePool)], reason: Reason, absent: &Spans) -> Stretches {
+    let mut all = Stretches::default();
     for (span, pool) in pools {
         let Ok(budgets) = &pool.policy.budgets else { continue };
         let period = Span::covering(span.start, span.end);
@@ -116,9 +111,7 @@ fn allowed(pools: &[(Span, NodePool)], reason: Reason, absent: &Spans) -> Allowe
         add(&mut all.frozen, &frozen);
         add(&mut all.unlimited, &unlimited);
         add(&mut all.limited, &frozen.union(&unlimited).complement());
-        if let Some(open) =
-            pool.policy.windows[reason].as_ref().and(pool.policy.declared_open(reason, period))
-        {
+        if let Some(open) = pool.policy.open_in_window(reason, period) {
             add(&mut all.window, &open);
         }
     }
@@ -127,6 +120,7 @@ fn allowed(pools: &[(Span, NodePool)], reason: Reason, absent: &Spans) -> Allowe
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
     use serde_json::Value;
 
     use super::*;
@@ -164,7 +158,7 @@ mod tests {
             PolicyVersion::deleted("p".into(), at(15), true),
         ];
         let weeks = PastWeek::all_of(&versions, &Reason::EXCEPT_REPAIR, vec![], &day());
-        let expected = Allowed {
+        let expected = Stretches {
             frozen: hours(&[(4, 6), (12, 15)]),
             limited: hours(&[(6, 9)]),
             unlimited: hours(&[(1, 4)]),

@@ -36,6 +36,11 @@ impl Policy {
         }
     }
 
+    /// The same, but `None` without a declared window, whatever dated freezes there are.
+    pub fn open_in_window(&self, reason: Reason, period: Span) -> Option<Timetable> {
+        self.windows[reason].as_ref().and_then(|_| self.declared_open(reason, period))
+    }
+
     /// Whether the budgets are 0 at this time, or the declared window or a dated freeze rules it out.
     /// `None` if that depends on budgets that are not understood.
     pub fn shuts_out(&self, reason: Reason, time: Time) -> Option<bool> {

@@ -90,9 +90,7 @@ impl Term {
     }
 
     pub fn finds(&self, termination: &Termination) -> bool {
-        let instance = termination.instance.as_ref().map(|instance| &instance.id);
-        let mut names = [&termination.nodeclaim].into_iter().chain(&termination.node).chain(instance);
-        self.seeks_nodes() && names.any(|name| self.is_in(name))
+        self.seeks_nodes() && FoundNode::past(termination).matches(self)
     }
 
     fn is_in(&self, name: &str) -> bool {
@@ -111,6 +109,21 @@ pub struct FoundNode {
 }
 
 impl FoundNode {
+    fn past(one: &Termination) -> Self {
+        Self {
+            nodeclaim: one.nodeclaim.clone(),
+            node: one.node.clone(),
+            instance: one.instance.as_ref().map(|instance| instance.id.clone()),
+            nodepool: one.nodepool.clone(),
+            is_present: false,
+            deleted_at: one.deleted_at,
+        }
+    }
+
+    fn matches(&self, term: &Term) -> bool {
+        self.names().any(|name| term.is_in(name))
+    }
+
     fn names(&self) -> impl Iterator<Item = &Name> {
         [&self.nodeclaim].into_iter().chain(&self.node).chain(&self.instance)
     }
@@ -157,7 +170,7 @@ impl Matches {
         Self {
             pools: pools.k_smallest_by_key(SHOWN + 1, |name| (name.len(), *name)).cloned().collect(),
             nodes: nodes
-                .filter(|node| node.names().any(|name| term.is_in(name)))
+                .filter(|node| node.matches(term))
                 .k_smallest_by_key(SHOWN + 1, |node| (node.nodeclaim.len(), node.nodeclaim.clone()))
                 .collect(),
             workloads: named
@@ -171,14 +184,7 @@ impl Matches {
     pub fn add_past(&mut self, terminations: Vec<Termination>, hit: Vec<Subject>) {
         for one in terminations {
             if self.nodes.iter().all(|node| node.nodeclaim != one.nodeclaim) {
-                self.nodes.push(FoundNode {
-                    is_present: false,
-                    deleted_at: one.deleted_at,
-                    nodeclaim: one.nodeclaim,
-                    node: one.node,
-                    instance: one.instance.map(|instance| instance.id),
-                    nodepool: one.nodepool,
-                });
+                self.nodes.push(FoundNode::past(&one));
             }
         }
         for one in hit {

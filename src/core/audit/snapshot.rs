@@ -82,13 +82,9 @@ impl PoolView {
         budget.into_iter().chain(node.holding().map(|one| one.kind).dedup()).collect()
     }
 
-    /// Without a zone, they are in that of the pool's declared window.
-    pub fn weeks(&self, now: Time, zone: Option<Tz>) -> Vec<Week> {
+    pub fn weeks(&self, now: Time, zone: Tz) -> Vec<Week> {
         let reasons = Vec::from_iter(self.reasons.keys().copied());
-        self.spec
-            .iter()
-            .flat_map(|spec| Week::all_of(spec, &reasons, self.size, now, zone.unwrap_or(spec.zone())))
-            .collect()
+        self.spec.iter().flat_map(|spec| Week::all_of(spec, &reasons, self.size, now, zone)).collect()
     }
 }
 

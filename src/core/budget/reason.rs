@@ -30,6 +30,19 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Groups the reasons for which `aspect` is the same, in the order of each group's first.
+    pub fn grouped_by<T: PartialEq>(reasons: &[Self], aspect: impl Fn(Self) -> T) -> Vec<(Vec<Self>, T)> {
+        let mut groups: Vec<(Vec<Self>, T)> = Vec::new();
+        for &reason in reasons {
+            let own = aspect(reason);
+            match groups.iter_mut().find(|(_, shared)| *shared == own) {
+                Some((sharing, _)) => sharing.push(reason),
+                None => groups.push((vec![reason], own)),
+            }
+        }
+        groups
+    }
+
     pub const ALL: [Self; 4] = [Self::Empty, Self::Drifted, Self::Underutilized, Self::Unhealthy];
     /// Those that every v1 release has, and that a pool's general window covers.
     pub const EXCEPT_REPAIR: [Self; 3] = [Self::Empty, Self::Drifted, Self::Underutilized];

@@ -117,16 +117,11 @@ impl Week {
         let size = super::telling(size);
         // Today began up to a day ago, and the 168 hours end within the eighth day.
         let period = Span::days(now - TimeDelta::days(2), 10);
-        let timetable =
-            |reason| (reason, (budgets.levels(reason, size, period), &pool.policy.windows[reason]));
-        let mut left = pool.possible_reasons(governed).into_iter().map(timetable).collect_vec();
+        let timetable = |reason| (budgets.levels(reason, size, period), &pool.policy.windows[reason]);
         let mut weeks = Vec::new();
-        while !left.is_empty() {
-            let (first, shared) = left.remove(0);
-            let others = left.extract_if(.., |(_, other)| *other == shared).map(|(reason, _)| reason);
-            let reasons = [first].into_iter().chain(others).collect_vec();
+        for (reasons, shared) in Reason::grouped_by(&pool.possible_reasons(governed), timetable) {
             let (levels, window) = &shared;
-            let open = window.as_ref().and_then(|_| pool.policy.declared_open(first, period));
+            let open = pool.policy.open_in_window(reasons[0], period);
             let total = |wanted: fn(Limit) -> bool| {
                 levels
                     .iter()

@@ -97,7 +97,7 @@ fn pool(view: &PoolView, now: Time) -> Value {
     );
     let weeks = spec.map(|spec| {
         let week = |week: &Week| json!({"reasons": week.reasons, "zone": spec.zone().name(), "days": week.days.iter().map(day).collect_vec()});
-        view.weeks(now, None).iter().map(week).collect_vec()
+        view.weeks(now, spec.zone()).iter().map(week).collect_vec()
     });
     json!({
         "name": view.name,

@@ -97,9 +97,12 @@ impl Site {
     }
 
     async fn knows_pool(&self, name: &str) -> Result<bool, Failure> {
+        if self.snapshot().await?.pool(name).is_some() {
+            return Ok(true);
+        }
         let filter = Filter { nodepool: Some(name.into()), limit: 1, ..Filter::default() };
-        Ok(self.snapshot().await?.pool(name).is_some()
-            || !self.find(self.present().await?, filter).await?.0.is_empty())
+        let has_record = self.ledger.read(move |store, _| Ok(!store.find(&filter)?.is_empty()));
+        has_record.await.ok_or(Failure::Stuck("ledger"))
     }
 
     /// The latest, by UID or by either name.

@@ -18,7 +18,7 @@ pub fn sentences(frame: &Frame, pool: &NodePool, reason: Reason, now: Time, zone
     // It reaches back past midnight, and on to the end of an opening that starts on the seventh day.
     let period = Span::days(now - TimeDelta::days(2), 17);
     let open = budgets.frozen(reason, period).complement();
-    let declared = pool.policy.windows[reason].as_ref().and(pool.policy.declared_open(reason, period));
+    let declared = pool.policy.open_in_window(reason, period);
     let closes =
         open.spans().find(|span| span.end > now).map(|span| span.end).filter(|end| *end < period.end);
     html! {

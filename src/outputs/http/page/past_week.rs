@@ -74,7 +74,7 @@ fn picture(frame: &Frame, pool: &str, week: &PastWeek, coverage: &Coverage, zone
         format!("{}terminations{}", frame.root, query.link())
     };
     html! {
-        figure.past {
+        figure {
             figcaption { (capitalized(&week.name)) span.quiet { ", in " (zone) } }
             svg role="group" aria-label="The terminations of the past week, over the timetable" height=(TOP + days.rows() * ROW) {
                 pattern #hatch width="7" height="7" patternUnits="userSpaceOnUse" patternTransform="rotate(45)" { rect.veil width="7" height="7" {} rect.stripe width="1" height="7" {} }

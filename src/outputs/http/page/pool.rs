@@ -87,7 +87,7 @@ fn weeks(frame: &Frame, view: &PoolView) -> Markup {
         @if let Some((spec, now)) = view.spec.as_ref().zip(frame.now) {
             @if let Err(why) = &spec.policy.budgets { p.diagnosis { b { "Not judged" } (capitalized(&why.to_string())) "." } }
             @let zone = zone(frame, view);
-            @for one in view.weeks(now, Some(zone)) { (week::picture(&one, zone, hours::sentences(frame, spec, one.reasons[0], now, zone))) }
+            @for one in view.weeks(now, zone) { (week::picture(&one, zone, hours::sentences(frame, spec, one.reasons[0], now, zone))) }
         }
     }
 }
