@@ -7,7 +7,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, Proxy};
+use crate::harness::{Cluster, Proxy, tool};
 use crate::support::exporter::Exporter;
 
 fn read_config(path: &str) -> Value {
@@ -119,4 +119,32 @@ fn a_socks_proxy_in_the_kubeconfig_is_used() {
         listener.incoming().flatten().for_each(|client| _ = thread::spawn(move || relay_socks(client, port)))
     });
     serve(&cluster.path("socks")).wait_for(r#"nodes{nodepool="p"}"#, 1.0);
+}
+
+#[test]
+fn a_large_list_is_compressed_unless_the_kubeconfig_disables_that() {
+    // The API server compresses an answer from 128 kB on.
+    const PADDING: usize = 200_000;
+    let cluster = Cluster::start();
+    cluster.add_pool("p", json!([]), &["a"]);
+    cluster.patch_claim("a", json!({"metadata": {"annotations": {"padding": "x".repeat(PADDING)}}}));
+    let bytes_listed = || {
+        let metrics = tool(cluster.kubectl().args(["get", "--raw", "/metrics"]));
+        let is_wanted = |line: &&str| {
+            ["apiserver_response_sizes_sum{", r#"resource="nodeclaims""#, r#"verb="LIST""#]
+                .iter()
+                .all(|part| line.contains(part))
+        };
+        let sums = metrics.lines().filter(is_wanted);
+        sums.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum::<f64>()
+    };
+    for is_disabled in [false, true] {
+        let mut config = read_config(&cluster.path("admin"));
+        config["clusters"][0]["cluster"]["disable-compression"] = json!(is_disabled);
+        fs::write(cluster.path("edited"), config.to_string()).unwrap();
+        let before = bytes_listed();
+        serve(&cluster.path("edited")).wait_for(r#"nodes{nodepool="p"}"#, 1.0);
+        let sent = bytes_listed() - before;
+        assert!(sent > 0.0 && (sent > PADDING as f64) == is_disabled, "{is_disabled}: {sent} bytes");
+    }
 }

@@ -96,8 +96,8 @@ impl<'a> Blockers<'a> {
     pub fn of(&mut self, claim: &'a Claim) -> Vec<Blocker<'a>> {
         let (history, is_leaving) = (self.history, claim.deletion.is_some());
         let node = history.node_of(claim).filter(|node| node.object.do_not_disrupt && !is_leaving);
-        let pods = history.pods().zip(claim.object.node_name.as_ref()).map(|(pods, node)| pods.on(node));
-        let pods = pods.unwrap_or_default().iter().filter(|pod| !is_leaving || is_drained(&pod.traits));
+        let pods =
+            history.pods_of(claim).into_iter().flatten().filter(|pod| !is_leaving || is_drained(&pod.traits));
         let mut all = Vec::from_iter(node.map(|_| Blocker::Node));
         all.extend(pods.filter_map(|pod| Some(Blocker::Pod(pod, self.protection(claim, pod)?))));
         if node.is_none() && !is_leaving {

@@ -105,8 +105,7 @@ fn holds(history: &History, claim: &Claim, phase: Phase) -> Vec<Hold> {
     });
     // Older releases tell of volumes only in an Event.
     let detaching = detaching.filter(|(event, _)| draining.is_none_or(|(earlier, _)| earlier.at <= event.at));
-    let pods = history.pods().zip(claim.object.node_name.as_ref()).map(|(pods, node)| pods.on(node));
-    vec![match (phase, pods, detaching, draining) {
+    vec![match (phase, history.pods_of(claim), detaching, draining) {
         (Phase::InstanceTerminating, ..) => {
             hold(kind, "deletion", "Karpenter is waiting for the cloud provider to terminate the instance.".into())
         }
@@ -136,13 +135,13 @@ fn holds(history: &History, claim: &Claim, phase: Phase) -> Vec<Hold> {
     }]
 }
 
-fn by_pods(history: &History, claim: &Claim, pods: &[Pod]) -> Vec<Hold> {
+fn by_pods<'a>(history: &History, claim: &Claim, pods: impl Iterator<Item = &'a Pod>) -> Vec<Hold> {
     let mut holds = of_blockers(claim, Blockers::new(history).of(claim), history.now());
     // Karpenter does not wait for a pod that is a minute past its own grace period.
     let is_awaited = |pod: &&Pod| {
         is_drained(&pod.traits) && pod.state.deleted_at.is_none_or(|due| history.now() < due + SKEW)
     };
-    let mut others = Vec::from_iter(pods.iter().filter(is_awaited).map(Pod::full_name));
+    let mut others = Vec::from_iter(pods.filter(is_awaited).map(Pod::full_name));
     others.retain(|pod| !holds.iter().any(|hold| hold.pods.contains(pod)));
     others.sort();
     let text = match others.len() {

@@ -147,9 +147,10 @@ impl Staying {
                 (headline::of(history, claim, &holds), holds)
             }
         };
-        let pods = history.pods().zip(object.node_name.as_ref()).map(|(pods, node)| pods.on(node));
+        let pods = history.pods_of(claim);
         let active = || {
-            pods.into_iter()
+            pods.clone()
+                .into_iter()
                 .flatten()
                 .filter(|pod| pod.state.is_active())
                 .sorted_by_key(|pod| pod.full_name())
@@ -162,7 +163,7 @@ impl Staying {
             ))
         });
         Self {
-            occupants: pods.map(|_| {
+            occupants: pods.is_some().then(|| {
                 active().filter(|pod| pod.traits.role == Role::Movable).map(Pod::full_name).collect()
             }),
             notes: notes.collect(),

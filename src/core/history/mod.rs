@@ -167,6 +167,11 @@ impl History {
         (is_current && self.unreadable().all(|object| !object.kind.is_workload())).then_some(&self.pods)
     }
 
+    /// Those on the claim's Node. `None` if it has none, or if [`Self::pods`] is.
+    pub fn pods_of(&self, claim: &Claim) -> Option<impl Iterator<Item = &Pod> + Clone + use<'_>> {
+        Some(self.pods()?.on(claim.object.node_name.as_ref()?))
+    }
+
     /// The rules by which Karpenter weighs the pods of this claim.
     pub fn pod_rules(&self, claim: &Claim) -> &'static Rules {
         self.release(&claim.object.meta.pool).newest()

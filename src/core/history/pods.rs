@@ -14,7 +14,8 @@ use crate::core::time::Time;
 
 #[derive(Debug)]
 pub struct Pod {
-    pub name: Name,
+    /// Few are short enough to fit in a [`Name`], which would then only be larger.
+    pub name: Box<str>,
     pub traits: Arc<PodTraits>,
     pub state: PodState,
     pub first_seen_at: Time,
@@ -49,8 +50,10 @@ pub struct PodRemoval {
 
 #[derive(Debug, Default)]
 pub struct Pods {
-    /// The unfinished ones, by the name of their node.
-    by_node: HashMap<Name, Vec<Pod>>,
+    /// The unfinished ones, by the name of their node. A list makes all of these grow in step, which
+    /// without the boxes would leave a third of their memory unused.
+    #[expect(clippy::vec_box)]
+    by_node: HashMap<Name, Vec<Box<Pod>>>,
     /// With the time at which each finished or went.
     departed: HashMap<Name, Vec<(Time, Pod)>>,
     traits: HashSet<Arc<PodTraits>>,
@@ -59,8 +62,8 @@ pub struct Pods {
 }
 
 impl Pods {
-    pub fn on(&self, node: &str) -> &[Pod] {
-        self.by_node.get(node).map_or(&[], Vec::as_slice)
+    pub fn on(&self, node: &str) -> impl Iterator<Item = &Pod> + Clone + use<'_> {
+        self.by_node.get(node).into_iter().flatten().map(Box::as_ref)
     }
 
     pub fn departed_from(&self, node: &str) -> &[(Time, Pod)] {
@@ -69,12 +72,12 @@ impl Pods {
 
     /// Each with the name of its node.
     pub fn all(&self) -> impl Iterator<Item = (&Name, &Pod)> {
-        self.by_node.iter().flat_map(|(node, pods)| pods.iter().map(move |pod| (node, pod)))
+        self.by_node.iter().flat_map(|(node, pods)| pods.iter().map(move |pod| (node, &**pod)))
     }
 
     pub fn pdbs_selecting(&self, traits: &PodTraits) -> Vec<Arc<Pdb>> {
         let Some(pdbs) = self.pdbs.get(&traits.namespace) else { return Vec::new() };
-        let labels = traits.labels();
+        let labels = Vec::from_iter(traits.labels.iter());
         pdbs.values().filter(|(pdb, _)| pdb.selects(&labels)).map(|(pdb, _)| pdb.clone()).collect()
     }
 
@@ -83,14 +86,15 @@ impl Pods {
         let PodObject { name, node, traits, state, .. } = object;
         let is_over = gone || state.is_finished;
         let pods = self.by_node.entry(node.clone()).or_default();
-        let index = pods.iter().position(|pod| pod.name == name && pod.traits.namespace == traits.namespace);
+        let index =
+            pods.iter().position(|pod| *pod.name == *name && pod.traits.namespace == traits.namespace);
         let known = index.map(|index| pods.swap_remove(index));
         if node.is_empty() || known.is_none() && is_over {
             return;
         }
         let traits = self.share(traits);
         let mut pod = Pod {
-            name,
+            name: name.as_str().into(),
             traits,
             state,
             first_seen_at: now,
@@ -118,14 +122,7 @@ impl Pods {
                 self.departed.entry(node).or_default().push((now, pod))
             }
             true => {}
-            false => {
-                let pods = self.by_node.entry(node).or_default();
-                // Doubling would leave a quarter of all this memory unused.
-                if pods.len() == pods.capacity() {
-                    pods.reserve_exact(4);
-                }
-                pods.push(pod)
-            }
+            false => self.by_node.entry(node).or_default().push(Box::new(pod)),
         }
     }
 

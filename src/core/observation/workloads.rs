@@ -1,5 +1,9 @@
 //! Pods and PodDisruptionBudgets, cut down to what decides whether they hold a node.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use super::Name;
 use crate::core::time::Time;
 
@@ -19,16 +23,43 @@ pub struct PodTraits {
     /// Such as `Deployment/cart`; `None` for a pod that no workload owns.
     pub workload: Option<Name>,
     pub role: Role,
-    /// `key=value`, joined by commas. Kubernetes allows neither character in a label.
-    pub labels: Box<str>,
+    pub labels: PodLabels,
     pub do_not_disrupt: Option<Name>,
     /// It tolerates `karpenter.sh/disrupted:NoSchedule`.
     pub tolerates_disruption: bool,
 }
 
-impl PodTraits {
-    pub fn labels(&self) -> Vec<(&str, &str)> {
-        self.labels.split(',').filter_map(|label| label.split_once('=')).collect()
+/// One text, in which each label is `key=value,`. Kubernetes allows neither character in a label.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodLabels(Box<str>);
+
+impl PodLabels {
+    pub fn new<'a>(labels: impl Iterator<Item = (&'a str, &'a str)> + Clone) -> Self {
+        let mut text =
+            String::with_capacity(labels.clone().map(|(key, value)| key.len() + value.len() + 2).sum());
+        labels.for_each(|(key, value)| text.extend([key, "=", value, ","]));
+        Self(text.into())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.split(',').filter_map(|label| label.split_once('='))
+    }
+
+    pub fn get(&self, wanted: &str) -> Option<&str> {
+        self.iter().find(|(key, _)| *key == wanted).map(|(_, value)| value)
+    }
+}
+
+impl Serialize for PodLabels {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for PodLabels {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let labels = BTreeMap::<Name, Name>::deserialize(deserializer)?;
+        Ok(Self::new(labels.iter().map(|(key, value)| (&**key, &**value))))
     }
 }
 
@@ -75,7 +106,7 @@ pub struct Pdb {
     pub namespace: Name,
     pub name: Name,
     /// All of these must hold. Without a selector it selects nothing.
-    pub selector: Option<Vec<Requirement>>,
+    pub selector: Option<Box<[Requirement]>>,
     /// `minAvailable` or `maxUnavailable`, and its value.
     pub setting: Option<(&'static str, Name)>,
     pub always_evicts_unready: bool,
@@ -95,7 +126,7 @@ impl Pdb {
 }
 
 /// One term of a label selector, or of a NodePool's requirements.
-#[derive(Clone, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Requirement {
     pub key: Name,
     pub operator: Name,

@@ -74,7 +74,7 @@ pub(super) fn fill(
         let is_hit = move |(at, pod): &&(Time, Pod)| {
             *at >= since || *at >= since - LAG && pod.state.disruption.is_some()
         };
-        pods.on(node).iter().chain(pods.departed_from(node).iter().filter(is_hit).map(|(_, pod)| pod))
+        pods.on(node).chain(pods.departed_from(node).iter().filter(is_hit).map(|(_, pod)| pod))
     });
     let seen = seen.filter(|pod| pod.traits.role == Role::Movable && pod.first_seen_at <= until);
     let seen = seen.map(|pod| hit(pod, Removal { history, pods, claim, cause: record.cause, pod }.force()));
@@ -95,7 +95,7 @@ pub(super) fn fill(
 
 fn hit(pod: &Pod, forced: Option<(ProtectionKind, Force)>) -> HitPod {
     let (protection, forced_by) = forced.unzip();
-    let (namespace, name) = (pod.traits.namespace.clone(), pod.name.clone());
+    let (namespace, name) = (pod.traits.namespace.clone(), Name::new(&pod.name));
     HitPod { namespace, name, workload: pod.workload(), forced: forced.is_some(), protection, forced_by }
 }
 

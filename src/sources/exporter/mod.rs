@@ -8,9 +8,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
-use hyper::{Response, StatusCode, Uri};
+use hyper::{StatusCode, Uri};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -70,10 +69,14 @@ impl Exporter {
             match self {
                 Self::At(_) => {
                     let url = format!("{self}/api/v1/{route}?{}", serde_urlencoded::to_string(&query)?);
-                    decode(fetch::get(&url.parse()?, "application/json").await?).await
+                    let response = fetch::get(&url.parse()?, "application/json").await?;
+                    let status = response.status();
+                    let body = Limited::new(response.into_body(), MAX_ANSWER).collect().await;
+                    decode(status, &body.map_err(|error| anyhow!(error))?.to_bytes())
                 }
                 Self::Proxied { api, path, .. } => {
-                    decode(api.proxied(&format!("{path}/api/v1/{route}"), &query).await?).await
+                    let (status, body) = api.proxied(&format!("{path}/api/v1/{route}"), &query).await?;
+                    decode(status, &body)
                 }
             }
         };
@@ -130,24 +133,14 @@ async fn all_pages<T>(
     bail!("the exporter's list is over the limit of {MAX_PAGES} pages")
 }
 
-async fn decode<T, B>(response: Response<B>) -> anyhow::Result<Option<T>>
-where
-    T: DeserializeOwned,
-    B: hyper::body::Body<Data = Bytes, Error: Into<Box<dyn std::error::Error + Send + Sync>>>,
-{
-    let status = response.status();
-    let body = Limited::new(response.into_body(), MAX_ANSWER)
-        .collect()
-        .await
-        .map_err(|error| anyhow!(error))?
-        .to_bytes();
+fn decode<T: DeserializeOwned>(status: StatusCode, body: &[u8]) -> anyhow::Result<Option<T>> {
     if status == StatusCode::OK {
-        return serde_json::from_slice(&body)
+        return serde_json::from_slice(body)
             .map(Some)
             .context("its answer is not that of a karpenter-audit exporter");
     }
     // An exporter gives an `error`, and the API server a `message`.
-    let refusal: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let refusal: Value = serde_json::from_slice(body).unwrap_or_default();
     match (refusal["error"].as_str(), refusal["message"].as_str()) {
         (Some(_), _) if status == StatusCode::NOT_FOUND => Ok(None),
         (Some(why), _) | (_, Some(why)) => bail!("the answer was {status}: {}", shortened(why)),

@@ -2,9 +2,6 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures_util::TryStreamExt;
-use http_body_util::{BodyExt, Limited};
 use hyper::header::{ACCEPT, ACCEPT_ENCODING, RETRY_AFTER, USER_AGENT};
 use hyper::{Request, Response, StatusCode};
 use kube::Client;
@@ -12,7 +9,8 @@ use kube::client::Body;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::connection::{ClusterFlags, Connection, Trouble};
+use super::body::whole;
+use super::connection::{ClusterFlags, Connection, Link, Trouble};
 use super::error::ApiError;
 use crate::sources::fetch::{AGENT, root_cause};
 use crate::sources::object::protobuf;
@@ -21,15 +19,19 @@ pub const JSON: &str = "application/json";
 const FLOW_SCHEMA: &str = "x-kubernetes-pf-flowschema-uid";
 /// A late answer to a watch would make its first changes look newer than they are.
 const ANSWER_DEADLINE: Duration = Duration::from_secs(15);
-const BODY_DEADLINE: Duration = Duration::from_secs(30);
-/// A page of objects that are each as large as etcd allows.
-const MAX_BODY: usize = 128 << 20;
 
 /// An answer that may also be a refusal.
 pub struct Answer {
-    pub body: Result<Bytes, ApiError>,
+    pub body: Result<Vec<u8>, ApiError>,
     /// The UID of the FlowSchema that matched the request.
     pub flow_schema: Option<String>,
+}
+
+/// A compressed list arrives in far fewer pieces, but whoever compresses a watch holds it up.
+#[derive(PartialEq)]
+enum Reading {
+    Whole,
+    Streamed,
 }
 
 #[derive(Clone)]
@@ -46,11 +48,11 @@ impl Api {
     }
 
     pub async fn own_namespace(&self) -> Result<String, ApiError> {
-        Ok(self.0.client().await?.0.default_namespace().into())
+        Ok(self.0.link().await?.client.default_namespace().into())
     }
 
     pub async fn server(&self) -> Result<String, ApiError> {
-        Ok(self.0.client().await?.1)
+        Ok(self.0.link().await?.server)
     }
 
     pub async fn get(&self, path: &str, query: &[(&str, &str)]) -> Result<Value, ApiError> {
@@ -58,23 +60,26 @@ impl Api {
             .map_err(|error| ApiError::Garbled(error.to_string()))
     }
 
-    /// A compressed list arrives in far fewer pieces.
     pub async fn read(&self, path: &str, query: &[(&str, &str)], accept: &str) -> Result<Answer, ApiError> {
-        let response = self.send(path, query, accept, "gzip").await?;
+        let response = self.send(path, query, accept, Reading::Whole).await?;
         let flow_schema = response.headers().get(FLOW_SCHEMA).and_then(|value| value.to_str().ok());
         let flow_schema = flow_schema.filter(|uid| !uid.is_empty()).map(Into::into);
-        let body = async { collect(accepted(response, path).await?).await };
+        let body = async { whole(accepted(response, path).await?).await };
         Ok(Answer { body: body.await, flow_schema })
     }
 
     /// For a `proxy` path, where any status may be the answer of what stands behind it.
-    pub async fn proxied(&self, path: &str, query: &[(&str, &str)]) -> Result<Response<Body>, ApiError> {
-        self.send(path, query, JSON, "gzip").await
+    pub async fn proxied(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Result<(StatusCode, Vec<u8>), ApiError> {
+        let response = self.send(path, query, JSON, Reading::Whole).await?;
+        Ok((response.status(), whole(response).await?))
     }
 
-    /// Whoever compresses a watch holds it up.
     pub async fn stream(&self, path: &str, query: &[(&str, &str)]) -> Result<Body, ApiError> {
-        accepted(self.send(path, query, JSON, "identity").await?, path).await
+        Ok(accepted(self.send(path, query, JSON, Reading::Streamed).await?, path).await?.into_body())
     }
 
     async fn send(
@@ -82,15 +87,16 @@ impl Api {
         path: &str,
         query: &[(&str, &str)],
         accept: &str,
-        encoding: &str,
+        reading: Reading,
     ) -> Result<Response<Body>, ApiError> {
+        let Link { client, allows_compression, .. } = self.0.link().await?;
+        let encoding = if allows_compression && reading == Reading::Whole { "gzip" } else { "identity" };
         let url = format!("{path}?{}", serde_urlencoded::to_string(query).unwrap_or_default());
         let request = Request::get(url)
             .header(ACCEPT, accept)
             .header(ACCEPT_ENCODING, encoding)
             .header(USER_AGENT, AGENT);
         let request = request.body(Body::empty()).map_err(|error| ApiError::Garbled(error.to_string()))?;
-        let (client, _) = self.0.client().await?;
         let response = match timeout(ANSWER_DEADLINE, client.send(request)).await {
             Ok(response) => response.map_err(|error| ApiError::Unreachable(root_cause(&error))),
             Err(_) => Err(ApiError::silent_for(ANSWER_DEADLINE)),
@@ -105,25 +111,15 @@ impl Api {
     }
 }
 
-async fn accepted(response: Response<Body>, path: &str) -> Result<Body, ApiError> {
+async fn accepted(response: Response<Body>, path: &str) -> Result<Response<Body>, ApiError> {
     let wait = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     match response.status() {
-        StatusCode::OK => Ok(response.into_body()),
+        StatusCode::OK => Ok(response),
         StatusCode::TOO_MANY_REQUESTS => Err(ApiError::Throttled(wait.map(Duration::from_secs))),
         status => {
-            let body = collect(response.into_body()).await?;
-            let body = protobuf::refusal_message(&body).map_or(body, Bytes::from);
+            let body = whole(response).await?;
+            let body = protobuf::refusal_message(&body).map_or(body, String::into_bytes);
             Err(ApiError::from_status(status.as_u16(), &body, path))
         }
     }
-}
-
-/// Each small piece that gzip gives is freed at once, which costs less than keeping all until the end.
-async fn collect(body: Body) -> Result<Bytes, ApiError> {
-    let whole = Limited::new(body, MAX_BODY).into_data_stream().try_fold(Vec::new(), |mut whole, piece| {
-        whole.extend_from_slice(&piece);
-        std::future::ready(Ok(whole))
-    });
-    let whole = timeout(BODY_DEADLINE, whole).await.map_err(|_| ApiError::silent_for(BODY_DEADLINE))?;
-    Ok(whole.map_err(|error| ApiError::Unreachable(root_cause(&*error)))?.into())
 }

@@ -60,6 +60,15 @@ struct Made {
     at: Instant,
 }
 
+/// What one request needs.
+pub struct Link {
+    pub client: Client,
+    /// Its address.
+    pub server: String,
+    /// False if the kubeconfig has `disable-compression`.
+    pub allows_compression: bool,
+}
+
 #[derive(Clone)]
 pub struct Connection(Arc<Mutex<State>>);
 
@@ -73,12 +82,11 @@ impl Connection {
         Self(Arc::new(Mutex::new(State { made: Some(made), is_fixed: true, ..State::default() })))
     }
 
-    /// The client and its server's address.
-    pub async fn client(&self) -> Result<(Client, String), ApiError> {
+    pub async fn link(&self) -> Result<Link, ApiError> {
         let work = async {
             let mut state = self.0.clone().lock_owned().await;
             match state.made.as_ref().filter(|_| !state.needs_renewal()) {
-                Some(made) => made.parts(),
+                Some(made) => made.link(),
                 // kube waits for a credential plugin on the calling thread. The lock goes along, so
                 // that a plugin which hangs is not started again beside itself.
                 None => tokio::task::spawn_blocking(move || state.renew())
@@ -100,13 +108,14 @@ impl Connection {
 }
 
 impl Made {
-    fn parts(&self) -> Result<(Client, String), ApiError> {
+    fn link(&self) -> Result<Link, ApiError> {
         let url = &self.config.cluster_url;
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        Ok((
-            self.client.clone()?,
-            format!("{}{port}{}", url.host().unwrap_or_default(), url.path().trim_end_matches('/')),
-        ))
+        Ok(Link {
+            client: self.client.clone()?,
+            server: format!("{}{port}{}", url.host().unwrap_or_default(), url.path().trim_end_matches('/')),
+            allows_compression: !self.config.disable_compression,
+        })
     }
 
     fn runs_plugin(&self) -> bool {
@@ -130,7 +139,7 @@ impl State {
     }
 
     /// Reads the kubeconfig again, since it may have been mended. This blocks.
-    fn renew(&mut self) -> Result<(Client, String), ApiError> {
+    fn renew(&mut self) -> Result<Link, ApiError> {
         let trouble = self.trouble.take();
         let config = match (self.read_config(), &self.made) {
             (Ok(config), Some(made))
@@ -159,7 +168,7 @@ impl State {
             config,
             at: Instant::now(),
         });
-        self.made.insert(made).parts()
+        self.made.insert(made).link()
     }
 
     fn read_config(&mut self) -> Result<Config, String> {

@@ -1,6 +1,5 @@
 //! Lists a kind, one small page at a time.
 
-use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -144,7 +143,7 @@ impl<'a> Pages<'a> {
 
     async fn next_as<T>(
         &mut self,
-        decode: fn(&Bytes) -> anyhow::Result<Page<T>>,
+        decode: fn(&[u8]) -> anyhow::Result<Page<T>>,
     ) -> Result<Option<Vec<T>>, ApiError> {
         let Some(token) = self.token.take() else { return Ok(None) };
         let mut query = vec![self.selector, ("limit", self.size), ("continue", &token)];
@@ -164,7 +163,7 @@ impl<'a> Pages<'a> {
 }
 
 /// One object that does not decode must not cost us its page.
-fn decode<S: Shape>(bytes: &Bytes) -> anyhow::Result<Page<KubeObject>> {
+fn decode<S: Shape>(bytes: &[u8]) -> anyhow::Result<Page<KubeObject>> {
     if let Ok(page) = serde_json::from_slice::<Page<S>>(bytes) {
         return Ok(page.map(S::into));
     }
@@ -172,7 +171,7 @@ fn decode<S: Shape>(bytes: &Bytes) -> anyhow::Result<Page<KubeObject>> {
     Ok(serde_json::from_str::<Page<&RawValue>>(&text)?.map(|raw| KubeObject::decode::<S>(raw.get())))
 }
 
-fn decode_pods(bytes: &Bytes) -> anyhow::Result<Page<KubeObject>> {
+fn decode_pods(bytes: &[u8]) -> anyhow::Result<Page<KubeObject>> {
     let Some(page) = protobuf::pod_page(bytes) else { return decode::<Workload>(bytes) };
     let protobuf::PodPage { resource_version, r#continue, pods } = page?;
     Ok(Page { metadata: PageMetadata { resource_version, r#continue }, items: Some(pods) })

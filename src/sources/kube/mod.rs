@@ -1,6 +1,7 @@
 //! The cluster as a source: its watches, and the check that backs an accusation.
 
 mod api;
+mod body;
 mod check;
 mod connection;
 mod contexts;

@@ -5,7 +5,6 @@ pub mod protobuf;
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use smol_str::{ToSmolStr, format_smolstr};
@@ -13,7 +12,7 @@ use smol_str::{ToSmolStr, format_smolstr};
 use super::fields::{Annotations, Conditions, DISRUPTED_TAINT, Stamp};
 use super::{KubeObject, Metadata};
 use crate::core::observation::{
-    Kind, Name, Object, Pdb, PodDisruption, PodObject, PodState, PodTraits, Requirement, Role,
+    Kind, Name, Object, Pdb, PodDisruption, PodLabels, PodObject, PodState, PodTraits, Requirement, Role,
 };
 use crate::core::pool::DO_NOT_DISRUPT;
 
@@ -21,7 +20,7 @@ use crate::core::pool::DO_NOT_DISRUPT;
 const HASH_LABELS: [(&str, &str); 2] =
     [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")];
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Workload {
     pub(super) kind: Option<Name>,
     metadata: WorkloadMetadata,
@@ -31,7 +30,7 @@ pub struct Workload {
     undecodable: Option<String>,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct WorkloadMetadata {
     name: Option<Name>,
@@ -40,7 +39,7 @@ struct WorkloadMetadata {
     #[serde(skip_serializing)]
     resource_version: Option<Name>,
     deletion_timestamp: Option<Stamp>,
-    labels: Option<BTreeMap<Name, Name>>,
+    labels: Option<PodLabels>,
     annotations: Option<Annotations>,
     owner_references: Option<Vec<Owner>>,
 }
@@ -77,12 +76,15 @@ struct Toleration {
 
 impl Toleration {
     fn covers_disruption(&self) -> bool {
-        let is_unset_or =
-            |field: &Option<Name>, value| field.as_ref().is_none_or(|own| own.is_empty() || own == value);
-        let takes_value = self.operator.as_deref() == Some("Exists")
-            || is_unset_or(&self.operator, "Equal") && is_unset_or(&self.value, "");
-        takes_value && is_unset_or(&self.key, DISRUPTED_TAINT) && is_unset_or(&self.effect, "NoSchedule")
+        let fields = [&self.key, &self.operator, &self.value, &self.effect];
+        covers_disruption(fields.map(|field| field.as_deref().unwrap_or_default()))
     }
+}
+
+/// Whether a toleration with these fields tolerates `karpenter.sh/disrupted:NoSchedule`.
+fn covers_disruption([key, operator, value, effect]: [&str; 4]) -> bool {
+    matches!((key, effect), ("" | DISRUPTED_TAINT, "" | "NoSchedule"))
+        && matches!((operator, value), ("Exists", _) | ("" | "Equal", ""))
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -158,7 +160,7 @@ fn pod(metadata: WorkloadMetadata, spec: Spec, status: Status) -> PodObject {
             namespace: metadata.namespace.unwrap_or_default(),
             workload: owner.filter(|_| role != Role::Static).map(|owner| workload_of(owner, &labels)),
             role,
-            labels: joined(&labels),
+            labels,
             do_not_disrupt: metadata.annotations.and_then(|all| all.0.get(DO_NOT_DISRUPT).map(Name::from)),
             tolerates_disruption: spec.tolerations.iter().flatten().any(Toleration::covers_disruption),
         },
@@ -181,16 +183,10 @@ fn pod(metadata: WorkloadMetadata, spec: Spec, status: Status) -> PodObject {
     }
 }
 
-/// `key=value,key=value`.
-fn joined(labels: &BTreeMap<Name, Name>) -> Box<str> {
-    let parts = labels.iter().flat_map(|(key, value)| [",", key, "=", value]).skip(1).collect_vec();
-    parts.concat().into()
-}
-
-fn workload_of(owner: &Owner, labels: &BTreeMap<Name, Name>) -> Name {
+fn workload_of(owner: &Owner, labels: &PodLabels) -> Name {
     let above_replica_set =
         HASH_LABELS.iter().filter(|_| owner.kind == "ReplicaSet").find_map(|(kind, label)| {
-            Some((*kind, owner.name.strip_suffix(&**labels.get(*label)?)?.strip_suffix('-')?))
+            Some((*kind, owner.name.strip_suffix(labels.get(label)?)?.strip_suffix('-')?))
         });
     let (kind, name) = above_replica_set.unwrap_or((&owner.kind, &owner.name));
     format_smolstr!("{kind}/{name}")
