@@ -36,7 +36,7 @@ impl History {
                 let unchanged = self.unchanged_uid(&object);
                 match (self.list_of(&object), unchanged) {
                     (Some((list, _)), Some(uid)) => _ = list.insert(uid, None),
-                    (Some((list, uid)), None) => _ = list.insert(uid, Some(Box::new(object))),
+                    (Some((list, uid)), None) => _ = list.insert(uid, Some(object)),
                     (None, _) => return Vec::from_iter(self.apply(object, false)),
                 }
             }
@@ -80,7 +80,7 @@ impl History {
     pub fn expect_claim(&mut self, meta: Meta, node_name: Option<Name>) {
         self.pool_mut(&meta.pool).claims += 1;
         let counted = Counted { pool: meta.pool.clone(), ..Counted::default() };
-        let object = ClaimObject { meta, node_name, ..ClaimObject::default() };
+        let object = Box::new(ClaimObject { meta, node_name, ..ClaimObject::default() });
         self.claims.insert(object.meta.uid.clone(), Box::new(Claim { object, counted, ..Claim::default() }));
     }
 
@@ -121,7 +121,7 @@ impl History {
     fn unchanged_uid(&self, object: &Object) -> Option<Name> {
         let known = match object {
             Object::Claim(new) => {
-                let same = |claim: &&Claim| claim.decoded && claim.gone_at.is_none() && claim.object == **new;
+                let same = |claim: &&Claim| claim.decoded && claim.gone_at.is_none() && claim.object == *new;
                 self.claim(&new.meta.uid).filter(same)?.uid()
             }
             Object::Node(new) => {
@@ -137,7 +137,7 @@ impl History {
     fn sync(&mut self, kind: Kind) -> Vec<Change> {
         let mut list = std::mem::take(self.watches.list_mut(kind));
         let listed = list.values_mut().filter_map(Option::take);
-        let mut changes = listed.filter_map(|object| self.apply(*object, false)).collect_vec();
+        let mut changes = listed.filter_map(|object| self.apply(object, false)).collect_vec();
         let missing = |meta: &Meta| !list.contains_key(&meta.uid);
         let now = self.now;
         match kind {
@@ -195,18 +195,18 @@ impl History {
                 if gone {
                     pool.remove(now)
                 } else {
-                    pool.update(object, now, live)
+                    pool.update(*object, now, live)
                 }
                 self.share_release_of(&name);
                 None
             }
-            Object::Claim(object) => Some(self.apply_claim(*object, gone)),
+            Object::Claim(object) => Some(self.apply_claim(object, gone)),
             Object::Node(object) => self.apply_node(object, gone).map(Change::from),
             Object::Event(event) => {
                 // Before 1.2 this Event confirms a mark.
                 let confirmed = event.uid.clone().filter(|_| event.reason == "DisruptionTerminating");
                 if !gone {
-                    self.events.add(event, self.now);
+                    self.events.add(*event, self.now);
                 }
                 confirmed.map(Change::from)
             }
@@ -220,7 +220,7 @@ impl History {
                 self.pods.apply_pdb(*pdb, gone);
                 None
             }
-            Object::Unreadable(object) => self.apply_unreadable(object, gone),
+            Object::Unreadable(object) => self.apply_unreadable(*object, gone),
         };
         self.follow(change?)
     }
@@ -233,7 +233,7 @@ impl History {
         Some(change)
     }
 
-    fn apply_claim(&mut self, mut object: ClaimObject, gone: bool) -> Change {
+    fn apply_claim(&mut self, mut object: Box<ClaimObject>, gone: bool) -> Change {
         let (now, live) = (self.now, self.watches.is_synced(Kind::NodeClaim));
         let known = self.claim(&object.meta.uid);
         let happened_now = match known {
@@ -286,7 +286,7 @@ impl History {
     }
 
     /// Returns the UID of its claim.
-    fn apply_node(&mut self, object: NodeObject, gone: bool) -> Option<Name> {
+    fn apply_node(&mut self, object: Box<NodeObject>, gone: bool) -> Option<Name> {
         if let Some(without_id) =
             object.provider_id.as_ref().and_then(|_| self.nodes.remove(&object.meta.uid))
         {

@@ -48,11 +48,11 @@ pub(super) struct Counted {
 
 #[derive(Debug, Default)]
 pub struct Claim {
-    pub object: ClaimObject,
+    pub object: Box<ClaimObject>,
     /// False while we know it only by name: from the ledger, or because it does not decode.
     pub decoded: bool,
     /// As it stood when the deletion began: some releases drop the condition afterwards.
-    pub reason_condition: Option<ReasonCondition>,
+    pub reason_condition: Option<Box<ReasonCondition>>,
     /// The latest, whether or not it still stands.
     pub mark: Option<Box<Mark>>,
     /// The marks whose condition was taken back.
@@ -98,7 +98,7 @@ impl Claim {
     }
 
     /// A claim that is seen is alive, whatever an earlier list said.
-    pub(super) fn update(&mut self, object: ClaimObject, now: Time, live: bool) {
+    pub(super) fn update(&mut self, object: Box<ClaimObject>, now: Time, live: bool) {
         if self.gone_at.take().is_some() {
             (self.released_at, self.retired) = (None, false);
             self.deletion.take_if(|deletion| object.meta.deleted_at != Some(deletion.at));
@@ -109,7 +109,8 @@ impl Claim {
             if stated.is_none() {
                 self.abandoned.add(now);
             }
-            self.reason_condition = stated.map(|condition| ReasonCondition { condition, seen_at: now, live });
+            self.reason_condition =
+                stated.map(|condition| Box::new(ReasonCondition { condition, seen_at: now, live }));
         }
         if object.consolidatable || self.object.consolidatable {
             self.timer_resets = None;
@@ -148,7 +149,7 @@ impl Claim {
 /// A reboot sets `DisruptionReason` too, and leaves it behind for a while. That confirms no mark. If a
 /// mark overwrites it meanwhile, the condition keeps the reboot's time.
 fn reason_for_mark(object: &ClaimObject) -> Option<Condition> {
-    let condition = object.disruption_reason.clone()?;
+    let condition = object.disruption_reason.as_deref()?.clone();
     match &object.reboot {
         Some(reboot) if reboot.is_under_way || condition.since <= reboot.since => {
             (condition.detail != Reason::Unhealthy.name()).then_some(Condition { since: None, ..condition })

@@ -86,7 +86,7 @@ impl History {
     pub fn unseen_mark(&self, claim: &Claim, confirmation: Confirmation, latest: Time) -> Mark {
         let taint = Taint { added: Arrival { at: latest, order: 0, live: false }, removed_at: None };
         Mark {
-            condition: claim.reason_condition.clone(),
+            condition: claim.reason_condition.as_deref().cloned(),
             confirmation: Some(confirmation),
             node_initialized_at: claim
                 .initialized_at

@@ -23,7 +23,7 @@ pub struct Taint {
 
 #[derive(Debug, Default)]
 pub struct Node {
-    pub object: NodeObject,
+    pub object: Box<NodeObject>,
     pub taint: Option<Taint>,
     /// The taints that were taken back, whoever had put them there.
     pub abandoned: Abandoned,
@@ -39,7 +39,7 @@ pub struct Node {
 
 impl Node {
     /// A Node that is seen is alive, whatever an earlier list said.
-    pub(super) fn update(&mut self, object: NodeObject, arrival: Arrival) {
+    pub(super) fn update(&mut self, object: Box<NodeObject>, arrival: Arrival) {
         self.gone_at = None;
         self.leaving = object.meta.deleted_at.map(|_| self.leaving.unwrap_or(arrival));
         // Every termination taints the Node in the end, so only an earlier taint can be a mark.

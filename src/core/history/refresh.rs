@@ -42,7 +42,7 @@ impl History {
         if claim.deletion.is_some_and(|deletion| self.now - deletion.seen_at > EVIDENCE_COMPLETE) {
             return;
         }
-        let (node, condition) = (self.node_of(claim), claim.reason_condition.as_ref());
+        let (node, condition) = (self.node_of(claim), claim.reason_condition.as_deref());
         let taint = node.and_then(|node| node.taint);
         let newer = taint.map(|taint| Mark {
             node_initialized_at: node.and_then(|node| node.initialized_at),

@@ -28,7 +28,7 @@ fn any_object(random: &mut Rng, now: Time) -> Object {
         created_at: Some(Time::UNIX_EPOCH),
         deleted_at: rarely().then_some(now),
     };
-    let condition = |detail: &str| Condition { since: Some(now), detail: detail.into() };
+    let condition = |detail: &str| Box::new(Condition { since: Some(now), detail: detail.into() });
     if rarely() || rarely() {
         return Object::Claim(Box::new(ClaimObject {
             meta,
@@ -48,7 +48,7 @@ fn any_object(random: &mut Rng, now: Time) -> Object {
         reason: Name::default(),
         since: None,
     });
-    Object::Node(NodeObject {
+    Object::Node(Box::new(NodeObject {
         meta: Meta { uid: format!("node-{id}").into(), ..meta },
         provider_id: Some(id),
         initialized: !rarely(),
@@ -57,7 +57,7 @@ fn any_object(random: &mut Rng, now: Time) -> Object {
         do_not_disrupt: false,
         do_not_repair: false,
         unhealthy: not_ready.into_iter().collect(),
-    })
+    }))
 }
 
 fn walked_members(history: &History, pool: &str) -> Members {

@@ -7,7 +7,7 @@ use crate::core::observation::{Kind, Name, Object};
 use crate::core::time::Time;
 
 /// The items of a list by UID. `None` is one that the history already has as it is.
-pub type List = BTreeMap<Name, Option<Box<Object>>>;
+pub type List = BTreeMap<Name, Option<Object>>;
 
 #[derive(Debug, Default)]
 struct Watch {

@@ -59,15 +59,17 @@ impl Kind {
     }
 }
 
+/// A claim or a Node stays in its box when the history takes it. Copying a whole list would leave as much
+/// memory unused as the list had taken.
 #[derive(Debug)]
 pub enum Object {
-    Pool(PoolObject),
+    Pool(Box<PoolObject>),
     Claim(Box<ClaimObject>),
-    Node(NodeObject),
-    Event(EventObject),
+    Node(Box<NodeObject>),
+    Event(Box<EventObject>),
     Pod(Box<PodObject>),
     Pdb(Box<Pdb>),
-    Unreadable(Unreadable),
+    Unreadable(Box<Unreadable>),
 }
 
 impl Object {
@@ -148,8 +150,8 @@ pub struct ClaimObject {
     pub consolidatable: bool,
     /// When a pod last came or went, or else when it was initialized.
     pub last_pod_event: Option<Time>,
-    pub drifted: Option<Condition>,
-    pub disruption_reason: Option<Condition>,
+    pub drifted: Option<Box<Condition>>,
+    pub disruption_reason: Option<Box<Condition>>,
     /// The latest.
     pub reboot: Option<Box<Reboot>>,
     /// Why it has not launched, registered or initialized, as its conditions have it.

@@ -70,7 +70,7 @@ impl Disk {
     }
 
     /// `last_chance` does not wait out the pause after a failure.
-    pub fn add(&mut self, entries: Vec<Entry>, last_chance: bool) {
+    pub fn add(&mut self, entries: impl IntoIterator<Item = Entry>, last_chance: bool) {
         for entry in entries {
             if matches!(entry, Entry::Noted(_))
                 && let Some(back) =

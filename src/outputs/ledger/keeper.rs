@@ -36,22 +36,22 @@ pub fn run(messages: &Receiver<Message>, mut recent: Store, mut disk: Option<Dis
             Err(RecvTimeoutError::Disconnected) => return,
             received => received.ok(),
         };
-        let (mut entries, mut requests, mut closing) = (Vec::new(), Vec::new(), false);
+        let (mut writes, mut requests, mut closing) = (Vec::new(), Vec::new(), false);
         for message in first.into_iter().chain(messages.try_iter().take(BATCH)) {
             match message {
-                Message::Write(more) => entries.extend(more),
+                Message::Write(entries) => writes.push(entries),
                 Message::Ask(request) => requests.push(*request),
                 Message::Close => closing = true,
             }
         }
-        let mut history = entries.iter().filter(|entry| entry.concerns_history()).peekable();
+        let mut history = writes.iter().flatten().filter(|entry| entry.concerns_history()).peekable();
         if history.peek().is_some()
             && let Err(error) = recent.write(history).and_then(|_| recent.prune(KEPT_IN_MEMORY))
         {
             tracing::error!("cannot keep the history in memory: {error}");
         }
         if let Some(disk) = &mut disk {
-            disk.add(entries, closing);
+            disk.add(writes.into_iter().flatten(), closing);
         }
         requests.into_iter().for_each(|request| answer(request, &recent, disk.as_mut()));
         if closing {

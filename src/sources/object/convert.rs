@@ -30,11 +30,11 @@ impl KubeObject {
             deleted_at: self.metadata.deletion_timestamp.map(|stamp| stamp.0),
         };
         Some(match (kind, self.undecodable.clone()) {
-            (_, Some(error)) => Object::Unreadable(Unreadable { kind, meta, error }),
-            (Kind::NodePool, _) => Object::Pool(self.into_pool(meta)),
+            (_, Some(error)) => Object::Unreadable(Box::new(Unreadable { kind, meta, error })),
+            (Kind::NodePool, _) => Object::Pool(Box::new(self.into_pool(meta))),
             (Kind::NodeClaim, _) => Object::Claim(Box::new(self.into_claim(meta))),
-            (Kind::Node, _) => Object::Node(self.into_node(meta)),
-            (Kind::Event, _) => Object::Event(self.into_event(meta)?),
+            (Kind::Node, _) => Object::Node(Box::new(self.into_node(meta))),
+            (Kind::Event, _) => Object::Event(Box::new(self.into_event(meta)?)),
             (Kind::Pod | Kind::PodDisruptionBudget, _) => self.workload?.into_object(kind),
         })
     }
@@ -72,9 +72,11 @@ impl KubeObject {
         let conditions = status.conditions.unwrap_or_default();
         let holds = |name| conditions.true_one(name).is_some();
         let detailed = |name, detail: fn(&fields::Condition) -> Option<Name>| {
-            conditions.true_one(name).map(|condition| Condition {
-                since: condition.since(),
-                detail: detail(condition).unwrap_or_default(),
+            conditions.true_one(name).map(|condition| {
+                Box::new(Condition {
+                    since: condition.since(),
+                    detail: detail(condition).unwrap_or_default(),
+                })
             })
         };
         let mut owners = self.metadata.owner_references.into_iter().flatten();
