@@ -256,3 +256,15 @@ fn the_form_and_the_list_agree_after_back_and_a_bad_value_keeps_the_form() {
     assert_says(&browser, &["\"yesterday\" is not"]);
     assert_eq!(value_of(&browser, "since"), "yesterday");
 }
+
+#[test]
+fn the_page_of_a_marked_node_says_that_it_is_still_there() {
+    let (cluster, browser) = (Cluster::start(), Browser::start());
+    cluster.add_pool("p", json!([{"nodes": "1"}]), &["a"]);
+    let exporter = cluster.serve(&["--karpenter-url", "none"]);
+    cluster.mark("a", "Drifted");
+    exporter.wait_until("the mark", |exporter| !exporter.api("why/a")["marked"].is_null());
+    browser.emulate(320, "light");
+    browser.open(&format!("{}/why?node=a", exporter.url));
+    assert_says(&browser, &["a is marked, but still there", "once any replacements are initialized"]);
+}

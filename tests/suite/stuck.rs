@@ -56,10 +56,19 @@ fn a_node_that_is_still_there_never_went() {
         waits_for(scene.set("NodeClaim", "b", "VolumesDetached", "Unknown", "AwaitingVolumeDetachment")),
         "volumes_attached"
     );
+    // False is how Karpenter says that it has given up on the volumes.
+    for detached in ["False", "True"] {
+        assert_eq!(
+            waits_for(scene.set("NodeClaim", "b", "VolumesDetached", detached, "")),
+            "instance_terminating"
+        );
+        assert!(why(&scene, "b")["leaving"].to_string().contains("has not yet accepted"));
+    }
     assert_eq!(
         waits_for(scene.set("NodeClaim", "b", "InstanceTerminating", "True", "")),
         "instance_terminating"
     );
+    assert!(why(&scene, "b")["leaving"].to_string().contains("waiting for the cloud provider"));
     let answer = why(scene.wait(60).terminate("b").wait(5), "b");
     assert_eq!((&answer["leaving"], &answer["termination"]["leaving"]), (&Value::Null, &json!(false)));
     assert_eq!(
@@ -101,6 +110,32 @@ fn marks_that_are_taken_back_again_and_again_are_failing_replacements() {
     assert_eq!(stalls(scene.mark("a", "Drifted").wait(60).unmark("a").wait(20)), ["replacement_failing"]);
     assert_eq!(kinds(&why(&scene, "a"))[0], "replacement_failing");
     assert_eq!(stalls(scene.wait(3_600)), [""; 0]);
+}
+
+#[test]
+fn a_marked_node_names_the_replacement_that_it_waits_for() {
+    let mut scene = drifted();
+    scene.boot("p", "before").wait(60).mark("a", "Drifted").boot("p", "new").wait(60).boot("p", "after");
+    scene.set("NodeClaim", "new", "Initialized", "Unknown", "StartupTaintsExist").wait(240);
+    let answer = why(&scene, "a");
+    assert_eq!((&answer["staying"], &answer["termination"]["cause"]), (&Value::Null, &json!("drifted")));
+    assert_eq!(answer["marked"]["holds"].as_array().unwrap().len(), 1, "{answer}");
+    let text = ask(&scene, &["why", "a"]).out;
+    assert_says(
+        &text,
+        &[
+            "a is marked, but still there",
+            "marked it 5m ago",
+            "new has waited 5m to initialize (StartupTaintsExist",
+        ],
+    );
+    assert!(!text.contains("Earlier") && text.matches("NodePool  p").count() == 1, "{text}");
+
+    scene.unmark("a").wait(20).mark("a", "Drifted").wait(60).unmark("a").wait(20);
+    assert_eq!(why(&scene, "a")["marked"], Value::Null);
+    let holds = &why(scene.mark("a", "Drifted").wait(60), "a")["marked"]["holds"];
+    assert_eq!(holds[0]["kind"], "replacement_failing");
+    assert_eq!(why(scene.drain("a").wait(20), "a")["marked"], Value::Null);
 }
 
 #[test]

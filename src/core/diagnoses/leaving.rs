@@ -40,10 +40,11 @@ pub(super) enum Phase {
 impl Phase {
     pub fn of(history: &History, claim: &Claim) -> Self {
         let has_node = history.node_of(claim).is_some_and(|node| node.gone_at.is_none());
-        match () {
-            () if claim.object.instance_terminating || !has_node => Self::InstanceTerminating,
-            () if claim.object.awaits_volumes => Self::VolumesAttached,
-            () => Self::Draining,
+        match claim.object.awaits_volumes {
+            _ if claim.object.instance_terminating || !has_node => Self::InstanceTerminating,
+            Some(false) => Self::InstanceTerminating,
+            Some(true) => Self::VolumesAttached,
+            None => Self::Draining,
         }
     }
 }
@@ -106,6 +107,12 @@ fn holds(history: &History, claim: &Claim, phase: Phase) -> Vec<Hold> {
     // Older releases tell of volumes only in an Event.
     let detaching = detaching.filter(|(event, _)| draining.is_none_or(|(earlier, _)| earlier.at <= event.at));
     vec![match (phase, history.pods_of(claim), detaching, draining) {
+        // Karpenter sets `InstanceTerminating` only once the provider has accepted the request.
+        (Phase::InstanceTerminating, ..) if !claim.object.instance_terminating => hold(
+            kind,
+            "deletion",
+            "The cloud provider has not yet accepted Karpenter's request to terminate the instance. If that lasts, Karpenter's log has the provider's error.".into(),
+        ),
         (Phase::InstanceTerminating, ..) => {
             hold(kind, "deletion", "Karpenter is waiting for the cloud provider to terminate the instance.".into())
         }

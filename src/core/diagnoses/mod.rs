@@ -10,6 +10,7 @@ pub mod held;
 pub mod holds;
 pub mod leaving;
 pub mod loops;
+pub mod marked;
 pub mod pace;
 pub mod repair;
 pub mod stalls;

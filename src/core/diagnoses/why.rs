@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::headline;
 use super::holds::{Hold, Holds};
 use super::leaving::Leaving;
+use super::marked::Marked;
 use super::stalls::{StallKind, Stalls};
 use crate::core::history::{Claim, History, Pod};
 use crate::core::observation::{Name, Role};
@@ -22,6 +23,8 @@ pub struct Answer {
     pub staying: Option<Staying>,
     #[serde(default)]
     pub leaving: Option<Leaving>,
+    #[serde(default)]
+    pub marked: Option<Marked>,
 }
 
 impl Answer {
@@ -44,23 +47,20 @@ impl Answer {
         };
         let staying =
             claim.filter(|claim| !is_listed(claim)).map(|claim| Staying::of(history, stalls, claim));
-        let leaving =
-            claim.filter(|_| history.watches().are_synced()).and_then(|claim| Leaving::of(history, claim));
+        let current = claim.filter(|_| history.watches().are_synced());
+        let leaving = current.and_then(|claim| Leaving::of(history, claim));
+        let marked = current.and_then(|claim| Marked::of(history, stalls, claim));
         let mut termination =
             latest.filter(|latest| claim.is_none_or(|claim| claim.object.meta.name == latest.nodeclaim));
         // Earlier releases did not record this.
         termination.iter_mut().for_each(|one| one.leaving |= leaving.is_some() && one.deleted_at.is_some());
-        (staying.is_some() || leaving.is_some() || termination.is_some()).then_some(Self {
-            at: history.now(),
-            termination,
-            staying,
-            leaving,
-        })
+        (staying.is_some() || leaving.is_some() || marked.is_some() || termination.is_some())
+            .then_some(Self { at: history.now(), termination, staying, leaving, marked })
     }
 
-    /// For the seconds until a deletion is counted, the node is both staying and leaving.
+    /// For the seconds until a mark or a deletion is counted, the node is staying as well.
     pub fn only_staying(&self) -> Option<&Staying> {
-        self.staying.as_ref().filter(|_| self.leaving.is_none())
+        self.staying.as_ref().filter(|_| self.leaving.is_none() && self.marked.is_none())
     }
 }
 

@@ -156,8 +156,9 @@ pub struct ClaimObject {
     pub reboot: Option<Box<Reboot>>,
     /// Why it has not launched, registered or initialized, as its conditions have it.
     pub start_error: Option<Box<str>>,
-    /// Its pods are gone, and its volumes are not yet detached.
-    pub awaits_volumes: bool,
+    /// Whether Karpenter is waiting for its volumes to detach. `None` until its pods are gone, and in
+    /// releases that do not say.
+    pub awaits_volumes: Option<bool>,
     pub image: Option<Name>,
     pub architecture: Option<Name>,
     pub instance_type: Option<Name>,

@@ -6,6 +6,7 @@ use super::{BOLD, Screen};
 use crate::core::budget::describe;
 use crate::core::diagnoses::holds::Hold;
 use crate::core::diagnoses::leaving::Leaving;
+use crate::core::diagnoses::marked::Marked;
 use crate::core::diagnoses::why::{Answer, Staying};
 use crate::core::observation::Name;
 use crate::core::terminations::{Instance, Termination};
@@ -20,14 +21,19 @@ pub fn render(answer: &Answer) -> String {
     if let Some(leaving) = &answer.leaving {
         leaves(&mut out, leaving, answer.at);
     }
+    if let Some(marked) = &answer.marked {
+        waits(&mut out, marked, answer.at);
+    }
     if let Some(termination) = &answer.termination {
+        let is_under_way = termination.leaving || answer.marked.is_some() && answer.staying.is_none();
+        let is_named_above = !out.is_empty() && is_under_way;
         if !out.is_empty() {
             out.blank();
-            if !termination.leaving {
+            if !is_under_way {
                 out.paragraph("", "Earlier:");
             }
         }
-        went(&mut out, termination);
+        went(&mut out, termination, is_named_above);
     }
     out.into_text()
 }
@@ -40,12 +46,11 @@ fn names(out: &mut Screen, node: Option<&Name>, pool: &Name, instance: Option<&I
     out.blank();
 }
 
-fn went(out: &mut Screen, one: &Termination) {
-    let is_first = out.is_empty() || !one.leaving;
+fn went(out: &mut Screen, one: &Termination, is_named_above: bool) {
     let style = if one.verdict.is_violation() { AnsiColor::Red.on_default().bold() } else { BOLD };
     let verb = one.verb();
     out.styled(style, "", &format!("{} {verb}: {}, {}", one.nodeclaim, one.cause, super::verdict(one)));
-    if is_first {
+    if !is_named_above {
         names(out, one.node.as_ref(), &one.nodepool, one.instance.as_ref());
     }
     out.paragraph("", &one.explanation);
@@ -89,6 +94,13 @@ fn stays(out: &mut Screen, staying: &Staying, now: Time) {
         out.blank();
         out.paragraph("", note);
     }
+}
+
+fn waits(out: &mut Screen, marked: &Marked, now: Time) {
+    out.styled(BOLD, "", &format!("{} is marked, but still there as of {}", marked.nodeclaim, stamp(now)));
+    names(out, marked.node.as_ref(), &marked.nodepool, marked.instance.as_ref());
+    out.paragraph("", &marked.summary);
+    holds(out, &marked.holds, now);
 }
 
 fn leaves(out: &mut Screen, leaving: &Leaving, now: Time) {

@@ -124,9 +124,7 @@ impl KubeObject {
                 .into_iter()
                 .find(|stage| !holds(stage))
                 .and_then(|stage| failure_of(conditions.get(stage)?)),
-            awaits_volumes: conditions
-                .get("VolumesDetached")
-                .is_some_and(|detached| detached.status == "Unknown"),
+            awaits_volumes: conditions.get("VolumesDetached").map(|detached| detached.status == "Unknown"),
             image: status.image_id.filter(|id| !id.is_empty()),
             architecture: labels.get(ARCHITECTURE).cloned(),
             instance_type: labels.get(INSTANCE_TYPE).cloned(),

@@ -21,7 +21,7 @@ use crate::core::time::{Time, rough};
 #[serde(default)]
 pub struct Hold {
     pub kind: String,
-    /// What it stands in the way of: `drift`, `consolidation`, `repair`, `disruption` or `drain`.
+    /// What it stands in the way of: `drift`, `consolidation`, `repair`, `disruption`, `drain` or `deletion`.
     pub holds: String,
     pub explanation: String,
     pub since: Option<Time>,
@@ -43,6 +43,7 @@ impl Hold {
             "consolidation" => "Consolidation of this node",
             "repair" => "Node repair",
             "drain" => "Draining this node",
+            "deletion" => "Deleting this node",
             _ => "Disruption of this node",
         };
         format!("{subject} is held up")

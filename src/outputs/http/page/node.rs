@@ -32,6 +32,11 @@ pub fn why(frame: &Frame, snapshot: &Snapshot, answer: &Answer) -> Markup {
                 .diagnosis { p { b { "Expiry" } (frame.prose(&staying.expiry(answer.at))) } }
             }
         }
+        @if let Some(marked) = &answer.marked {
+            h1 { span.word { (marked.nodeclaim) } " is marked, but still there" }
+            (names(frame, marked.node.as_ref(), &marked.nodepool, marked.instance.as_ref()))
+            article.panel { p.lead { (frame.prose(&marked.summary)) } (holds(frame, &marked.holds)) }
+        }
         @if let Some(leaving) = &answer.leaving {
             h1 { span.word { (leaving.nodeclaim) } " is leaving, but still there" }
             (names(frame, leaving.node.as_ref(), &leaving.nodepool, leaving.instance.as_ref()))
