@@ -152,7 +152,7 @@ impl Live {
         if let Input::Identified(identity) = &input {
             self.sinks.ledger.note_cluster(*identity.clone());
         }
-        self.observe(input.into_fact());
+        input.into_facts().for_each(|fact| _ = self.observe(fact));
     }
 
     /// Returns whether the audit listed a termination.

@@ -39,6 +39,7 @@ impl SourceLog {
                 );
             }
             Input::Started
+            | Input::PodsListed(_)
             | Input::Named(_)
             | Input::Identified(_)
             | Input::CheckPassed { .. }

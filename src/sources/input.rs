@@ -1,9 +1,12 @@
-//! What a source delivers. All but the cluster's identity is one line of a trace, less its time.
+//! What a source delivers. All but the cluster's identity goes into a trace, with its time.
 
+use std::iter;
+
+use itertools::Either;
 use serde::{Deserialize, Serialize};
 
 use super::karpenter::exposition::{self, ExpositionError};
-use super::object::KubeObject;
+use super::object::{KubeObject, Workload};
 use crate::core::cluster::ClusterIdentity;
 use crate::core::observation::{Fact, Kind, Name, Scrape};
 use crate::core::time::Time;
@@ -28,6 +31,8 @@ pub enum Input {
     /// Comes before each list.
     Identified(Box<ClusterIdentity>),
     Changed(Change, Box<KubeObject>),
+    /// The same as adding each. Pods are so many that sending them one by one would slow the start.
+    PodsListed(Vec<Workload>),
     Synced(Kind),
     Gap(Kind, Option<String>),
     Interrupted(Kind, String),
@@ -51,8 +56,11 @@ impl Input {
         exposition::parse(&body).map(|scrape| Self::Scrape(body, Box::new(scrape)))
     }
 
-    pub fn into_fact(self) -> Fact {
-        match self {
+    pub fn into_facts(self) -> impl Iterator<Item = Fact> {
+        Either::Left(iter::once(match self {
+            Self::PodsListed(pods) => {
+                return Either::Right(pods.into_iter().map(|pod| Fact::Added(pod.into_object(Kind::Pod))));
+            }
             Self::Started => Fact::ChecksWatches(true),
             Self::Changed(change, object) => object.into_object().map_or(
                 Fact::TimePassed,
@@ -70,6 +78,6 @@ impl Input {
             Self::Scrape(_, scrape) => Fact::Scraped(scrape),
             Self::ScrapeFailed(error) => Fact::ScrapeFailed(error),
             Self::Identified(_) | Self::CheckFailed { .. } | Self::TimePassed => Fact::TimePassed,
-        }
+        }))
     }
 }

@@ -141,7 +141,7 @@ fn connections_that_go_silent_are_given_up() {
 
 #[test]
 fn a_429_is_waited_out_a_410_is_listed_again_and_half_a_list_loses_no_one() {
-    let names = (0..60).map(|index| format!("claim-{index:02}")).collect_vec();
+    let names = (0..110).map(|index| format!("claim-{index:02}")).collect_vec();
     let (cluster, proxy, exporter) =
         start(json!([{"nodes": "5"}]), &names.iter().map(String::as_str).collect_vec());
 
@@ -180,7 +180,7 @@ fn a_429_is_waited_out_a_410_is_listed_again_and_half_a_list_loses_no_one() {
     // It was on a page that came, so only a whole list may not take it for present.
     cluster.delete("claim-04");
     proxy.answer(|_| None);
-    exporter.wait_for(r#"nodes{nodepool="p"}"#, 58.0);
+    exporter.wait_for(r#"nodes{nodepool="p"}"#, 108.0);
     assert_whole(exporter, &["claim-03", "claim-04"]);
 }
 
@@ -238,7 +238,7 @@ fn a_process_that_was_paused_does_not_trust_what_piled_up() {
 
 #[test]
 fn a_pause_during_the_first_list_changes_nothing() {
-    let names = (0..60).map(|index| format!("claim-{index:02}")).collect_vec();
+    let names = (0..110).map(|index| format!("claim-{index:02}")).collect_vec();
     let cluster = Cluster::start();
     cluster.add_pool("p", json!([{"nodes": "10%"}]), &names.iter().map(String::as_str).collect_vec());
     for resource in ["nodes", "nodeclaims"] {
@@ -261,7 +261,7 @@ fn a_pause_during_the_first_list_changes_nothing() {
         exporter.signal("CONT");
         released.store(true, Ordering::Relaxed);
         exporter.wait_for_watches(1.0);
-        exporter.wait_for(r#"nodes{nodepool="p"}"#, 60.0);
+        exporter.wait_for(r#"nodes{nodepool="p"}"#, 110.0);
     }
 }
 

@@ -172,7 +172,7 @@ fn a_pod_is_the_same_whether_it_is_watched_as_json_or_listed_as_protobuf() {
     [rich, bare].into_iter().for_each(|one| cluster.add_workload(one));
     cluster.must("DELETE", "/api/v1/namespaces/shop/pods/rich", Value::Null);
     // More than one page.
-    (0..210).for_each(|index| cluster.add_pod(&format!("web-{index}"), "web", "a"));
+    (0..260).for_each(|index| cluster.add_pod(&format!("web-{index}"), "web", "a"));
     cluster.must("POST", "/api/v1/namespaces/shop/pods", pod("last", "web", "a", since));
 
     let mut listing = record("listed.jsonl");
@@ -189,6 +189,6 @@ fn a_pod_is_the_same_whether_it_is_watched_as_json_or_listed_as_protobuf() {
                     .map(|one| (one["metadata"]["name"].to_string(), one)),
             )
         });
-    assert_eq!((listed.len(), &listed), (213, &watched));
+    assert_eq!((listed.len(), &listed), (263, &watched));
     assert!(listed[r#""rich""#]["metadata"]["deletionTimestamp"].is_string());
 }

@@ -85,10 +85,10 @@ impl Pods {
     pub(super) fn apply_pod(&mut self, object: PodObject, gone: bool, live: bool, now: Time) {
         let PodObject { name, node, traits, state, .. } = object;
         let is_over = gone || state.is_finished;
-        let pods = self.by_node.entry(node.clone()).or_default();
-        let index =
-            pods.iter().position(|pod| *pod.name == *name && pod.traits.namespace == traits.namespace);
-        let known = index.map(|index| pods.swap_remove(index));
+        let known = self.by_node.get_mut(&node).and_then(|pods| {
+            let is_same = |pod: &Pod| pod.traits.namespace == traits.namespace && *pod.name == *name;
+            Some(pods.swap_remove(pods.iter().position(|pod| is_same(pod))?))
+        });
         if node.is_empty() || known.is_none() && is_over {
             return;
         }

@@ -17,7 +17,7 @@ const BATCH: usize = 2_000;
 
 pub enum Message {
     Write(Vec<Entry>),
-    Ask(Box<Request>),
+    Ask(Request),
     Close,
 }
 
@@ -30,7 +30,7 @@ pub enum Request {
     CheckOwner(FirstSight, oneshot::Sender<Ownership>),
 }
 
-pub fn run(messages: &Receiver<Message>, mut recent: Store, mut disk: Option<Disk>) {
+pub fn run(messages: &Receiver<Box<Message>>, mut recent: Store, mut disk: Option<Disk>) {
     loop {
         let first = match messages.recv_timeout(RETRY) {
             Err(RecvTimeoutError::Disconnected) => return,
@@ -38,9 +38,9 @@ pub fn run(messages: &Receiver<Message>, mut recent: Store, mut disk: Option<Dis
         };
         let (mut writes, mut requests, mut closing) = (Vec::new(), Vec::new(), false);
         for message in first.into_iter().chain(messages.try_iter().take(BATCH)) {
-            match message {
+            match *message {
                 Message::Write(entries) => writes.push(entries),
-                Message::Ask(request) => requests.push(*request),
+                Message::Ask(request) => requests.push(request),
                 Message::Close => closing = true,
             }
         }

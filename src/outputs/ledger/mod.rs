@@ -66,7 +66,8 @@ impl Health {
 
 #[derive(Clone)]
 pub struct Ledger {
-    messages: SyncSender<Message>,
+    /// Boxed, because the queue takes the memory for all its places at once.
+    messages: SyncSender<Box<Message>>,
     /// What stands for the entries that did not fit in the queue. It goes with the next write.
     lost: Arc<Mutex<Option<Entry>>>,
     /// `None` without a file.
@@ -131,7 +132,7 @@ impl Ledger {
 
     /// Waits until all is written.
     pub fn close(&self, thread: JoinHandle<()>) {
-        _ = self.messages.send(Message::Close);
+        _ = self.messages.send(Box::new(Message::Close));
         _ = thread.join();
     }
 
@@ -147,8 +148,8 @@ impl Ledger {
         }
         let mut lost = self.lost.lock().unwrap_or_else(PoisonError::into_inner);
         entries.extend(lost.take());
-        if let Err(TrySendError::Full(Message::Write(dropped))) =
-            self.messages.try_send(Message::Write(entries))
+        if let Err(TrySendError::Full(message)) = self.messages.try_send(Box::new(Message::Write(entries)))
+            && let Message::Write(dropped) = *message
         {
             *lost = lost_with(dropped);
             self.report_slow("entries are being dropped");
@@ -158,7 +159,7 @@ impl Ledger {
     /// If the queue is full, the answer is an error.
     fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> oneshot::Receiver<T> {
         let (reply, answer) = oneshot::channel();
-        _ = self.messages.try_send(Message::Ask(Box::new(request(reply))));
+        _ = self.messages.try_send(Box::new(Message::Ask(request(reply))));
         answer
     }
 }

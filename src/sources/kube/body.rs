@@ -2,10 +2,9 @@
 //!
 //! kube's own support for gzip inflates 4 kB at a time, which makes a list markedly slower.
 
-use std::io::Read;
 use std::time::Duration;
 
-use flate2::bufread::MultiGzDecoder;
+use flate2::{Decompress, FlushDecompress, Status};
 use http_body_util::{BodyExt, Limited};
 use hyper::Response;
 use hyper::header::CONTENT_ENCODING;
@@ -16,8 +15,10 @@ use super::error::ApiError;
 use crate::sources::fetch::root_cause;
 
 const DEADLINE: Duration = Duration::from_secs(30);
-/// A page of objects that are each as large as etcd allows.
+/// A page is usually about 1 MiB.
 const MAX_MIB: usize = 128;
+/// The largest that gzip has.
+const WINDOW_BITS: u8 = 15;
 
 pub async fn whole(response: Response<Body>) -> Result<Vec<u8>, ApiError> {
     let is_gzipped = response.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
@@ -28,19 +29,22 @@ pub async fn whole(response: Response<Body>) -> Result<Vec<u8>, ApiError> {
 }
 
 fn inflate(gzipped: &[u8], max_mib: usize) -> Result<Vec<u8>, ApiError> {
-    let limit = max_mib << 20;
     // gzip ends with the inflated size.
     let size = gzipped.last_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
-    let mut inflated = Vec::with_capacity(size.min(limit));
-    match MultiGzDecoder::new(gzipped).take(limit as u64 + 1).read_to_end(&mut inflated) {
-        Ok(size) if size <= limit => Ok(inflated),
-        Ok(_) => Err(ApiError::Garbled(format!("it is over the limit of {max_mib} MiB"))),
-        Err(error) => Err(ApiError::Garbled(format!("it cannot be decompressed: {error}"))),
+    if size > max_mib << 20 {
+        return Err(ApiError::Garbled(format!("it is cut short, or over the limit of {max_mib} MiB")));
+    }
+    let (mut inflater, mut inflated) = (Decompress::new_gzip(WINDOW_BITS), Vec::with_capacity(size));
+    match inflater.decompress_vec(gzipped, &mut inflated, FlushDecompress::Finish) {
+        Ok(Status::StreamEnd) if inflater.total_in() == gzipped.len() as u64 => Ok(inflated),
+        _ => Err(ApiError::Garbled("it cannot be decompressed".into())),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::io::Read;
+
     use flate2::Compression;
     use flate2::bufread::GzEncoder;
 
@@ -56,15 +60,14 @@ mod tests {
     fn an_answer_is_inflated_up_to_its_limit_and_refused_past_it() {
         let largest = vec![b' '; 1 << 20];
         assert_eq!(inflate(&gzip(&largest), 1).unwrap(), largest);
-        // The size at the end is then only that of the last part.
-        assert_eq!(inflate(&[gzip(b"one "), gzip(b"two")].concat(), 1).unwrap(), b"one two");
-        let refused = inflate(&[gzip(&largest), gzip(b" ")].concat(), 1).unwrap_err();
-        assert!(refused.to_string().ends_with("it is over the limit of 1 MiB"), "{refused}");
+        let refused = inflate(&gzip(&vec![b' '; (1 << 20) + 1]), 1).unwrap_err();
+        assert!(refused.to_string().ends_with("over the limit of 1 MiB"), "{refused}");
     }
 
     #[test]
-    fn an_answer_that_is_cut_short_is_refused() {
+    fn an_answer_that_is_cut_short_or_has_more_after_its_end_is_refused() {
         let gzipped = gzip(br#"{"items": []}"#);
         (0..gzipped.len()).for_each(|length| assert!(inflate(&gzipped[..length], 1).is_err(), "{length}"));
+        assert!(inflate(&gzipped.repeat(2), 1).is_err());
     }
 }

@@ -8,6 +8,7 @@ use super::api::{Api, JSON};
 use super::error::ApiError;
 use crate::core::observation::Kind;
 use crate::sources::object::{KubeObject, Pool, Shape, Workload, protobuf};
+use crate::sources::{Change, Input};
 
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -76,15 +77,15 @@ pub struct Pages<'a> {
 }
 
 impl<'a> Pages<'a> {
-    /// Small pages keep the peak memory low: a Node is 10 kB of JSON, and a pod 3 kB of protobuf.
+    /// Smaller pages cost more CPU time, and larger ones more memory. A Node is 10 kB of JSON, and a pod 3 kB of protobuf.
     pub fn all(api: &'a Api, kind: Kind) -> Self {
         Self {
             api,
             kind,
             path: path(kind),
             selector: selector(kind),
-            accept: if kind == Kind::Pod { protobuf::ACCEPT } else { JSON },
-            size: if kind == Kind::Pod { "200" } else { "50" },
+            accept: JSON,
+            size: if kind.is_workload() { "250" } else { "100" },
             not_older_than: None,
             token: Some(String::new()),
             version: String::new(),
@@ -126,8 +127,7 @@ impl<'a> Pages<'a> {
     pub async fn next(&mut self) -> Result<Option<Vec<KubeObject>>, ApiError> {
         let decode = match self.kind {
             Kind::NodePool => decode::<Pool>,
-            Kind::Pod => decode_pods,
-            Kind::PodDisruptionBudget => decode::<Workload>,
+            Kind::Pod | Kind::PodDisruptionBudget => decode::<Workload>,
             _ => decode::<KubeObject>,
         };
         let mut page = self.next_as(decode).await?;
@@ -135,9 +135,17 @@ impl<'a> Pages<'a> {
         Ok(page)
     }
 
+    /// The same as what the audit takes, which for pods is far cheaper.
+    pub async fn next_inputs(&mut self) -> Result<Option<Vec<Input>>, ApiError> {
+        if self.kind != Kind::Pod {
+            return Ok(self.next().await?.map(|page| page.into_iter().map(added).collect()));
+        }
+        self.accept = protobuf::ACCEPT;
+        self.next_as(decode_pods).await
+    }
+
     /// With every field.
     pub async fn next_whole(&mut self) -> Result<Option<Vec<Value>>, ApiError> {
-        self.accept = JSON;
         self.next_as(|bytes| Ok(serde_json::from_slice(bytes)?)).await
     }
 
@@ -171,10 +179,22 @@ fn decode<S: Shape>(bytes: &[u8]) -> anyhow::Result<Page<KubeObject>> {
     Ok(serde_json::from_str::<Page<&RawValue>>(&text)?.map(|raw| KubeObject::decode::<S>(raw.get())))
 }
 
-fn decode_pods(bytes: &[u8]) -> anyhow::Result<Page<KubeObject>> {
-    let Some(page) = protobuf::pod_page(bytes) else { return decode::<Workload>(bytes) };
+fn decode_pods(bytes: &[u8]) -> anyhow::Result<Page<Input>> {
+    let Some(page) = protobuf::pod_page(bytes) else {
+        return Ok(decode::<Workload>(bytes)?.map(|mut pod| {
+            pod.set_kind(Kind::Pod);
+            added(pod)
+        }));
+    };
     let protobuf::PodPage { resource_version, r#continue, pods } = page?;
-    Ok(Page { metadata: PageMetadata { resource_version, r#continue }, items: Some(pods) })
+    Ok(Page {
+        metadata: PageMetadata { resource_version, r#continue },
+        items: Some(vec![Input::PodsListed(pods)]),
+    })
+}
+
+fn added(object: KubeObject) -> Input {
+    Input::Changed(Change::Added, Box::new(object))
 }
 
 pub fn explain_missing(kind: Kind, error: ApiError) -> ApiError {

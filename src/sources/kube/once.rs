@@ -8,6 +8,7 @@ use crate::core::audit::{Audit, Forecaster, Settings, Snapshot};
 use crate::core::observation::{Fact, Kind, Observation};
 use crate::core::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
 use crate::core::source::Source;
+use crate::sources::Input;
 use crate::sources::manifests::Loaded;
 
 /// Each NodePool as the manifest that it is stored as.
@@ -58,9 +59,8 @@ pub async fn audit(api: &Api) -> Result<Audit, ApiError> {
 /// Takes in one more list, as of the same moment.
 pub async fn add(audit: &mut Audit, kind: Kind, mut pages: Pages<'_>) -> Result<(), ApiError> {
     let at = audit.now();
-    while let Some(page) = pages.next().await? {
-        let objects = page.into_iter().filter_map(|object| object.into_object());
-        objects.for_each(|object| audit.observe(Observation { at, fact: Fact::Added(object) }));
+    while let Some(page) = pages.next_inputs().await? {
+        page.into_iter().flat_map(Input::into_facts).for_each(|fact| audit.observe(Observation { at, fact }));
     }
     audit.observe(Observation { at, fact: Fact::Synced(kind) });
     Ok(())

@@ -108,10 +108,24 @@ impl Watch {
     async fn list(&self) -> Result<String, ApiError> {
         self.delivered.clear();
         let identity = self.cluster.confirm(&self.api).await?;
-        if !self.kind.is_workload() {
-            self.send(Input::Identified(Box::new(identity))).await;
+        if self.kind.is_workload() {
+            return self.read_workloads().await;
         }
+        self.send(Input::Identified(Box::new(identity))).await;
         self.read_list().await
+    }
+
+    /// No check asks what these watches have delivered.
+    async fn read_workloads(&self) -> Result<String, ApiError> {
+        let mut pages = Pages::all(&self.api, self.kind);
+        while let Some(page) = pages.next_inputs().await? {
+            for input in page {
+                self.send(input).await;
+            }
+            // One input can be a whole page, so these must not pile up while the audit takes none.
+            _ = self.inputs.reserve_many(self.inputs.max_capacity()).await;
+        }
+        Ok(pages.version)
     }
 
     async fn read_list(&self) -> Result<String, ApiError> {

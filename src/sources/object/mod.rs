@@ -203,8 +203,10 @@ impl KubeObject {
 
     /// As JSON, without the fields that it lacks.
     pub fn to_json(&self) -> Value {
-        let json = self.workload.as_ref().map_or_else(|| serde_json::to_value(self), serde_json::to_value);
-        without_nulls(json.unwrap_or_default())
+        match &self.workload {
+            Some(workload) => workload.to_json(),
+            None => without_nulls(serde_json::to_value(self).unwrap_or_default()),
+        }
     }
 }
 

@@ -42,7 +42,8 @@ pub fn play(
             audit.observe(Observation { at, fact: Fact::ChecksWatches(says_so) });
         }
         let harmless = holds_checks == Some(false) && old_pauses.left_list_whole(&input);
-        audit.observe(Observation { at, fact: if harmless { Fact::TimePassed } else { input.into_fact() } });
+        let input = if harmless { Input::TimePassed } else { input };
+        input.into_facts().for_each(|fact| audit.observe(Observation { at, fact }));
         audit.take_reports().into_iter().for_each(&mut report);
     }
     match stopped_at {

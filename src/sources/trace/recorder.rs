@@ -11,10 +11,11 @@ use chrono::SecondsFormat;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use prometheus_client::metrics::gauge::Gauge;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::core::time::Time;
-use crate::sources::Input;
+use crate::sources::object::Workload;
+use crate::sources::{Change, Input};
 
 /// Room for the first list of a large cluster.
 const QUEUE: usize = 16_384;
@@ -61,10 +62,17 @@ impl Recorder {
     }
 
     pub fn record(&mut self, at: Time, input: &Input) {
-        let Some(lines) = &self.lines else { return };
+        if self.lines.is_none() {
+            return;
+        }
         let at = at.to_rfc3339_opts(SecondsFormat::Millis, true);
         let line = match input {
             Input::Changed(change, object) => json!({"at": at, "type": change, "object": object.to_json()}),
+            Input::PodsListed(pods) => {
+                let added =
+                    |pod: &Workload| json!({"at": at, "type": Change::Added, "object": pod.to_json()});
+                return pods.iter().for_each(|pod| self.send(&added(pod)));
+            }
             Input::Synced(kind) => json!({"at": at, "type": "SYNCED", "kind": kind}),
             Input::Gap(kind, error) => json!({"at": at, "type": "GAP", "kind": kind, "error": error}),
             Input::Interrupted(kind, error) => {
@@ -83,6 +91,11 @@ impl Recorder {
             Input::TimePassed => json!({"at": at, "type": "TICK"}),
             Input::Identified(_) => return,
         };
+        self.send(&line);
+    }
+
+    fn send(&mut self, line: &Value) {
+        let Some(lines) = &self.lines else { return };
         if let Err(error) = lines.try_send(line.to_string()) {
             if let TrySendError::Full(_) = error {
                 tracing::error!("recording stopped: the disk is too slow to keep up. The audit continues");

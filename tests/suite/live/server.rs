@@ -101,11 +101,13 @@ impl State {
                 existing.insert(name, &change["object"])
             };
         }
-        let limit = request.get("limit").parse().ok().filter(|limit| *limit > 0).unwrap_or(existing.len());
+        let limit = request.get("limit").parse().ok().filter(|limit| *limit > 0);
+        // A server may send fewer than it is asked for, which lets a small cluster have several pages.
+        let limit = limit.map_or(existing.len(), |limit: usize| limit.min(50));
         let next =
             if skip + limit < existing.len() { format!("{version}/{}", skip + limit) } else { String::new() };
         let items: Vec<_> = existing.into_values().skip(skip).take(limit).collect();
-        if request.get("limit") == "50" {
+        if request.get("limit") == "100" {
             self.lags.remove(request.kind);
         }
         json!({"metadata": {"resourceVersion": version.to_string(), "continue": next}, "items": items})

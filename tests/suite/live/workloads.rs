@@ -9,7 +9,7 @@ use super::stage::run_with;
 use crate::support::objects;
 
 fn lists(kind: &'static str) -> impl Fn(&Request) -> bool {
-    let page = if kind == "Pod" { "200" } else { "50" };
+    let page = if kind.starts_with("Pod") { "250" } else { "100" };
     move |request| request.kind == kind && !request.is_watch() && request.get("limit") == page
 }
 

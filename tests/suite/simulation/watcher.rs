@@ -127,7 +127,7 @@ impl Watcher {
             (Audit::new(Settings::default()), Vec::new(), BTreeMap::<(Time, usize), Fact>::new());
         let (mut reader, mut tick) = (Reader::open(Cursor::new(json_lines(lines))).unwrap(), None);
         while let Some((at, input)) = reader.next_entry().unwrap() {
-            let mut line = Some(Observation { at, fact: input.into_fact() });
+            let mut line = input.into_facts().next().map(|fact| Observation { at, fact });
             while line.is_some() {
                 let next_tick = *tick.get_or_insert(at);
                 let observation =

@@ -10,7 +10,7 @@ use serde_json::Value;
 use smol_str::{ToSmolStr, format_smolstr};
 
 use super::fields::{Annotations, Conditions, DISRUPTED_TAINT, Stamp};
-use super::{KubeObject, Metadata};
+use super::{KubeObject, Metadata, without_nulls};
 use crate::core::observation::{
     Kind, Name, Object, Pdb, PodDisruption, PodLabels, PodObject, PodState, PodTraits, Requirement, Role,
 };
@@ -19,6 +19,11 @@ use crate::core::pool::DO_NOT_DISRUPT;
 /// The owners of ReplicaSets, each with the label that holds the end of its ReplicaSets' names.
 const HASH_LABELS: [(&str, &str); 2] =
     [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")];
+
+const READY: &str = "Ready";
+const DISRUPTION_TARGET: &str = "DisruptionTarget";
+/// All of a pod's conditions that are read.
+const POD_CONDITIONS: [&str; 2] = [READY, DISRUPTION_TARGET];
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Workload {
@@ -129,7 +134,12 @@ impl From<Workload> for KubeObject {
 }
 
 impl Workload {
-    pub(super) fn into_object(self, kind: Kind) -> Object {
+    /// As JSON, without the fields that it lacks.
+    pub fn to_json(&self) -> Value {
+        without_nulls(serde_json::to_value(self).unwrap_or_default())
+    }
+
+    pub fn into_object(self, kind: Kind) -> Object {
         let (spec, status) = (self.spec.unwrap_or_default(), self.status.unwrap_or_default());
         match kind {
             Kind::Pod => Object::Pod(Box::new(pod(self.metadata, spec, status))),
@@ -151,7 +161,7 @@ fn pod(metadata: WorkloadMetadata, spec: Spec, status: Status) -> PodObject {
     };
     let owner = owners.iter().find(|owner| owner.controller == Some(true)).or(owners.first());
     let conditions = status.conditions.unwrap_or_default();
-    let ready = conditions.get("Ready");
+    let ready = conditions.get(READY);
     PodObject {
         uid: metadata.uid.unwrap_or_default(),
         name: metadata.name.unwrap_or_default(),
@@ -170,7 +180,7 @@ fn pod(metadata: WorkloadMetadata, spec: Spec, status: Status) -> PodObject {
             ready_changed_at: ready.and_then(|ready| ready.since()),
             deleted_at: metadata.deletion_timestamp.map(|stamp| stamp.0),
             is_finished: matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")),
-            disruption: conditions.true_one("DisruptionTarget").and_then(|target| {
+            disruption: conditions.true_one(DISRUPTION_TARGET).and_then(|target| {
                 match target.reason.as_deref()? {
                     "EvictionByEvictionAPI" => Some(PodDisruption::Evicted),
                     "DeletionByPodGC" | "DeletionByTaintManager" | "TerminationByKubelet" => {

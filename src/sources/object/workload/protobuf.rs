@@ -10,9 +10,8 @@ use chrono::{DateTime, Datelike};
 use protozero::field::{Field, FieldValue};
 use protozero::{Error, Message};
 
-use super::{Owner, Spec, Status, Toleration, Workload, WorkloadMetadata, covers_disruption};
+use super::{Owner, POD_CONDITIONS, Spec, Status, Toleration, Workload, WorkloadMetadata, covers_disruption};
 use crate::core::observation::{Name, PodLabels};
-use crate::sources::object::KubeObject;
 use crate::sources::object::fields::{Annotations, Conditions, Stamp};
 
 /// A server that has no protobuf answers in JSON.
@@ -23,7 +22,7 @@ const MAGIC: &[u8] = b"k8s\0";
 pub struct PodPage {
     pub resource_version: String,
     pub r#continue: String,
-    pub pods: Vec<KubeObject>,
+    pub pods: Vec<Workload>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -53,7 +52,7 @@ fn pod_list(message: Message) -> Result<PodPage, Error> {
                 [page.resource_version, page.r#continue] =
                     texts(value.get_message()?, [2, 3])?.map(Into::into)
             }
-            Field { number: 2, value } => page.pods.push(pod(value.get_message()?)?.into()),
+            Field { number: 2, value } => page.pods.push(pod(value.get_message()?)?),
             _ => {}
         }
     }
@@ -61,7 +60,7 @@ fn pod_list(message: Message) -> Result<PodPage, Error> {
 }
 
 fn pod(message: Message) -> Result<Workload, Error> {
-    let mut pod = Workload::default();
+    let mut pod = Workload { kind: Some(Name::new_static("Pod")), ..Workload::default() };
     for field in message.fields() {
         let Field { number, value } = field?;
         match number {
@@ -82,7 +81,6 @@ fn object_meta(message: Message) -> Result<WorkloadMetadata, Error> {
             1 => metadata.name = name(&text(&value)?),
             3 => metadata.namespace = name(&text(&value)?),
             5 => metadata.uid = name(&text(&value)?),
-            6 => metadata.resource_version = name(&text(&value)?),
             9 => metadata.deletion_timestamp = time(&value)?,
             11 => labels.push(texts(value.get_message()?, [1, 2])?),
             12 => {
@@ -91,7 +89,8 @@ fn object_meta(message: Message) -> Result<WorkloadMetadata, Error> {
                 kept.extend(Annotations::keeps(&key).then(|| (key.into(), value.into())));
             }
             13 => {
-                metadata.owner_references.get_or_insert_default().push(owner_reference(value.get_message()?)?)
+                let owners = metadata.owner_references.get_or_insert_with(room_for_one);
+                owners.push(owner_reference(value.get_message()?)?)
             }
             _ => {}
         }
@@ -135,7 +134,10 @@ fn pod_status(message: Message) -> Result<Status, Error> {
         let Field { number, value } = field?;
         match number {
             1 => status.phase = name(&text(&value)?),
-            2 => pod_condition(value.get_message()?, status.conditions.get_or_insert_default())?,
+            2 => pod_condition(
+                value.get_message()?,
+                status.conditions.get_or_insert_with(|| Conditions(room_for_one())),
+            )?,
             7 => status.start_time = time(&value)?,
             _ => {}
         }
@@ -144,8 +146,12 @@ fn pod_status(message: Message) -> Result<Status, Error> {
 }
 
 fn pod_condition(message: Message, conditions: &mut Conditions) -> Result<(), Error> {
-    let [r#type, status, reason] = texts(message, [1, 2, 5])?;
-    conditions.add(&r#type, &status, || time(&find(message, 4).ok()??).ok()?, &reason, "");
+    // Most are of no interest, and their type comes first.
+    let r#type = find(message, 1)?.map(|r#type| r#type.get_bytes()).transpose()?;
+    if let Some(r#type) = POD_CONDITIONS.into_iter().find(|wanted| Some(wanted.as_bytes()) == r#type) {
+        let [status, reason] = texts(message, [2, 5])?;
+        conditions.add(r#type, &status, || time(&find(message, 4).ok()??).ok()?, &reason, "");
+    }
     Ok(())
 }
 
@@ -176,6 +182,11 @@ fn texts<const N: usize>(message: Message<'_>, numbers: [u64; N]) -> Result<[Cow
 /// Go does not promise UTF-8, and one pod must not cost us its page.
 fn text<'a>(value: &FieldValue<'a>) -> Result<Cow<'a, str>, Error> {
     Ok(String::from_utf8_lossy(value.get_bytes()?))
+}
+
+/// There is rarely a second, and small blocks are much quicker to allocate.
+fn room_for_one<T>() -> Vec<T> {
+    Vec::with_capacity(1)
 }
 
 /// JSON leaves an empty text out.
