@@ -77,7 +77,8 @@ pub struct Pages<'a> {
 }
 
 impl<'a> Pages<'a> {
-    /// Smaller pages cost more CPU time, and larger ones more memory. A Node is 10 kB of JSON, and a pod 3 kB of protobuf.
+    /// Smaller pages cost more CPU time, and larger ones more memory. A Node is 10 kB of JSON, and a
+    /// pod 3 kB of protobuf.
     pub fn all(api: &'a Api, kind: Kind) -> Self {
         Self {
             api,
