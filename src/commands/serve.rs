@@ -61,9 +61,9 @@ pub struct Serve {
     /// Keep the history of terminations, coverage and policies in this folder, so that it survives a restart
     #[arg(long, env = "KARPENTER_AUDIT_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// For how long --data-dir keeps its history
-    #[arg(long, env = "KARPENTER_AUDIT_RETENTION", value_name = "DURATION", default_value = "90d", value_parser = typed::length)]
-    retention: TimeDelta,
+    /// For how long --data-dir keeps its history. The ledger remembers it [default: as before, or 90d for a new ledger]
+    #[arg(long, env = "KARPENTER_AUDIT_RETENTION", value_name = "DURATION", value_parser = typed::length)]
+    retention: Option<TimeDelta>,
     /// Record everything that the exporter sees to this file, for `replay`. It is gzipped if the name ends in .gz
     #[arg(long, env = "KARPENTER_AUDIT_RECORD", value_name = "FILE")]
     record: Option<PathBuf>,

@@ -130,7 +130,7 @@ impl Why {
         let query = [("namespace", self.namespace.clone())];
         let answer = self.asked.ask((route, &query), pods, |report| match &report {
             Report::Listed { termination, .. } if !is_wanted(termination) => {
-                _ = listed.0.remove(&termination.uid)
+                _ = listed.0.remove(&termination.id())
             }
             _ => listed.follow(&report),
         })?;

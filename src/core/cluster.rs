@@ -21,6 +21,9 @@ pub struct ClusterIdentity {
     /// When each NodePool was created, by its UID. `None` if they could not be read.
     pub pools: Option<BTreeMap<Name, Time>>,
     pub seen_at: Time,
+    /// The API server's own clock at that moment, to the second. A proxy may drop it.
+    #[serde(default)]
+    pub server_time: Option<Time>,
 }
 
 impl ClusterIdentity {
@@ -51,6 +54,7 @@ mod tests {
             flow_schema: flow_schema.map(Into::into),
             pools: pool.map(|(uid, day)| [(uid.into(), at(&format!("2026-03-{day}T00:00:00Z")))].into()),
             seen_at: at("2026-03-10T00:00:00Z"),
+            server_time: None,
         }
     }
 

@@ -124,7 +124,7 @@ fn churn_outlives_a_restart_and_its_counter_starts_from_0() {
         .wait(60)
         .tick();
     let (before, folder) = (scene.play().snapshot(), left_by(&scene, false));
-    let (ledger, _) = Ledger::start(Some((folder.path(), TimeDelta::days(36_500)))).unwrap();
+    let (ledger, _) = Ledger::start(Some((folder.path(), Some(TimeDelta::days(36_500))))).unwrap();
     let mut audit = Audit::new(Settings::default());
     audit.inherit_totals(ledger.earlier_totals().blocking_recv().unwrap());
     scene.lines.clear();

@@ -35,8 +35,7 @@ pub fn serve(folder: &Path, retention: &str) -> Exporter {
     ])
 }
 
-const RECORDS: &str =
-    "SELECT uid || record FROM terminations UNION ALL SELECT uid || name FROM claims ORDER BY 1";
+const RECORDS: &str = "SELECT record FROM terminations UNION ALL SELECT uid || name FROM claims ORDER BY 1";
 
 fn rows(file: &Path, query: &str) -> Vec<String> {
     let connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
@@ -102,7 +101,7 @@ fn a_migration_that_is_killed_half_way_loses_nothing() {
             &file,
             "SELECT user_version || integrity_check FROM pragma_user_version, pragma_integrity_check"
         ),
-        ["2ok"]
+        ["3ok"]
     );
 }
 
@@ -126,7 +125,7 @@ fn a_file_that_is_not_ours_to_write_is_reported_and_left_as_it_is() {
         (sound[..sound.len() / 2].to_vec(), "corrupt or not a ledger"),
         (patched(3 * 4_096, &[0xff; 4_096]), "corrupt or not a ledger"),
         // The header has the schema's version at byte 60, and the application's id at 68.
-        (patched(60, &[0, 0, 0, 3]), "from a newer karpenter-audit"),
+        (patched(60, &[0, 0, 0, 99]), "from a newer karpenter-audit"),
         (patched(68, &[0; 4]), "another program made it"),
     ] {
         let folder = TempDir::new().unwrap();
@@ -180,9 +179,14 @@ fn a_restart_keeps_verdicts_repeats_nothing_and_lists_what_went_meanwhile() {
 
 /// Opens the ledger in a cluster with these claims, and tells it these things. `None` if it refuses.
 pub fn open_with(folder: &Path, claims: &[(&str, Time)], reports: Vec<Report>) -> Option<EarlierClaims> {
-    let (ledger, keeper) = Ledger::start(Some((folder, TimeDelta::days(90_000)))).unwrap();
-    let identity =
-        ClusterIdentity { server: "here".into(), flow_schema: None, pools: None, seen_at: Utc::now() };
+    let (ledger, keeper) = Ledger::start(Some((folder, Some(TimeDelta::days(90_000))))).unwrap();
+    let identity = ClusterIdentity {
+        server: "here".into(),
+        flow_schema: None,
+        pools: None,
+        seen_at: Utc::now(),
+        server_time: None,
+    };
     let claims = claims.iter().map(|(uid, created)| ((*uid).into(), *created)).collect();
     let ownership = ledger.check_owner(FirstSight { identity, claims }).blocking_recv().unwrap();
     ledger.note(reports);

@@ -59,16 +59,14 @@ impl KnownClaim {
     }
 }
 
-/// The terminations that the reports so far add up to, by UID.
+/// The terminations that the reports so far add up to, by [`Termination::id`].
 #[derive(Debug, Default)]
 pub struct Listing(pub BTreeMap<Name, Arc<Termination>>);
 
 impl Listing {
     pub fn follow(&mut self, report: &Report) {
         match report {
-            Report::Listed { termination, .. } => {
-                _ = self.0.insert(termination.uid.clone(), termination.clone())
-            }
+            Report::Listed { termination, .. } => _ = self.0.insert(termination.id(), termination.clone()),
             Report::Withdrawn { uid } => _ = self.0.remove(uid),
             Report::Alive { uid, deleted_at }
                 if self.0.get(uid).is_some_and(|one| one.is_refuted_by(*deleted_at)) =>

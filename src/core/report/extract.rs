@@ -52,9 +52,11 @@ impl Overview {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Brief {
     pub uid: Name,
+    pub time: Time,
     pub nodepool: Name,
     pub cause: Cause,
     pub verdict: Verdict,
+    pub proven: bool,
     /// Only for those that a report names one by one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Box<Details>>,

@@ -148,7 +148,7 @@ pub enum FindingKind {
 }
 
 impl Finding {
-    fn of(Brief { uid, nodepool, cause, verdict, details }: Brief) -> Option<Self> {
+    fn of(Brief { uid, nodepool, cause, verdict, details, .. }: Brief) -> Option<Self> {
         let details = *details?;
         let kind = match cause {
             _ if verdict.is_violation() => FindingKind::Violation,

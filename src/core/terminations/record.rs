@@ -93,11 +93,18 @@ pub struct Termination {
     /// The violation that it looked like, when it is `unverifiable`. Earlier releases wrote none.
     #[serde(default)]
     pub suspected: Option<Violation>,
+    /// The verdict rests on watches that were shown to be current.
+    #[serde(default)]
+    pub proven: bool,
     /// For `expired`: whether drift was frozen then, or a declared window or dated freeze ruled it out.
     /// `None` if the deletion was not seen as it began.
     #[serde(default)]
     pub expired_in_freeze: Option<bool>,
     pub decided_at: Option<Time>,
+    /// When its mark was found to have been taken back. The record is then final, and whatever happens
+    /// to the node afterwards has another.
+    #[serde(default)]
+    pub unmarked_at: Option<Time>,
     pub deleted_at: Option<Time>,
     pub explanation: String,
     /// It is in `terminations_total`. Only late evidence, or a claim that is alive, changes it again.
@@ -122,6 +129,14 @@ pub struct Termination {
 }
 
 impl Termination {
+    /// Tells it from the claim's other records. Only those of marks that were taken back have more than the UID.
+    pub fn id(&self) -> Name {
+        match self.unmarked_at {
+            Some(_) => format!("{}@{}", self.uid, self.time().timestamp_millis()).into(),
+            None => self.uid.clone(),
+        }
+    }
+
     /// When it happened, for putting terminations in order.
     pub fn time(&self) -> Time {
         self.decided_at.or(self.deleted_at).unwrap_or_default()

@@ -47,7 +47,7 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Reply, 
         ["terminations"] => {
             let filter = query.filter(TERMINATIONS_PER_PAGE, present.now).map_err(Failure::BadRequest)?;
             let page = move |store: &Store| {
-                let page = Paged::cut(store.find_briefs(&filter)?, filter.limit - 1, |(place, _)| {
+                let page = Paged::cut(store.find_briefs(&filter, false)?, filter.limit - 1, |(place, _)| {
                     Query::cursor_at(place)
                 });
                 Ok((Vec::from_iter(page.items.into_iter().map(|(_, one)| one)), page.next))

@@ -187,7 +187,7 @@ impl Query {
 
     pub fn page_of(found: Vec<Termination>, filter: &Filter) -> Paged<Termination> {
         Paged::cut(found, filter.limit - 1, |last| {
-            Self::cursor_at(&(last.time().timestamp_millis(), last.uid.to_string()))
+            Self::cursor_at(&(last.time().timestamp_millis(), last.id().to_string()))
         })
     }
 

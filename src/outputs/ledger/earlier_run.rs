@@ -13,7 +13,7 @@ use crate::core::time::Time;
 
 impl Store {
     pub(super) fn earlier_claims(&self) -> Result<EarlierClaims> {
-        self.rows("SELECT claims.*, record FROM claims LEFT JOIN terminations USING (uid)", [], |row| {
+        self.rows("SELECT claims.*, record FROM claims LEFT JOIN terminations ON id = uid", [], |row| {
             let node = row.get::<_, Option<String>>(2)?.map(Name::from);
             let claim = KnownClaim { uid: name(row, 0)?, name: name(row, 1)?, node, pool: name(row, 3)? };
             Ok((claim, row.get::<_, Option<String>>(4)?.map(|record| decode(&record)).transpose()?))
@@ -29,8 +29,8 @@ impl Store {
             "SELECT nodepool, time_ms FROM terminations WHERE cause = 'drifted' AND counted AND time_ms >= {since}"
         );
         let timed = format!(
-            "SELECT nodepool, record FROM terminations WHERE uid IN (SELECT uid FROM (
-                 SELECT uid, row_number() OVER (PARTITION BY nodepool ORDER BY time_ms DESC) AS age FROM terminations
+            "SELECT nodepool, record FROM terminations WHERE id IN (SELECT id FROM (
+                 SELECT id, row_number() OVER (PARTITION BY nodepool ORDER BY time_ms DESC) AS age FROM terminations
                  WHERE cause = 'drifted' AND counted AND time_ms >= {since}) WHERE age <= {SAMPLES_KEPT}) ORDER BY time_ms"
         );
         let pool_and_time = |row: &Row| Ok((name(row, 0)?, time(row, 1)?));

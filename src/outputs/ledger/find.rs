@@ -5,6 +5,7 @@ use rusqlite::types::Value;
 use rusqlite::{Row, params_from_iter};
 
 use super::store::{Result, Store, decode, name, parsed, time};
+use crate::core::budget::Span;
 use crate::core::diagnoses::workload::Subject;
 use crate::core::judge::Verdict;
 use crate::core::past_week::Tally;
@@ -14,19 +15,19 @@ use crate::core::terminations::{Cause, Termination};
 use crate::core::time::Time;
 
 /// Those that a report names one by one, besides the violations.
-const ALSO_NAMED: &str = "cause = 'external' OR suspected OR expired_in_freeze";
+const ALSO_NAMED: &str = "cause = 'external' OR verdict = 'unverifiable' OR expired_in_freeze";
 const IS_VIOLATION: &str = "verdict IN ('during_freeze', 'over_budget', 'out_of_window')";
 /// Each part reads one index. The `+` keeps SQLite from sorting all that a short text matches.
 const HAS_IN_A_NAME: &str = "+rowid IN (SELECT rowid FROM terminations WHERE nodeclaim LIKE ? ESCAPE '!'
     UNION ALL SELECT rowid FROM terminations WHERE node LIKE ? ESCAPE '!'
     UNION ALL SELECT rowid FROM terminations WHERE instance IS NOT NULL AND instance LIKE ? ESCAPE '!')";
 
-/// A termination's time and UID, by which the ledger orders them.
+/// A termination's time and ID, by which the ledger orders them.
 pub type Place = (i64, String);
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// A UID, a NodeClaim's name or a Node's.
+    /// A record's ID, a UID, a NodeClaim's name or a Node's.
     pub name: Option<String>,
     /// A part of a NodeClaim's or a Node's name or of an instance's ID, in any case.
     pub part_of_name: Option<String>,
@@ -60,9 +61,10 @@ impl Filter {
         // With two upper bounds, every page would walk down from the wrong one.
         let until = self.until.map(|until| (until.timestamp_millis(), String::new()));
         let before = until.into_iter().chain(self.before.clone()).min();
-        let by_name = "rowid IN (SELECT rowid FROM terminations WHERE uid = ? OR nodeclaim = ? OR node = ?)";
+        let by_name = "rowid IN (SELECT rowid FROM terminations
+            WHERE id = ? OR id BETWEEN ? || '@' AND ? || 'A' OR nodeclaim = ? OR node = ?)";
         let all = [
-            self.name.as_deref().map(|name| (by_name, vec![text(name); 3])),
+            self.name.as_deref().map(|name| (by_name, vec![text(name); 5])),
             self.part_of_name.as_deref().map(|part| {
                 let plain = part.replace('!', "!!").replace('%', "!%").replace('_', "!_");
                 (HAS_IN_A_NAME, vec![text(&format!("%{plain}%")); 3])
@@ -73,7 +75,7 @@ impl Filter {
             self.verdict.map(|verdict| ("verdict = ?", vec![text(verdict.into())])),
             self.suspected.map(|suspected| ("suspected = ?", vec![suspected.into()])),
             self.since.map(|since| ("time_ms >= ?", vec![since.timestamp_millis().into()])),
-            before.map(|(time, uid)| ("(time_ms, uid) < (?, ?)", vec![time.into(), uid.into()])),
+            before.map(|(time, id)| ("(time_ms, id) < (?, ?)", vec![time.into(), id.into()])),
             hit,
         ];
         all.into_iter().flatten().collect()
@@ -93,25 +95,36 @@ impl Store {
         self.select("record", filter, |row| decode(row.get_ref(0)?.as_str()?))
     }
 
-    /// The same, without reading a record unless a report names it.
-    pub fn find_briefs(&self, filter: &Filter) -> Result<Vec<(Place, Brief)>> {
+    /// The same, without reading a record unless a report names it or `all_details` are wanted.
+    pub fn find_briefs(&self, filter: &Filter, all_details: bool) -> Result<Vec<(Place, Brief)>> {
         // Kubernetes gives whole seconds, so what happened just after `since` may be dated just before it.
         let filter = &Filter { since: filter.since.map(|since| since.trunc_subsecs(0)), ..filter.clone() };
-        self.select(
-            &format!(
-                "time_ms, uid, nodepool, cause, verdict, iif({IS_VIOLATION} OR {ALSO_NAMED}, record, NULL)"
-            ),
-            filter,
-            |row| {
-                let record = row.get_ref(5)?.as_str_or_null()?.map(decode::<Termination>).transpose()?;
-                let (uid, nodepool, details) =
-                    (name(row, 1)?, name(row, 2)?, record.map(|one| Box::new(one.into())));
-                Ok((
-                    (row.get(0)?, row.get(1)?),
-                    Brief { uid, nodepool, cause: parsed(row, 3)?, verdict: parsed(row, 4)?, details },
-                ))
-            },
-        )
+        let columns = format!(
+            "time_ms, id, nodepool, cause, verdict, proven, iif({all_details} OR {IS_VIOLATION} OR {ALSO_NAMED}, record, NULL)"
+        );
+        self.select(&columns, filter, |row| {
+            let record = row.get_ref(6)?.as_str_or_null()?.map(decode::<Termination>).transpose()?;
+            let brief = Brief {
+                uid: record.as_ref().map_or(name(row, 1)?, |record| record.uid.clone()),
+                time: time(row, 0)?,
+                nodepool: name(row, 2)?,
+                cause: parsed(row, 3)?,
+                verdict: parsed(row, 4)?,
+                proven: row.get(5)?,
+                details: record.map(|one| Box::new(one.into())),
+            };
+            Ok(((row.get(0)?, row.get(1)?), brief))
+        })
+    }
+
+    /// The time of the span's latest violation or `unverifiable` termination.
+    pub fn last_doubt_or_violation(&self, span: Span) -> Result<Option<Time>> {
+        let query = format!(
+            "SELECT time_ms FROM terminations WHERE time_ms >= ? AND time_ms < ? AND ({IS_VIOLATION} OR verdict = 'unverifiable')
+            ORDER BY time_ms DESC LIMIT 1"
+        );
+        let bounds = [span.start, span.end].map(|time| time.timestamp_millis());
+        Ok(self.rows(&query, bounds, |row| time(row, 0))?.pop())
     }
 
     /// Counts all that the filter matches, whatever its limit, without reading a record.
@@ -158,7 +171,7 @@ impl Store {
     ) -> Result<Vec<T>> {
         let (conditions, values) = filter.clause();
         let query = format!(
-            "SELECT {columns} FROM terminations WHERE {conditions} ORDER BY time_ms DESC, uid DESC LIMIT ?"
+            "SELECT {columns} FROM terminations WHERE {conditions} ORDER BY time_ms DESC, id DESC LIMIT ?"
         );
         self.rows(&query, params_from_iter(values.into_iter().chain([(filter.limit as i64).into()])), read)
     }

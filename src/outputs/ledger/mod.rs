@@ -76,12 +76,14 @@ pub struct Ledger {
 
 impl Ledger {
     /// Returns at once. Trouble with the file is reported, and is never an error here.
-    pub fn start(disk: Option<(&Path, TimeDelta)>) -> anyhow::Result<(Self, JoinHandle<()>)> {
+    pub fn start(disk: Option<(&Path, Option<TimeDelta>)>) -> anyhow::Result<(Self, JoinHandle<()>)> {
         let health = disk.map(|_| Health::default());
         let file = disk.map(|(folder, retention)| (folder.join(FILE), retention)).zip(health.clone());
         let (recent, (messages, queue)) = (Store::in_memory()?, mpsc::sync_channel(QUEUE));
         let thread = thread::spawn(move || {
-            let disk = file.map(|((path, retention), health)| Disk::open(path, retention, health));
+            let disk = file.map(|((path, retention), health)| {
+                Disk::open(path, retention.unwrap_or(TimeDelta::days(90)), health)
+            });
             keeper::run(&queue, recent, disk)
         });
         Ok((Self { messages, lost: Arc::default(), health }, thread))

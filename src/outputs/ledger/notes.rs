@@ -20,7 +20,17 @@ const LATEST_POLICIES: &str = "id IN (SELECT max(id) FROM policies GROUP BY node
 
 pub fn write(connection: &Connection, note: &Note) -> Result<()> {
     match note {
-        Note::Watched(span) => write_span(connection, WATCHED, "", *span),
+        Note::Watched(span) => {
+            // One exporter watches once at a time, so what reaches into this span was noted by a clock that ran ahead.
+            let cuts = [
+                "DELETE FROM spans WHERE kind = ?1 AND nodepool = '' AND from_ms > ?2",
+                "UPDATE spans SET to_ms = ?2 WHERE kind = ?1 AND nodepool = '' AND from_ms < ?2 AND to_ms > ?2",
+            ];
+            for cut in cuts {
+                connection.prepare_cached(cut)?.execute(params![WATCHED, span.start.timestamp_millis()])?;
+            }
+            write_span(connection, WATCHED, "", *span)
+        }
         Note::Unjudged(pool, span) => write_span(connection, UNJUDGED, pool, *span),
         Note::Policy(version) => write_policy(connection, version),
         Note::Pools(at, existing) => {

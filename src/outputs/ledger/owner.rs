@@ -44,7 +44,7 @@ impl Store {
     fn knows_any(&self, claims: &[(Name, Time)]) -> Result<bool> {
         let uids: Vec<&Name> = claims.iter().map(|(uid, _)| uid).collect();
         let query = "SELECT 1 FROM json_each(?)
-            WHERE value IN (SELECT uid FROM claims) OR value IN (SELECT uid FROM terminations)";
+            WHERE value IN (SELECT uid FROM claims) OR value IN (SELECT id FROM terminations)";
         Ok(self.0.prepare(query)?.exists([serde_json::json!(uids).to_string()])?)
     }
 

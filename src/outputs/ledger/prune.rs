@@ -19,7 +19,7 @@ pub struct Kept {
 /// `?1` is the time from which all is kept.
 const DELETIONS: [&str; 5] = [
     // A termination whose claim still exists stays, or a restart would count it again.
-    "DELETE FROM terminations WHERE time_ms < ?1 AND uid NOT IN (SELECT uid FROM claims)",
+    "DELETE FROM terminations WHERE time_ms < ?1 AND id NOT IN (SELECT uid FROM claims)",
     "DELETE FROM hits WHERE time_ms < coalesce((SELECT min(time_ms) FROM terminations), ?1)",
     "DELETE FROM spans WHERE to_ms < ?1",
     "DELETE FROM costs WHERE to_ms < ?1",

@@ -48,7 +48,7 @@ impl Recorded {
             Filter { since: Some(span.start), until: Some(span.end), limit: ALL, ..Filter::default() };
         Ok(Extract {
             overview,
-            terminations: self.0.find_briefs(&filter)?.into_iter().map(|(_, one)| one).collect(),
+            terminations: self.0.find_briefs(&filter, false)?.into_iter().map(|(_, one)| one).collect(),
             policies: self.0.policies(span, 0, ALL)?.into_iter().map(|(_, one)| one).collect(),
             costs: Vec::new(),
         })

@@ -1,7 +1,7 @@
 //! The ledger's tables. One schema serves the file and the history in memory.
 
 /// Each takes the schema from the version of its index to the next, in one transaction. Only ever append.
-pub const MIGRATIONS: [&str; 2] = [FIRST, SECOND];
+pub const MIGRATIONS: [&str; 3] = [FIRST, SECOND, THIRD];
 
 const FIRST: &str = "
     CREATE TABLE ledger (created_ms INTEGER NOT NULL) STRICT;
@@ -52,4 +52,13 @@ const SECOND: &str = "
     CREATE TABLE consolidations (
         nodepool TEXT, at_ms INTEGER, uid TEXT, waited_ms INTEGER NOT NULL, relaunched_ms INTEGER, PRIMARY KEY (nodepool, at_ms, uid)
     ) STRICT, WITHOUT ROWID;
+";
+
+const THIRD: &str = "
+    -- A claim can have several records. That of a mark which was taken back has `@` and a time after the UID.
+    ALTER TABLE terminations RENAME COLUMN uid TO id;
+    ALTER TABLE terminations ADD COLUMN proven INTEGER NOT NULL DEFAULT 0;
+    DROP INDEX terminations_by_time;
+    CREATE INDEX terminations_by_time
+        ON terminations (time_ms, id, nodepool, cause, verdict, suspected, expired_in_freeze, proven);
 ";

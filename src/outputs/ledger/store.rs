@@ -97,11 +97,11 @@ impl Store {
             match entry {
                 Entry::Listed(one) => insert(&transaction, one)?,
                 Entry::Corrected(one) => {
-                    run("DELETE FROM terminations WHERE uid = ?", params![one.uid.as_str()])?;
+                    run("DELETE FROM terminations WHERE id = ?", params![one.uid.as_str()])?;
                     insert(&transaction, one)?
                 }
                 Entry::Withdrawn(uid) => {
-                    run("DELETE FROM terminations WHERE uid = ? AND NOT counted", params![uid.as_str()])?
+                    run("DELETE FROM terminations WHERE id = ? AND NOT counted", params![uid.as_str()])?
                 }
                 Entry::Alive(uid, deleted_at) => {
                     withdrawn.extend(withdraw_if_false(&transaction, uid, *deleted_at)?)
@@ -141,10 +141,10 @@ impl Store {
 /// What has been counted stays, unless a correction or [`withdraw_if_false`] removes it first.
 fn insert(connection: &Connection, one: &Termination) -> Result<()> {
     let statement =
-        "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12
-        WHERE NOT EXISTS (SELECT 1 FROM terminations WHERE uid = ?1 AND counted)";
+        "INSERT OR REPLACE INTO terminations SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13
+        WHERE NOT EXISTS (SELECT 1 FROM terminations WHERE id = ?1 AND counted)";
     connection.prepare_cached(statement)?.execute(params![
-        one.uid.as_str(),
+        one.id().as_str(),
         one.time().timestamp_millis(),
         one.nodepool.as_str(),
         one.nodeclaim.as_str(),
@@ -156,6 +156,7 @@ fn insert(connection: &Connection, one: &Termination) -> Result<()> {
         one.suspected.is_some(),
         one.expired_in_freeze == Some(true),
         one.instance.as_ref().map(|instance| instance.id.as_str()),
+        one.proven,
     ])?;
     for name in one.pods.iter().flatten().flat_map(|pod| [&pod.name, &pod.workload]) {
         let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO hits VALUES (?, ?)")?;
@@ -166,12 +167,11 @@ fn insert(connection: &Connection, one: &Termination) -> Result<()> {
 
 /// Returns the claim's name if it had a false record.
 fn withdraw_if_false(connection: &Connection, uid: &str, deleted_at: Option<Time>) -> Result<Option<Name>> {
-    let mut select =
-        connection.prepare_cached("SELECT record FROM terminations WHERE uid = ? AND counted")?;
+    let mut select = connection.prepare_cached("SELECT record FROM terminations WHERE id = ? AND counted")?;
     let record: Option<Termination> =
         select.query_row([uid], |row| decode(&row.get::<_, String>(0)?)).optional()?;
     let Some(refuted) = record.filter(|record| record.is_refuted_by(deleted_at)) else { return Ok(None) };
-    connection.execute("DELETE FROM terminations WHERE uid = ?", [uid])?;
+    connection.execute("DELETE FROM terminations WHERE id = ?", [uid])?;
     refuted.without_deletion().iter().try_for_each(|kept| insert(connection, kept))?;
     Ok(Some(refuted.nodeclaim))
 }

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use hyper::header::{ACCEPT, ACCEPT_ENCODING, RETRY_AFTER, USER_AGENT};
+use chrono::DateTime;
+use hyper::header::{ACCEPT, ACCEPT_ENCODING, DATE, RETRY_AFTER, USER_AGENT};
 use hyper::{Request, Response, StatusCode};
 use kube::Client;
 use kube::client::Body;
@@ -12,6 +13,7 @@ use tokio::time::timeout;
 use super::body::whole;
 use super::connection::{ClusterFlags, Connection, Link, Trouble};
 use super::error::ApiError;
+use crate::core::time::Time;
 use crate::sources::fetch::{AGENT, root_cause};
 use crate::sources::object::protobuf;
 
@@ -25,6 +27,8 @@ pub struct Answer {
     pub body: Result<Vec<u8>, ApiError>,
     /// The UID of the FlowSchema that matched the request.
     pub flow_schema: Option<String>,
+    /// The server's clock, in whole seconds.
+    pub server_time: Option<Time>,
 }
 
 /// A compressed list arrives in far fewer pieces, but whoever compresses a watch holds it up.
@@ -64,8 +68,10 @@ impl Api {
         let response = self.send(path, query, accept, Reading::Whole).await?;
         let flow_schema = response.headers().get(FLOW_SCHEMA).and_then(|value| value.to_str().ok());
         let flow_schema = flow_schema.filter(|uid| !uid.is_empty()).map(Into::into);
+        let date = response.headers().get(DATE).and_then(|value| value.to_str().ok());
+        let server_time = date.and_then(|date| DateTime::parse_from_rfc2822(date).ok()).map(Time::from);
         let body = async { whole(accepted(response, path).await?).await };
-        Ok(Answer { body: body.await, flow_schema })
+        Ok(Answer { body: body.await, flow_schema, server_time })
     }
 
     /// For a `proxy` path, where any status may be the answer of what stands behind it.

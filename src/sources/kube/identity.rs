@@ -26,8 +26,13 @@ impl OwnCluster {
             Err(ApiError::NoCrd(_) | ApiError::Forbidden(_)) => None,
             Err(error) => return Err(error),
         };
-        let mut seen =
-            ClusterIdentity { server: api.server().await?, flow_schema: pages.flow_schema, pools, seen_at };
+        let mut seen = ClusterIdentity {
+            server: api.server().await?,
+            flow_schema: pages.flow_schema,
+            pools,
+            seen_at,
+            server_time: pages.server_time,
+        };
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = &*known {
             if !known.is_same_as(&seen) {

@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use super::api::{Api, JSON};
 use super::error::ApiError;
 use crate::core::observation::Kind;
+use crate::core::time::Time;
 use crate::sources::object::{KubeObject, Pool, Shape, Workload, protobuf};
 use crate::sources::{Change, Input};
 
@@ -74,6 +75,7 @@ pub struct Pages<'a> {
     pub version: String,
     /// From the latest answer, even if that was a refusal.
     pub flow_schema: Option<String>,
+    pub server_time: Option<Time>,
 }
 
 impl<'a> Pages<'a> {
@@ -91,6 +93,7 @@ impl<'a> Pages<'a> {
             token: Some(String::new()),
             version: String::new(),
             flow_schema: None,
+            server_time: None,
         }
     }
 
@@ -161,7 +164,7 @@ impl<'a> Pages<'a> {
             query.extend([("resourceVersion", version), ("resourceVersionMatch", "NotOlderThan")]);
         }
         let answer = self.api.read(self.path, &query, self.accept).await?;
-        self.flow_schema = answer.flow_schema;
+        (self.flow_schema, self.server_time) = (answer.flow_schema, answer.server_time);
         let bytes = answer.body.map_err(|error| explain_missing(self.kind, error))?;
         let Page { metadata, items } =
             decode(&bytes).map_err(|error| ApiError::Garbled(error.to_string()))?;

@@ -123,9 +123,9 @@ fn table(frame: &Frame, listed: &Listed, if_empty: &str) -> Markup {
                     @for one in terminations {
                         tr {
                             td { (frame.time_and_distance(one.time())) }
-                            td { a.name href={ (frame.root) "terminations/" (url_segment(&one.uid)) } { (one.nodeclaim) } }
+                            td { a.name href={ (frame.root) "terminations/" (url_segment(&one.id())) } { (one.nodeclaim) } }
                             td { (frame.pool_link(&one.nodepool)) }
-                            td { (one.cause) @if one.deleted_at.is_none() { span.quiet { " (marked)" } } @if one.leaving { span.quiet { " (leaving)" } } }
+                            td { (one.cause) @if one.unmarked_at.is_some() { span.quiet { " (mark taken back)" } } @else if one.deleted_at.is_none() { span.quiet { " (marked)" } } @if one.leaving { span.quiet { " (leaving)" } } }
                             td { (frame::verdict(one)) @if let forced @ 1.. = one.forced_pods() { " " span.badge.warning { (count(forced, "pod")) " forced" } } }
                         }
                     }
