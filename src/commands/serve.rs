@@ -25,6 +25,8 @@ use crate::sources::trace::Recorder;
 /// How long the exit waits for each. Together they stay well inside the 30 s that a pod is given.
 const DISK_PATIENCE: Duration = Duration::from_secs(10);
 const LOG_PATIENCE: Duration = Duration::from_secs(1);
+/// The time for showing the watches current once more, so that the last marks get their verdicts.
+const LAST_PROBES: Duration = Duration::from_millis(500);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -112,7 +114,13 @@ impl Serve {
 
         let (inputs, arriving) = mpsc::channel(64);
         let mut sources = JoinSet::new();
-        let watches = Watches::start(&api, self.workloads, &inputs, &requests, &mut sources);
+        let watches = Watches::start(&api, self.workloads, &inputs, &requests, Utc::now, &mut sources);
+        let hurry = watches.hurry.clone();
+        let stop = async move {
+            stop.await;
+            hurry.notify_waiters();
+            tokio::time::sleep(LAST_PROBES).await;
+        };
         let target = Target::new(self.karpenter_url, &api, self.karpenter_namespace);
         let settings = Settings {
             grace: Grace { drift: self.drift_grace },
@@ -129,7 +137,7 @@ impl Serve {
 
         let (audit, questions) = AuditHandle::new();
         let site = Site { audit, ledger: ledger.clone(), own, started_at: Utc::now(), recorded: false };
-        let mut live = Live::new(Audit::new(settings), watches, Sinks { log, ledger, recorder }, Utc::now);
+        let mut live = Live::new(Audit::new(settings), watches, Sinks { log, ledger, recorder });
         if let Some(name) = self.cluster_name.as_deref().map(str::trim).filter(|name| !name.is_empty()) {
             live.name_cluster(name.into());
         }

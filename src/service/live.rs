@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use chrono::{SubsecRound, TimeDelta};
+use chrono::TimeDelta;
 use futures_util::future::OptionFuture;
 use tokio::sync::mpsc::Receiver;
 use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
@@ -13,7 +13,7 @@ use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 use super::inheritance::Inheritance;
 use super::source_log::SourceLog;
 use crate::core::audit::{Audit, Report};
-use crate::core::observation::{Fact, Kind, Name, Observation};
+use crate::core::observation::{Assurance, Fact, Kind, Name, Observation};
 use crate::core::time::Time;
 use crate::outputs::http::Question;
 use crate::outputs::ledger::Ledger;
@@ -37,7 +37,6 @@ pub struct Live {
     watches: Watches,
     sinks: Sinks,
     source_log: SourceLog,
-    clock: Box<dyn Fn() -> Time>,
     now: Time,
 }
 
@@ -58,11 +57,10 @@ impl Callers {
 }
 
 impl Live {
-    pub fn new(audit: Audit, watches: Watches, sinks: Sinks, clock: impl Fn() -> Time + 'static) -> Self {
-        // A trace holds milliseconds, and its replay must see the very times that we did.
-        let clock = Box::new(move || clock().trunc_subsecs(3));
-        let mut live = Self { audit, watches, sinks, source_log: SourceLog::default(), now: clock(), clock };
-        live.take(Input::Started);
+    pub fn new(audit: Audit, watches: Watches, sinks: Sinks) -> Self {
+        let mut live =
+            Self { audit, now: (watches.clock)(), watches, sinks, source_log: SourceLog::default() };
+        live.take(Input::Started(Assurance::Currency));
         live
     }
 
@@ -132,7 +130,7 @@ impl Live {
     /// What a watch delivers after a pause or a jump of the clock is older than it looks, so that is
     /// a gap. A list is of one moment however long it takes to read, so one that is under way goes on.
     fn read_clock(&mut self) {
-        let now = (self.clock)();
+        let now = (self.watches.clock)();
         if (now - self.now).abs() > LONGEST_STALL {
             for kind in Kind::ALWAYS_WATCHED {
                 if self.audit.history().watches().is_synced(kind) {

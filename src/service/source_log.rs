@@ -38,7 +38,8 @@ impl SourceLog {
                     "{error}. A disruption that looks like a violation is therefore reported only as suspected"
                 );
             }
-            Input::Started
+            Input::Started(_)
+            | Input::Current(_)
             | Input::PodsListed(_)
             | Input::Named(_)
             | Input::Identified(_)

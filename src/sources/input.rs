@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::karpenter::exposition::{self, ExpositionError};
 use super::object::{KubeObject, Workload};
 use crate::core::cluster::ClusterIdentity;
-use crate::core::observation::{Fact, Kind, Name, Scrape};
+use crate::core::observation::{Assurance, Current, Fact, Kind, Name, Scrape};
 use crate::core::time::Time;
 
 /// The error of the gaps that follow a pause. Traces hold it, and their reader looks for it.
@@ -24,8 +24,8 @@ pub enum Change {
 
 #[derive(Debug)]
 pub enum Input {
-    /// The first line of a recording that holds its checks.
-    Started,
+    /// The first line of a recording, which says what it shows of its watches.
+    Started(Assurance),
     /// What `--cluster-name` gives.
     Named(Name),
     /// Comes before each list.
@@ -36,6 +36,7 @@ pub enum Input {
     Synced(Kind),
     Gap(Kind, Option<String>),
     Interrupted(Kind, String),
+    Current(Current),
     CheckPassed {
         pool: Name,
         as_of: Time,
@@ -61,7 +62,8 @@ impl Input {
             Self::PodsListed(pods) => {
                 return Either::Right(pods.into_iter().map(|pod| Fact::Added(pod.into_object(Kind::Pod))));
             }
-            Self::Started => Fact::ChecksWatches(true),
+            Self::Started(assurance) => Fact::Assures(assurance),
+            Self::Current(current) => Fact::Current(current),
             Self::Changed(change, object) => object.into_object().map_or(
                 Fact::TimePassed,
                 match change {

@@ -11,7 +11,7 @@ use crate::commands::replay::Judging;
 use crate::commands::tell;
 use crate::core::budget::Span;
 use crate::core::observation::Name;
-use crate::core::report::{ClusterReport, Extract, Overview};
+use crate::core::report::{ClusterReport, Extract, Overview, end_of_report};
 use crate::core::spans::Spans;
 use crate::core::time::Time;
 use crate::outputs::ledger::Recorded;
@@ -30,6 +30,7 @@ pub struct Recording {
     ledger: Recorded,
     cluster: Option<Name>,
     pub watched_since: Option<Time>,
+    pending_since: Option<Time>,
     pub ended_at: Time,
 }
 
@@ -37,7 +38,25 @@ impl Recording {
     pub fn play(path: &Path, judging: &Judging) -> anyhow::Result<Self> {
         let (ledger, audit) = Recorded::of(|report| judging.play(path, None, report))?;
         let (cluster, watched_since) = (audit.history().cluster_name().cloned(), ledger.watched_since()?);
-        Ok(Self { path: path.display().to_string(), ledger, cluster, watched_since, ended_at: audit.now() })
+        Ok(Self {
+            path: path.display().to_string(),
+            ledger,
+            cluster,
+            watched_since,
+            pending_since: audit.pending_since(),
+            ended_at: audit.now(),
+        })
+    }
+
+    fn overview(&self, span: Span) -> anyhow::Result<Overview> {
+        // What was pending at its end was never shown, so in a span that goes on from there it is a gap.
+        let pending_since = self.pending_since.filter(|_| span.end <= self.ended_at);
+        Ok(self.ledger.overview(self.cluster.clone(), pending_since, self.with_its_end(span))?)
+    }
+
+    /// A span that reaches the recording's end has what its last line brought too.
+    fn with_its_end(&self, span: Span) -> Span {
+        Span { end: if span.end < self.ended_at { span.end } else { Time::MAX_UTC }, ..span }
     }
 }
 
@@ -57,15 +76,23 @@ impl Source {
     async fn overview(&self, span: Span) -> anyhow::Result<Overview> {
         match self {
             Self::Live(reader) => reader.overview(span).await,
-            Self::Recorded(recording) => Ok(recording.ledger.overview(recording.cluster.clone(), span)?),
+            Self::Recorded(recording) => recording.overview(span),
         }
     }
 
     /// With the costs of these times only.
-    async fn extract(&self, overview: Overview, span: Span, costed: &Spans) -> anyhow::Result<Extract> {
+    async fn extract(
+        &self,
+        overview: Overview,
+        span: Span,
+        costed: &Spans,
+        lists_all: bool,
+    ) -> anyhow::Result<Extract> {
         let mut extract = match self {
-            Self::Live(reader) => reader.extract(overview, span).await?,
-            Self::Recorded(recording) => recording.ledger.extract(overview, span, recording.ended_at)?,
+            Self::Live(reader) => reader.extract(overview, span, lists_all).await?,
+            Self::Recorded(recording) => {
+                recording.ledger.extract(overview, recording.with_its_end(span), lists_all)?
+            }
         };
         for part in costed.iter() {
             extract.costs.extend(match self {
@@ -85,12 +112,36 @@ struct Cluster {
     errors: Vec<String>,
 }
 
-pub async fn clusters(
+/// The clusters, each with its replicas' overviews of a span.
+pub struct Fleet(Vec<Cluster>);
+
+impl Fleet {
+    /// No later than that of the span.
+    pub fn end_of_report(&self, span: Span) -> Time {
+        let overviews = self.0.iter().map(|cluster| cluster.replicas.iter().map(|(_, one)| one).collect());
+        end_of_report(&overviews.collect_vec(), span)
+    }
+
+    pub async fn read(self, span: Span, lists_all: bool) -> Vec<ClusterReport> {
+        let (read, total) =
+            (Cell::new(0), self.0.iter().filter(|cluster| !cluster.replicas.is_empty()).count());
+        let reading = stream::iter(self.0).map(async |cluster| {
+            let report = cluster.read(span, lists_all).await;
+            if report.error.is_none() {
+                progress(&read, total, &format!("{} has been read", report.name));
+            }
+            report
+        });
+        reading.buffer_unordered(AT_ONCE).collect().await
+    }
+}
+
+pub async fn find(
     targets: Vec<Target>,
     recordings: Vec<Recording>,
     namespace: Option<&str>,
     span: Span,
-) -> Vec<ClusterReport> {
+) -> Fleet {
     let (found, total) = (Cell::new(0), targets.len());
     let finding = stream::iter(targets).map(async |target| {
         let cluster = Cluster::find(target, namespace, span).await;
@@ -115,16 +166,7 @@ pub async fn clusters(
             None => distinct.push(cluster),
         }
     }
-    let (read, total) =
-        (Cell::new(0), distinct.iter().filter(|cluster| !cluster.replicas.is_empty()).count());
-    let reading = stream::iter(distinct).map(async |cluster| {
-        let report = cluster.read(span).await;
-        if report.error.is_none() {
-            progress(&read, total, &format!("{} has been read", report.name));
-        }
-        report
-    });
-    reading.buffer_unordered(AT_ONCE).collect().await
+    Fleet(distinct)
 }
 
 fn progress(done: &Cell<usize>, total: usize, what: &str) {
@@ -176,7 +218,7 @@ impl Cluster {
             .any(|((_, one), (_, other))| one.is_same_cluster(other))
     }
 
-    async fn read(mut self, span: Span) -> ClusterReport {
+    async fn read(mut self, span: Span, lists_all: bool) -> ClusterReport {
         let named = self.replicas.iter().find_map(|(_, overview)| overview.cluster.as_deref());
         let name = named.map_or(self.label, Into::into);
         // The replica that saw most gives the costs, and each further one those of the time that is left.
@@ -184,7 +226,7 @@ impl Cluster {
         let (mut extracts, mut uncosted) = (Vec::new(), Spans::from(span));
         for (source, overview) in self.replicas {
             let left = uncosted.without(&overview.observed.watched);
-            match source.extract(overview, span, &uncosted.without(&left)).await {
+            match source.extract(overview, span, &uncosted.without(&left), lists_all).await {
                 Ok(extract) => {
                     extracts.push((source.name(), extract));
                     uncosted = left;
@@ -197,7 +239,10 @@ impl Cluster {
         }
         match extracts.is_empty() {
             true => ClusterReport::unreachable(name, self.errors.join("; "), span),
-            false => ClusterReport { replica_errors: self.errors, ..ClusterReport::of(name, extracts, span) },
+            false => ClusterReport {
+                replica_errors: self.errors,
+                ..ClusterReport::of(name, extracts, span, lists_all)
+            },
         }
     }
 }

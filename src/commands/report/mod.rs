@@ -6,12 +6,12 @@ use anyhow::bail;
 use chrono::{SubsecRound, Utc};
 use hyper::Uri;
 
-use self::gather::{Recording, Target};
+use self::gather::{Fleet, Recording, Target};
 use super::asked::Lookup;
 use super::replay::Judging;
 use super::{Outcome, block_on, print, print_as_it_is, tell};
 use crate::core::budget::Span;
-use crate::core::history::LAG;
+use crate::core::history::{LAG, LONGEST_LAG};
 use crate::core::report::FleetReport;
 use crate::core::time::stamp;
 use crate::core::typed::{self, When};
@@ -23,9 +23,10 @@ const EXAMPLES: &str = "\
 Examples:
   karpenter-audit report --since 24h
   karpenter-audit report --month 2026-11 --contexts 'prod-*' --output html > november.html
+  karpenter-audit report --month 2026-11 --list --output csv > november.csv
   karpenter-audit report --trace night.jsonl.gz
 
-The exit status is 0 if all is well, 1 if there was a violation or a time that was not observed, and 2 if nothing could be read.";
+The exit status is 0 if all is well, 1 if there was a violation, a suspected one, a disruption that could not be judged or a time that was not observed, and 2 if nothing could be read.";
 
 /// Report on a period: which nodes were removed, whether Karpenter kept to the budgets, and what freezes cost
 #[derive(clap::Args)]
@@ -50,6 +51,9 @@ pub struct Report {
     /// A recording made with `serve --record`; can be repeated
     #[arg(long, value_name = "FILE")]
     trace: Vec<PathBuf>,
+    /// Also list every termination, to take samples from
+    #[arg(long)]
+    list: bool,
     #[command(flatten)]
     judging: Judging,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -66,7 +70,9 @@ impl Report {
             let targets = self.targets().await?;
             let span = self.span(&recordings, !targets.is_empty())?;
             let namespace = self.lookup.exporter_namespace.as_deref();
-            Ok(FleetReport::of(gather::clusters(targets, recordings, namespace, span).await, span))
+            let fleet = gather::find(targets, recordings, namespace, span).await;
+            let span = self.shown_part(span, &fleet)?;
+            Ok(FleetReport::of(fleet.read(span, self.list).await, span))
         })?;
         match self.output {
             Form::Text => print(&documents::render(&report, Form::Text)?)?,
@@ -94,6 +100,23 @@ impl Report {
             );
         }
         Ok(targets)
+    }
+
+    /// Time that the exporters have yet to show is neither observed nor a gap.
+    fn shown_part(&self, span: Span, fleet: &Fleet) -> anyhow::Result<Span> {
+        let end = fleet.end_of_report(span);
+        if end <= span.start {
+            bail!(
+                "the watches have yet to be shown current since {}, so there is no time to report on. Try again in a minute, or begin earlier",
+                stamp(span.start)
+            );
+        }
+        let was_asked_for = self.month.is_some() || self.until.is_some();
+        if end < span.end && (was_asked_for || span.end - end > LONGEST_LAG) {
+            let why = "the exporter has yet to show that it saw everything after that";
+            tell("note", format!("the report ends at {}, since {why}", stamp(end)));
+        }
+        Ok(Span { end, ..span })
     }
 
     /// With recordings alone, their end stands for the present.

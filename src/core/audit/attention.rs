@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Mending, PoolView, Snapshot};
 use crate::core::coverage::{Coverage, gap_length};
 use crate::core::gauge::MismatchKind;
+use crate::core::history::MAX_CLOCK_OFFSET;
 use crate::core::judge::Verdict;
 use crate::core::lint::{Rule, Severity};
 use crate::core::observation::Name;
@@ -61,7 +62,7 @@ impl Concern {
             ("expiry", ..) | (_, _, Some(Rule::ExpiryIgnoresBudgets)) => "ExpiryDuringFreeze",
             ("test_alert", ..) => "Test",
             ("suspicion", ..) => "ViolationSuspected",
-            ("source_down" | "gap", ..) => "Blind",
+            ("source_down" | "gap" | "clocks", ..) => "Blind",
             ("ledger_down", ..) => "LedgerDown",
             ("not_judged", ..) => "PoolNotJudged",
             ("repair_blocked", ..) => "RepairBlocked",
@@ -128,7 +129,14 @@ pub fn concerns(snapshot: &Snapshot, last_day: &[Tally]) -> Vec<Concern> {
         );
         Concern::general(Urgency::Info, "newer_karpenter", summary)
     });
-    sources.chain(newer).chain(pools).sorted_by_key(|concern| concern.severity).collect()
+    let clocks = snapshot.clocks_disagree.then(|| {
+        let summary = format!(
+            "The exporter's clock and the API server's are over {} apart, so no time counts as observed, and no violation can be proven. Correct the clock that is wrong.",
+            rough(MAX_CLOCK_OFFSET)
+        );
+        Concern::general(Urgency::Warning, "clocks", summary)
+    });
+    sources.chain(clocks).chain(newer).chain(pools).sorted_by_key(|concern| concern.severity).collect()
 }
 
 fn of_pool(pool: &PoolView, last_day: &[Tally], now: Time) -> Vec<Concern> {

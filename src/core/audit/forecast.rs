@@ -68,6 +68,8 @@ impl Forecaster {
             sees_pods: state.sees_pods,
             pools: pools.collect(),
             sources: state.sources,
+            shown_current_at: state.shown_current_at,
+            clocks_disagree: state.clocks_disagree,
             karpenter: state.karpenter,
         }
     }

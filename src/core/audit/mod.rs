@@ -25,7 +25,7 @@ use super::diagnoses::Diagnoses;
 use super::diagnoses::why::Answer;
 use super::gauge::{GaugeAudit, Mismatch};
 use super::history::{Change, History, LAG};
-use super::journal::{Journal, Note, Touched};
+use super::journal::{Journal, Note, Progress, Touched};
 use super::judge::Grace;
 use super::observation::{Fact, Name, Object, Observation};
 use super::provider::Provider;
@@ -108,7 +108,7 @@ impl Audit {
         for change in self.history.observe(fact) {
             self.follow(change);
         }
-        self.journal.after(&self.history, touched);
+        self.journal.after(progress(&self.history, &self.terminations), touched);
         if is_scrape {
             self.gauge.enqueue(&self.history);
             self.agenda.schedule(now + LAG, Task::CompareGauge);
@@ -118,10 +118,11 @@ impl Audit {
     /// Nothing more will be observed: draws the pending conclusions from what was seen.
     pub fn finish(&mut self) {
         let end = self.now();
-        self.journal.stop(&self.history);
+        self.journal.close_costs(&self.history);
         self.history.stop();
         self.run_tasks_before(Time::MAX_UTC);
         self.history.advance(end);
+        self.journal.stop(progress(&self.history, &self.terminations));
     }
 
     pub fn take_reports(&mut self) -> Vec<Report> {
@@ -132,7 +133,12 @@ impl Audit {
 
     /// What the notes on coverage would say if they were taken now.
     pub fn notes_under_way(&self) -> Vec<Note> {
-        self.journal.under_way(self.now())
+        self.journal.under_way(progress(&self.history, &self.terminations))
+    }
+
+    /// From when on the time is watched, but not yet shown to have been seen whole. That is no gap.
+    pub fn pending_since(&self) -> Option<Time> {
+        self.journal.pending_since(progress(&self.history, &self.terminations))
     }
 
     pub fn open_mismatches(&self) -> Vec<Mismatch> {
@@ -155,11 +161,12 @@ impl Audit {
     /// A jump back is a gap of no length: what is pending ends without an accusation, and every
     /// span must be seen anew.
     fn set_clock_back(&mut self, to: Time) {
-        self.journal.stop(&self.history);
+        self.journal.close_costs(&self.history);
+        self.journal.stop(progress(&self.history, &self.terminations));
         self.history.suspend();
         self.run_tasks_before(Time::MAX_UTC);
         self.history.restart_at(to);
-        self.journal.after(&self.history, Touched::All);
+        self.journal.after(progress(&self.history, &self.terminations), Touched::All);
         self.terminations.forget_checks();
         self.gauge.forget_proofs();
         self.forgot_at = to;
@@ -253,4 +260,8 @@ impl Audit {
         };
         self.reports.push(report);
     }
+}
+
+fn progress<'a>(history: &'a History, terminations: &Terminations) -> Progress<'a> {
+    Progress { history, undecided_since: terminations.undecided_since() }
 }

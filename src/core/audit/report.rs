@@ -12,7 +12,7 @@ use crate::core::time::Time;
 
 #[derive(Debug)]
 pub enum Report {
-    /// Replaces what was listed for this NodeClaim. `announce` is set when it is news for the log.
+    /// Replaces what was listed under its ID. `announce` is set when it is news for the log.
     Listed {
         termination: Arc<Termination>,
         announce: bool,

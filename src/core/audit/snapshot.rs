@@ -31,6 +31,10 @@ pub struct Snapshot {
     pub at: Time,
     pub cluster_name: Option<Name>,
     pub sources: Vec<SourceHealth>,
+    /// The last moment at which the watches of NodePools, NodeClaims and Nodes were shown to be current.
+    pub shown_current_at: Option<Time>,
+    /// Our clock and the API server's are too far apart for any time to count as observed.
+    pub clocks_disagree: bool,
     pub karpenter: Option<KarpenterView>,
     pub sees_pods: bool,
     pub pools: Vec<PoolView>,

@@ -18,7 +18,7 @@ use crate::core::diagnoses::pace::Pace;
 use crate::core::diagnoses::repair::Repair;
 use crate::core::diagnoses::stalls::Stalls;
 use crate::core::gauge::MismatchKind;
-use crate::core::history::{Consumer, Pool};
+use crate::core::history::{Consumer, LONGEST_LAG, Pool};
 use crate::core::journal::LastChanges;
 use crate::core::observation::{Kind, Name};
 use crate::core::pool::NodePool;
@@ -33,6 +33,8 @@ pub struct State {
     /// When our record of terminations begins.
     pub(super) known_since: Time,
     pub(super) sources: Vec<SourceHealth>,
+    pub(super) shown_current_at: Option<Time>,
+    pub(super) clocks_disagree: bool,
     pub(super) karpenter: Option<KarpenterView>,
     pub(super) sees_pods: bool,
     pub(super) pools: Vec<PoolState>,
@@ -97,12 +99,15 @@ impl Audit {
         });
         let scrape = history.controller().latest.as_ref().and_then(|latest| latest.as_ref().ok());
         let (stalls, mut blockers) = (self.diagnoses.stalls(history), Blockers::new(history));
+        let clocks_disagree = history.watches().clocks_apart_at().is_some_and(|at| now - at < LONGEST_LAG);
         State {
             sees_pods: history.pods().is_some(),
             at: now,
             cluster_name: history.cluster_name().cloned(),
             known_since: self.known_since.unwrap_or(now),
             sources: self.sources(),
+            shown_current_at: history.watches().shown_until().filter(|_| !clocks_disagree),
+            clocks_disagree,
             karpenter: scrape.zip(history.scraped_release()).map(|(scrape, release)| KarpenterView {
                 version: scrape.version.clone(),
                 newer_than_known: release.is_newer_than_known(),

@@ -64,7 +64,8 @@ impl History {
             Fact::CheckPassed { pool, as_of } => {
                 self.pools.entry(pool).and_modify(|pool| pool.checks.add(as_of, self.now));
             }
-            Fact::ChecksWatches(checks) => self.watches.unchecked = !checks,
+            Fact::Current(current) => self.watches.note_current(current, self.now),
+            Fact::Assures(assurance) => self.watches.assurance = assurance,
             Fact::Named(name) => self.cluster_name = Some(name),
             Fact::Scraped(scrape) => {
                 let node_classes = self.node_classes_in(&scrape);
@@ -184,12 +185,17 @@ impl History {
     }
 
     fn apply(&mut self, object: Object, gone: bool) -> Option<Change> {
-        if let Some((_, meta)) = object.identity() {
+        if let Some((kind, meta)) = object.identity() {
             self.clear_unreadable(&meta.uid);
+            // A pool's status changes with every node, and no verdict rests on it.
+            let is_status = matches!(&object, Object::Pool(new) if self.pool(&meta.name).is_some_and(|pool| pool.has(new)));
+            if gone || !is_status {
+                self.watches.note_change(kind, self.now);
+            }
         }
         let change = match object {
             Object::Pool(object) => {
-                let (now, live) = (self.now, self.watches.is_synced(Kind::NodePool));
+                let (now, live) = (self.now, self.watches.is_timely(Kind::NodePool, self.now));
                 let name = object.meta.name.clone();
                 let pool = self.pool_mut(&name);
                 if gone {
@@ -234,7 +240,7 @@ impl History {
     }
 
     fn apply_claim(&mut self, mut object: Box<ClaimObject>, gone: bool) -> Change {
-        let (now, live) = (self.now, self.watches.is_synced(Kind::NodeClaim));
+        let (now, live) = (self.now, self.watches.is_timely(Kind::NodeClaim, self.now));
         let known = self.claim(&object.meta.uid);
         let happened_now = match known {
             None => object.meta.created_at,
@@ -321,6 +327,11 @@ impl History {
 
     fn node_arrival(&mut self) -> Arrival {
         self.node_changes += 1;
-        Arrival { at: self.now, order: self.node_changes, live: self.watches.is_synced(Kind::Node) }
+        Arrival {
+            at: self.now,
+            earliest: self.watches.earliest(Kind::Node, self.now),
+            order: self.node_changes,
+            live: self.watches.is_timely(Kind::Node, self.now),
+        }
     }
 }

@@ -12,7 +12,7 @@ use crate::core::time::Time;
 pub enum Seen {
     /// The watch delivered the deletion as it began.
     Live,
-    /// A list showed the claim already deleting.
+    /// A list, or a watch that was late, showed the claim already deleting.
     InList,
     /// A list no longer showed the claim, or it went while it could not be decoded.
     Never,

@@ -84,7 +84,10 @@ impl History {
 
     /// A mark that we never saw standing, made by `latest` at the latest.
     pub fn unseen_mark(&self, claim: &Claim, confirmation: Confirmation, latest: Time) -> Mark {
-        let taint = Taint { added: Arrival { at: latest, order: 0, live: false }, removed_at: None };
+        let taint = Taint {
+            added: Arrival { at: latest, earliest: latest, order: 0, live: false },
+            removed_at: None,
+        };
         Mark {
             condition: claim.reason_condition.as_deref().cloned(),
             confirmation: Some(confirmation),

@@ -7,6 +7,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::node::Arrival;
 use crate::core::budget::Reason;
 use crate::core::observation::Name;
 use crate::core::time::Time;
@@ -58,6 +59,7 @@ pub struct StandingMark {
     pub at: Time,
     /// Its place in the Node watch, if it dates from its taint.
     pub order: Option<u64>,
+    pub taint: Arrival,
     pub confirmed: bool,
     /// Only repair marks a node that is not initialized, and that uses no budget.
     pub on_initialized_node: bool,

@@ -4,10 +4,15 @@ use chrono::TimeDelta;
 
 /// How far one source may be behind another.
 pub const LAG: TimeDelta = TimeDelta::seconds(10);
+/// A change that arrives longer than this after its watch was last shown to be current cannot be dated.
+/// It is [`LAG`], and the time from one showing to the next.
+pub const LONGEST_DELAY: TimeDelta = TimeDelta::seconds(20);
 /// A watch that falls this far behind is given up, even if no check has noticed.
 pub const LONGEST_LAG: TimeDelta = TimeDelta::seconds(60);
 /// How far our clock may be from Karpenter's without anything showing it.
 pub const SKEW: TimeDelta = TimeDelta::seconds(60);
+/// Beyond this we cannot tell whose clock is right.
+pub const MAX_CLOCK_OFFSET: TimeDelta = TimeDelta::seconds(130);
 /// Karpenter gives up on a command after this long.
 pub const LONGEST_COMMAND: TimeDelta = TimeDelta::minutes(10);
 /// For how long a mark can be judged. Before 1.2 its reason shows only at the end of its command.

@@ -13,7 +13,7 @@ use crate::core::time::Time;
 pub struct ReasonCondition {
     pub condition: Condition,
     pub seen_at: Time,
-    /// It came as a change, not in a list.
+    /// It came as a change on a watch that was current.
     pub live: bool,
 }
 
@@ -42,7 +42,7 @@ pub struct Mark {
     /// Its place in the Node watch, if it dates from its taint.
     pub order: Option<u64>,
     pub taint: Arrival,
-    /// We saw it being made, not in a list.
+    /// We saw it being made, not in a list or on a watch that was late.
     pub live: bool,
     pub stands: bool,
     /// When its node had first been seen initialized; `None` if it was marked without being so.

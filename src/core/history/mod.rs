@@ -216,8 +216,13 @@ impl History {
     /// Whether NodePools, NodeClaims and Nodes were watched without a gap over this time, and all of
     /// this pool's could be decoded.
     pub fn saw_whole(&self, pool: &Pool, from: Time, until: Time) -> bool {
-        pool.readable_since(from)
-            && Kind::REQUIRED.iter().all(|kind| self.watches.unbroken(*kind, from, until))
+        self.saw_whole_since(pool, from, until).is_some()
+    }
+
+    /// If so, since when that had been the case.
+    pub fn saw_whole_since(&self, pool: &Pool, from: Time, until: Time) -> Option<Time> {
+        let since = self.watches.unbroken_since(from, until)?;
+        pool.readable_since(from).then(|| since.max(pool.last_unreadable_at.unwrap_or(since)))
     }
 
     /// The same of this moment.
@@ -257,7 +262,7 @@ impl History {
             self.pools.retain(|_, pool| !pool.is_long_gone(now) || pool.counts_a_node());
         }
         self.pools.values_mut().for_each(|pool| pool.forget_old(now));
-        self.watches.forget_before(now - KEPT);
+        self.watches.forget_old(now);
         self.drifted.forget_before(now - KEPT);
         self.unhealthy.forget_before(now - KEPT);
         self.candidates.forget_old(now);

@@ -8,9 +8,11 @@ use crate::core::time::Time;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Arrival {
     pub at: Time,
+    /// Before `at` if the watch may have been further behind than is always allowed for.
+    pub earliest: Time,
     /// Its place among all that this watch delivered, which unlike the time is certain.
     pub order: u64,
-    /// It came as a change, not in a list, so it happened just then.
+    /// It came as a change on a watch that was current, so it happened just then.
     pub live: bool,
 }
 

@@ -91,6 +91,11 @@ impl Pool {
         self.unreadable == 0 && self.last_unreadable_at.is_none_or(|last| last < time)
     }
 
+    /// False while one of its objects does not decode, or it has a setting that we do not know.
+    pub fn is_understood(&self) -> bool {
+        self.unreadable == 0 && self.stored().is_none_or(|stored| stored.spec.policy.budgets.is_ok())
+    }
+
     pub fn is_long_gone(&self, now: Time) -> bool {
         self.stored().is_none()
             && self.claims == 0
@@ -111,19 +116,22 @@ impl Pool {
         }
     }
 
-    pub(super) fn update(
-        &mut self,
-        PoolObject { meta, document, status, revision }: PoolObject,
-        now: Time,
-        live: bool,
-    ) {
+    /// Whether the stored NodePool is this one, but for its status.
+    pub(super) fn has(&self, object: &PoolObject) -> bool {
+        self.stored()
+            .is_some_and(|stored| stored.meta == object.meta && stored.spec.document == object.document)
+    }
+
+    pub(super) fn update(&mut self, object: PoolObject, now: Time, live: bool) {
+        let is_unchanged = self.has(&object);
+        let PoolObject { meta, document, status, revision } = object;
         let is_known = |one: &&FieldManager| {
             self.revision.managers.iter().any(|known| (&known.name, known.at) == (&one.name, one.at))
         };
         let writers = revision.managers.iter().filter(|one| !is_known(one));
         self.last_writer = writers.map(|one| one.name.clone()).exactly_one().ok();
         (self.status, self.revision) = (status, revision);
-        if self.stored().is_some_and(|stored| stored.meta == meta && stored.spec.document == document) {
+        if is_unchanged {
             return;
         }
         if self.stored().is_none_or(|stored| stored.meta.uid != meta.uid) {

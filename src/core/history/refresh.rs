@@ -169,6 +169,7 @@ pub(super) fn consumption(claim: &Claim, node: Option<&Node>, counted: &Counted)
     let mark = claim.standing_mark().zip(node).map(|(mark, node)| StandingMark {
         at: mark.at,
         order: mark.order,
+        taint: mark.taint,
         confirmed: mark.confirmation.is_some(),
         on_initialized_node: mark.node_initialized_at.is_some(),
         commands_nearby: mark.commands_nearby,

@@ -9,6 +9,7 @@ use self::costs::Costs;
 pub use self::costs::{CostKind, NodeTime};
 use self::policies::PolicyLog;
 pub use self::policies::{BUDGETS, LastChanges, PolicyVersion};
+pub use self::watching::Progress;
 use self::watching::Watching;
 use super::budget::Span;
 use super::diagnoses::churn::Consolidation;
@@ -19,7 +20,7 @@ use super::time::Time;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Note {
-    /// NodePools, NodeClaims and Nodes were watched. It is told again, with a later end, while that lasts.
+    /// This time was observed, and all its terminations have been told. It is told again, with a later end, while that lasts.
     Watched(Span),
     /// This pool could not be judged. It is told again in the same way.
     Unjudged(Name, Span),
@@ -48,6 +49,8 @@ pub struct Journal {
     unreadable: usize,
     /// Until then the ledger cannot know that it is this cluster's.
     has_watched: bool,
+    /// What was still pending when the audit ended.
+    left_pending: Option<Time>,
     notes: Vec<Note>,
 }
 
@@ -61,45 +64,49 @@ impl Journal {
             | Fact::Modified(Object::Pool(pool))
             | Fact::Deleted(Object::Pool(pool)) => Touched::Pool {
                 name: pool.meta.name.clone(),
-                live: history.watches().is_synced(Kind::NodePool),
+                live: history.watches().is_timely(Kind::NodePool, history.now()),
             },
             Fact::Synced(kind) | Fact::Gap(kind, _) if Kind::REQUIRED.contains(kind) => Touched::All,
             _ => Touched::Nothing,
         }
     }
 
-    pub fn after(&mut self, history: &History, touched: Touched) {
+    pub fn after(&mut self, progress: Progress, touched: Touched) {
+        let history = progress.history;
         let unreadable = history.unreadable().len();
-        let touched = if std::mem::replace(&mut self.unreadable, unreadable) == unreadable {
-            touched
-        } else {
-            Touched::All
-        };
+        let is_as_before = std::mem::replace(&mut self.unreadable, unreadable) == unreadable
+            && !self.watching.is_outdated(history);
+        let touched = if is_as_before { touched } else { Touched::All };
         let notes = &mut self.notes;
         match touched {
             Touched::Nothing => {}
             Touched::Pool { name, live } => {
                 self.watching.follow_pool(history, &name, notes);
-                if self.has_watched {
-                    self.policies.follow(history, &name, live, notes);
+                if self.has_watched && self.policies.follow(history, &name, live, notes) && live {
+                    Watching::note_edit(history, &name, notes);
                 }
             }
             Touched::All => {
-                self.watching.follow(history, notes);
+                self.watching.follow(progress, notes);
                 self.has_watched |= self.watching.since().is_some();
                 if self.has_watched && history.watches().is_synced(Kind::NodePool) {
                     self.policies.follow_all(history, notes);
                 }
             }
         }
-        self.watching.note_progress(history.now(), notes);
+        self.watching.note_progress(progress, notes);
     }
 
     /// Nothing more will be seen on this clock.
-    pub fn stop(&mut self, history: &History) {
+    pub fn close_costs(&mut self, history: &History) {
         self.costs.add_up(history, self.watching.since(), true, &mut self.notes);
         self.costs.forget_times();
-        self.watching.stop(history.now(), &mut self.notes);
+    }
+
+    pub fn stop(&mut self, progress: Progress) {
+        self.left_pending =
+            progress.history.watches().stopped_at().and(self.watching.pending_since(progress));
+        self.watching.stop(progress, &mut self.notes);
     }
 
     pub fn note_termination(&mut self, history: &History, termination: &Termination) {
@@ -111,9 +118,13 @@ impl Journal {
         self.costs.note_relaunch(uid);
     }
 
-    /// What is being watched, or not judged, up to this very moment. The notes lag behind that.
-    pub fn under_way(&self, now: Time) -> Vec<Note> {
-        self.watching.until(now).collect()
+    /// What is observed, or not judged, as of this very moment. The notes lag behind that.
+    pub fn under_way(&self, progress: Progress) -> Vec<Note> {
+        self.watching.under_way(progress)
+    }
+
+    pub fn pending_since(&self, progress: Progress) -> Option<Time> {
+        self.watching.pending_since(progress).or(self.left_pending)
     }
 
     pub fn last_changes(&self, pool: &str) -> LastChanges {

@@ -104,17 +104,20 @@ pub struct PolicyLog(BTreeMap<Name, (PolicyVersion, LastChanges)>);
 
 impl PolicyLog {
     pub fn follow_all(&mut self, history: &History, notes: &mut Vec<Note>) {
-        history.pools().keys().for_each(|name| self.follow(history, name, false, notes));
+        for name in history.pools().keys() {
+            self.follow(history, name, false, notes);
+        }
         let existing =
             history.pools().iter().filter(|(_, pool)| pool.stored().is_some() || pool.unreadable > 0);
         notes.push(Note::Pools(history.now(), existing.map(|(name, _)| name.clone()).collect()));
     }
 
-    pub fn follow(&mut self, history: &History, name: &Name, live: bool, notes: &mut Vec<Note>) {
+    /// Returns whether the pool exists and has a new policy.
+    pub fn follow(&mut self, history: &History, name: &Name, live: bool, notes: &mut Vec<Note>) -> bool {
         let pool = history.pool(name);
         // A NodePool that does not decode has not been deleted.
         if pool.is_some_and(|pool| pool.stored().is_none() && pool.unreadable > 0) {
-            return;
+            return false;
         }
         let version = PolicyVersion::of(name, pool, history.now(), live);
         let known = self.0.remove(name);
@@ -126,12 +129,14 @@ impl PolicyLog {
                 *last = Some(version.changed_at(field)).max(*last);
             }
         }
-        if !version.is_same_policy(&before) {
+        let (is_new, exists) = (!version.is_same_policy(&before), version.uid.is_some());
+        if is_new {
             notes.push(Note::Policy(Box::new(version.clone())));
         }
-        if version.uid.is_some() {
+        if exists {
             self.0.insert(name.clone(), (version, changes));
         }
+        is_new && exists
     }
 
     pub fn last_changes(&self, pool: &str) -> LastChanges {

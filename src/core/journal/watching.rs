@@ -1,4 +1,4 @@
-//! Since when the watches have been unbroken, and since when each pool has not been judged.
+//! Which time has been observed, and since when each pool has not been judged.
 
 use std::collections::BTreeMap;
 
@@ -6,18 +6,28 @@ use chrono::TimeDelta;
 
 use super::Note;
 use crate::core::budget::Span;
-use crate::core::history::{History, LAG};
+use crate::core::history::{History, LAG, LONGEST_DELAY};
 use crate::core::observation::Name;
 use crate::core::time::Time;
 
-/// After a kill, a gap begins this and [`LAG`] before the exporter's last moment at most.
 const NOTE_EVERY: TimeDelta = TimeDelta::seconds(2);
 
 #[derive(Debug, Default)]
 pub struct Watching {
+    /// Since when the watches have had no gap.
     since: Option<Time>,
+    /// As much of that time as has been noted.
+    noted: Option<Span>,
     unjudged: BTreeMap<Name, Time>,
     noted_at: Time,
+}
+
+/// How far the audit has got.
+#[derive(Clone, Copy)]
+pub struct Progress<'a> {
+    pub history: &'a History,
+    /// The earliest time of which a termination's record may still be missing.
+    pub undecided_since: Option<Time>,
 }
 
 impl Watching {
@@ -25,44 +35,89 @@ impl Watching {
         self.since
     }
 
-    pub fn follow(&mut self, history: &History, notes: &mut Vec<Note>) {
-        if !history.watches().are_synced() {
-            return self.stop(history.now(), notes);
+    /// Whether a gap has begun or ended since the last [`Self::follow`].
+    pub fn is_outdated(&self, history: &History) -> bool {
+        self.since != history.watches().sound_since(history.now())
+    }
+
+    pub fn follow(&mut self, progress: Progress, notes: &mut Vec<Note>) {
+        let history = progress.history;
+        if self.is_outdated(history) {
+            self.stop(progress, notes);
+            self.since = history.watches().sound_since(history.now());
         }
-        self.since.get_or_insert(history.now());
         history.pools().keys().for_each(|name| self.follow_pool(history, name, notes));
     }
 
     pub fn follow_pool(&mut self, history: &History, name: &Name, notes: &mut Vec<Note>) {
-        let is_unjudged = history.pool(name).is_some_and(|pool| {
-            pool.unreadable > 0 || pool.stored().is_some_and(|stored| stored.spec.policy.budgets.is_err())
-        });
-        if is_unjudged && self.since.is_some() {
+        if history.pool(name).is_some_and(|pool| !pool.is_understood()) && self.since.is_some() {
             self.unjudged.entry(name.clone()).or_insert(history.now());
         } else if let Some(start) = self.unjudged.remove(name) {
             notes.push(Note::Unjudged(name.clone(), Span { start, end: history.now() }));
         }
     }
 
-    /// The marks of the last seconds have not been judged yet, and a kill would lose them.
-    pub fn note_progress(&mut self, now: Time, notes: &mut Vec<Note>) {
-        if now - self.noted_at >= NOTE_EVERY {
-            self.noted_at = now;
-            notes.extend(self.until(now - LAG));
+    /// In a recording that does not show its watches current, only an edit's own time tells that it came late.
+    pub fn note_edit(history: &History, name: &Name, notes: &mut Vec<Note>) {
+        let written_at = history.pool(name).and_then(|pool| {
+            pool.revision.managers.iter().find(|one| Some(&one.name) == pool.last_writer.as_ref())?.at
+        });
+        if let Some(start) = written_at.and_then(|at| at.checked_sub_signed(history.clock_offset()))
+            && history.now() - start > LONGEST_DELAY
+            && !history.watches().show_currency()
+        {
+            notes.push(Note::Unjudged(name.clone(), Span { start, end: history.now() }));
         }
     }
 
-    pub fn stop(&mut self, now: Time, notes: &mut Vec<Note>) {
-        notes.extend(self.until(now));
+    pub fn note_progress(&mut self, progress: Progress, notes: &mut Vec<Note>) {
+        let now = progress.history.now();
+        if now - self.noted_at >= NOTE_EVERY {
+            self.noted_at = now;
+            // A watch may be this far behind, and after a kill nothing would show that.
+            let observed = self.observed(progress, now - LAG).filter(|span| span.start < span.end);
+            if observed != self.noted {
+                self.noted = observed;
+                notes.extend(self.notes_on(observed));
+            }
+        }
+    }
+
+    pub fn stop(&mut self, progress: Progress, notes: &mut Vec<Note>) {
+        notes.extend(self.under_way(progress));
         *self = Self::default();
     }
 
-    pub fn until(&self, end: Time) -> impl Iterator<Item = Note> {
-        let span = move |start| (start < end).then_some(Span { start, end });
-        let unjudged = self
-            .unjudged
-            .iter()
-            .filter_map(move |(pool, start)| Some(Note::Unjudged(pool.clone(), span(*start)?)));
-        unjudged.chain(self.since.and_then(span).map(Note::Watched))
+    pub fn under_way(&self, progress: Progress) -> Vec<Note> {
+        self.notes_on(self.observed(progress, progress.history.now()))
+    }
+
+    /// From when on the time that is being watched is not yet observed.
+    pub fn pending_since(&self, progress: Progress) -> Option<Time> {
+        let now = progress.history.now();
+        self.observed(progress, now).map(|span| span.end.max(span.start)).filter(|since| *since < now)
+    }
+
+    /// The observed part of the time since the last gap, which may be empty. `trusted_until` stands in where a
+    /// recording does not show its watches current.
+    fn observed(&self, Progress { history, undecided_since }: Progress, trusted_until: Time) -> Option<Span> {
+        let (since, watches) = (self.since?, history.watches());
+        // Records are dated by the cluster's clock, so a time counts only if it was watched by both clocks.
+        let offset = watches.clock_offset();
+        let start = self.noted.map_or(since + offset.max(TimeDelta::zero()), |noted| noted.start);
+        // A mark takes the Node watch and the NodeClaim watch, and its second half may follow by this much.
+        let shown = || watches.shown_until().map_or(since, |shown| shown - LAG);
+        let seen_until = if watches.show_currency() { shown() } else { trusted_until };
+        let end = seen_until.min(undecided_since.unwrap_or(seen_until)) + offset.min(TimeDelta::zero());
+        Some(Span { start, end: self.noted.map_or(end, |noted| noted.end.max(end)) })
+    }
+
+    fn notes_on(&self, observed: Option<Span>) -> Vec<Note> {
+        let Some(observed) = observed.filter(|span| span.start < span.end) else { return Vec::new() };
+        let unjudged = self.unjudged.iter().filter(|(_, start)| **start < observed.end);
+        unjudged
+            .map(|(pool, start)| Note::Unjudged(pool.clone(), Span { start: *start, end: observed.end }))
+            .chain([Note::Watched(observed)])
+            .collect()
     }
 }

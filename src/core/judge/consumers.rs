@@ -2,8 +2,12 @@
 
 use itertools::Itertools;
 
+use super::FIRST_LOOK;
 use crate::core::budget::Reason;
-use crate::core::history::{Consumer, ConsumerState, Consumption, LAG, Mark, Pool, StandingMark};
+use crate::core::history::{
+    Confirmation, Consumer, ConsumerState, Consumption, History, JUDGEABLE_FOR, LAG, Mark, Pool, StandingMark,
+};
+use crate::core::observation::Kind;
 use crate::core::time::Time;
 use crate::core::words::NAMED;
 
@@ -13,10 +17,14 @@ pub struct Consumers {
     pub certain: usize,
     /// The first few of those, by name.
     pub named: Vec<Consumer>,
-    /// How many earlier taints are probably Karpenter's, but not confirmed.
+    /// How many of the certain ones may have been marked for another reason than this node.
+    pub for_other_reasons: usize,
+    /// How many more are probably Karpenter's earlier marks, though that is not certain.
     pub probable: usize,
     /// How many more may yet turn out to be certain, while the mark has not settled.
     pub possible: usize,
+    /// How many of the possible ones nothing has ruled out since.
+    pub unsure: usize,
 }
 
 /// What one other node counts as.
@@ -29,28 +37,42 @@ enum Consumes {
 
 impl Consumers {
     /// `from` is the start of the mark's span.
-    pub fn of(pool: &Pool, mark: &Mark, reason: Reason, from: Time) -> Self {
-        let (mut certain, mut probable, mut possible) = (0, 0, 0);
+    pub fn of(history: &History, pool: &Pool, mark: &Mark, reason: Reason, from: Time) -> Self {
+        let mut all = Self::default();
         let others = pool.consumption.at(mark.settles_at).filter_map(|other| {
-            match consumes(pool, mark, reason, from, other) {
+            match consumes(history, pool, mark, reason, from, other) {
                 Consumes::Certainly(state) => {
-                    certain += 1;
+                    let has_same_reason = as_now_known(history, other)
+                        .is_some_and(|theirs| theirs.confirmation == Some(Confirmation::For(reason)));
+                    all.certain += 1;
+                    all.for_other_reasons += usize::from(other.mark.is_some() && !has_same_reason);
                     return Some((other, state));
                 }
-                Consumes::Probably => probable += 1,
-                Consumes::Possibly => possible += 1,
+                Consumes::Probably => all.probable += 1,
+                Consumes::Possibly => {
+                    all.possible += 1;
+                    all.unsure +=
+                        usize::from(!other.mark.is_some_and(|one| is_a_persons(history, mark, &one)));
+                }
                 Consumes::No => {}
             }
             None
         });
         let named = others.k_smallest_by_key(NAMED, |(other, _)| &other.node);
         let named = named.map(|(other, state)| other.consumer(state)).collect();
-        Self { certain, named, probable, possible }
+        Self { named, ..all }
     }
 }
 
 /// The marked node is among the others, and never counts: its mark did not come before itself.
-fn consumes(pool: &Pool, mark: &Mark, reason: Reason, from: Time, other: &Consumption) -> Consumes {
+fn consumes(
+    history: &History,
+    pool: &Pool,
+    mark: &Mark,
+    reason: Reason,
+    from: Time,
+    other: &Consumption,
+) -> Consumes {
     let earlier =
         other.mark.as_ref().filter(|theirs| theirs.on_initialized_node && came_first(mark, other, theirs));
     let standing = earlier.filter(|theirs| other.in_size || left_afterwards(mark, theirs));
@@ -63,12 +85,44 @@ fn consumes(pool: &Pool, mark: &Mark, reason: Reason, from: Time, other: &Consum
         Consumes::Certainly(ConsumerState::Marked)
     } else if was_impaired(mark, reason, from, other) && other.claim != mark.claim {
         Consumes::Certainly(other.impaired_state())
-    } else if standing.is_some_and(|theirs| has_a_command(mark, theirs)) {
+    } else if standing.is_some_and(|theirs| has_a_command(mark, theirs))
+        || was_stated_first(history, mark, other)
+    {
         Consumes::Probably
     } else if earlier.is_some_and(|theirs| may_yet_count(mark, other, theirs)) {
         Consumes::Possibly
     } else {
         Consumes::No
+    }
+}
+
+/// The other node's mark, with what has confirmed it since.
+fn as_now_known<'a>(history: &'a History, other: &Consumption) -> Option<&'a Mark> {
+    let taint = other.mark?.taint;
+    history.claim(&other.claim)?.mark.as_deref().filter(|theirs| theirs.taint.order == taint.order)
+}
+
+/// Where a condition came late, the Node watch does not put the two marks in order. Karpenter's own times do.
+fn was_stated_first(history: &History, mark: &Mark, other: &Consumption) -> bool {
+    let Some((then, theirs)) = other.mark.zip(as_now_known(history, other)) else { return false };
+    let is_in_order = then.confirmed && then.order.is_some() && mark.order.is_some();
+    let stands = other.in_size && then.on_initialized_node && !then.taint_removed;
+    let stated = theirs.stated_at().zip(mark.stated_at());
+    !is_in_order
+        && stands
+        && stated
+            .is_some_and(|(their_time, time)| (their_time, theirs.taint.order) < (time, mark.taint.order))
+}
+
+/// Whether what would have confirmed their taint as Karpenter's is known not to have come.
+fn is_a_persons(history: &History, mark: &Mark, theirs: &StandingMark) -> bool {
+    if theirs.confirmed {
+        false
+    } else if mark.condition.is_some() {
+        history.watches().was_current_at(Kind::NodeClaim, mark.at + FIRST_LOOK)
+    } else {
+        let was_counted_on = theirs.taint.live && history.counters_cover(&mark.pool, theirs.at, theirs.at);
+        was_counted_on || mark.at - theirs.at > JUDGEABLE_FOR
     }
 }
 

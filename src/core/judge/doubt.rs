@@ -24,6 +24,8 @@ pub enum Doubt {
     Stopped,
     #[error("the exporter could not confirm in time that its view of the cluster was up to date")]
     Unchecked,
+    #[error("the exporter received the NodeClaim's changes {} late", rough(*.0))]
+    Late(TimeDelta),
     #[error("the exporter's clock and the cluster's are {} apart", rough(*.0))]
     Clocks(TimeDelta),
     #[error(
@@ -35,9 +37,15 @@ pub enum Doubt {
     )]
     NewerRelease,
     #[error(
+        "only if nodes that were marked for another reason count, and the exporter does not know whether they do in this Karpenter's version"
+    )]
+    OtherReasons,
+    #[error(
         "the exporter does not know this Karpenter's version, and some versions may be able to parse the schedule"
     )]
     ScheduleMayParse,
     #[error("only if one counts {} that may not have come from Karpenter", count(*.0, "earlier disruption taint"))]
     UnconfirmedTaints(usize),
+    #[error("{} may have come from Karpenter, and would have filled the budget", count(*.0, "earlier disruption taint"))]
+    UnsureTaints(usize),
 }

@@ -1,7 +1,7 @@
 //! The judge: a pure function from a history, a mark in it and a policy to a verdict.
 //!
 //! `span` says which time matters, and `consumers` which other nodes. From those, `facts` says how
-//! the mark looks, and `proof` whether enough is certain to accuse anyone.
+//! the mark looks, and `proof` whether enough is certain to accuse or to clear anyone.
 
 mod consumers;
 mod doubt;
@@ -17,15 +17,18 @@ use itertools::Itertools;
 use self::consumers::Consumers;
 use self::doubt::Doubt;
 use self::facts::{Facts, Ruling};
-use self::proof::Proof;
+use self::proof::{Clearance, Proof};
+use self::span::MarkSpan;
 pub use self::span::{Grace, MAX_GRACE};
-use self::span::{MAX_CLOCK_OFFSET, MarkSpan};
 pub use self::verdict::{Grounds, Verdict, Violation};
 use super::budget::Reason;
-use super::history::{Confirmation, History, Mark, Policies};
+use super::history::{Confirmation, History, MAX_CLOCK_OFFSET, Mark, Policies, Pool};
+use super::time::Time;
 
 /// The marks of one command, and their conditions, arrive within this long of each other.
 pub const FIRST_LOOK: TimeDelta = TimeDelta::seconds(1);
+/// How long a verdict waits for its watches to be shown current. The evidence of the cause is kept no longer.
+const PATIENCE: TimeDelta = TimeDelta::minutes(4);
 
 #[derive(Clone, Debug)]
 pub struct Judgement {
@@ -34,13 +37,31 @@ pub struct Judgement {
     pub suspected: Option<Violation>,
     pub explanation: String,
     pub grounds: Grounds,
+    /// It rests on watches that were shown to be current.
+    pub proven: bool,
+    /// It is `unverifiable` for want of evidence that may still come.
+    pub is_pending: bool,
 }
 
-/// The only way to a violation's verdict leads through a [`Proof`].
+impl Judgement {
+    /// One that needs no look at the budgets, or can have none.
+    pub fn outright(verdict: Verdict, explanation: String) -> Self {
+        Self {
+            verdict,
+            suspected: None,
+            explanation,
+            grounds: Grounds::default(),
+            proven: false,
+            is_pending: false,
+        }
+    }
+}
+
+/// The only way to a violation's verdict leads through a [`Proof`], and to a lawful one through a [`Clearance`].
 #[derive(Debug)]
 enum Outcome {
-    WithinBudget,
-    Unlimited,
+    WithinBudget(Clearance),
+    Unlimited(Clearance),
     Proven(Violation, Proof),
     Suspected(Violation, Doubt),
     Unverifiable(Doubt),
@@ -48,21 +69,30 @@ enum Outcome {
 
 impl Outcome {
     fn of(history: &History, mark: &Mark, facts: &Facts) -> Self {
-        match (facts.ruling(), proof::unseen(history, mark)) {
-            (Ruling::Unlawful(violation), _) => match Proof::of(history, mark, facts, violation) {
+        let cleared = |outcome| Clearance::of(history, mark, facts).map_or_else(Self::Unverifiable, outcome);
+        match facts.ruling() {
+            Ruling::Unlawful(violation) => match Proof::of(history, mark, facts, violation) {
                 Ok(proof) => Self::Proven(violation, proof),
                 Err(doubt) => Self::Suspected(violation, doubt),
             },
-            (_, Some(doubt)) => Self::Unverifiable(doubt),
-            (Ruling::Unlimited, None) => Self::Unlimited,
-            (Ruling::WithinBudget, None) => Self::WithinBudget,
+            Ruling::Unlimited => cleared(Self::Unlimited as fn(Clearance) -> Self),
+            Ruling::WithinBudget => cleared(Self::WithinBudget),
+        }
+    }
+
+    /// Whether it could change if the watches were shown to have been current.
+    fn wants_currency(&self, mark: &Mark) -> bool {
+        match self {
+            Self::Suspected(_, Doubt::Unchecked) | Self::Unverifiable(Doubt::Unchecked) => true,
+            Self::Unverifiable(Doubt::UnsureTaints(_)) => mark.condition.is_some(),
+            _ => false,
         }
     }
 
     fn verdict(&self) -> Verdict {
         match self {
-            Self::WithinBudget => Verdict::WithinBudget,
-            Self::Unlimited => Verdict::Unlimited,
+            Self::WithinBudget(_) => Verdict::WithinBudget,
+            Self::Unlimited(_) => Verdict::Unlimited,
             Self::Proven(violation, _) => (*violation).into(),
             Self::Suspected(..) | Self::Unverifiable(_) => Verdict::Unverifiable,
         }
@@ -80,13 +110,7 @@ impl Outcome {
 /// verdict only if every reason gives the same.
 pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) -> Judgement {
     if needs_no_budget(mark) {
-        let explanation = explanation::uninitialized(mark);
-        return Judgement {
-            verdict: Verdict::Exempt,
-            suspected: None,
-            explanation,
-            grounds: Grounds::default(),
-        };
+        return Judgement::outright(Verdict::Exempt, explanation::uninitialized(mark));
     }
     let gathered = possible_reasons(mark)
         .map(|reason| facts(history, mark, policies, grace, reason))
@@ -109,8 +133,15 @@ pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) 
     } else {
         explanation::depends_on_reason(mark, &outcomes)
     };
+    let watches = history.watches();
+    let may_be_shown = watches.is_pending(mark.at + FIRST_LOOK) && history.now() - mark.at < PATIENCE;
     Judgement {
         verdict,
+        proven: match verdict {
+            Verdict::WithinBudget | Verdict::Unlimited => watches.show_currency(),
+            _ => verdict.is_violation() && watches.are_checked(),
+        },
+        is_pending: may_be_shown && outcomes.iter().any(|one| one.wants_currency(mark)),
         suspected: mildest.filter(|_| verdict == Verdict::Unverifiable),
         explanation,
         grounds: if mark.is_dated() || mildest.is_some() { all[shown].grounds() } else { Grounds::default() },
@@ -134,7 +165,7 @@ pub fn needs_check(history: &History, mark: &Mark, policies: &Policies, grace: G
             .any(|reason| facts(history, mark, policies, grace, reason).is_ok_and(may_be_unlawful))
 }
 
-/// Where the two clocks are far apart, a mark that looks lawful by ours is also held to the cluster's.
+/// Only what was seen can clear a mark. After a gap, that is the rest of the span.
 fn facts(
     history: &History,
     mark: &Mark,
@@ -143,12 +174,42 @@ fn facts(
     reason: Reason,
 ) -> Result<Facts, Doubt> {
     let pool = history.pool(&mark.pool).ok_or(Doubt::NoPool)?;
-    let span = MarkSpan::of(history, pool, mark, reason, grace)?;
+    let since = |not_before| {
+        let span = MarkSpan::of(history, pool, mark, reason, grace, not_before)?;
+        facts_by_both_clocks(history, pool, mark, policies, reason, span)
+    };
+    let whole = since(Time::MIN_UTC)?;
+    // Sizes are kept by the second, and the one in which a list ended also has those from before it.
+    let after_gap =
+        history.saw_whole_since(pool, mark.at, mark.settles_at).filter(|since| *since > whole.span.from);
+    let seen_since = after_gap.map(|since| since + TimeDelta::seconds(1)).filter(|since| *since <= mark.at);
+    match seen_since {
+        Some(seen_since) if mark.is_dated() && !whole.looks_unlawful() => {
+            Ok(since(seen_since).ok().filter(|seen| !seen.looks_unlawful()).unwrap_or(whole))
+        }
+        _ => Ok(whole),
+    }
+}
+
+/// Where the two clocks are far apart, a mark that looks lawful by ours is also held to the cluster's.
+fn facts_by_both_clocks(
+    history: &History,
+    pool: &Pool,
+    mark: &Mark,
+    policies: &Policies,
+    reason: Reason,
+    span: MarkSpan,
+) -> Result<Facts, Doubt> {
     let counts_terminating = history.release(&mark.pool).rules().counts_terminating;
     // The marked node itself is always part of the pool.
     let largest_size = |from| pool.counts.largest_size(from, span.until, counts_terminating).max(1);
-    let consumers =
-        || if mark.is_dated() { Consumers::of(pool, mark, reason, span.from) } else { Consumers::default() };
+    let consumers = || {
+        if mark.is_dated() {
+            Consumers::of(history, pool, mark, reason, span.from)
+        } else {
+            Consumers::default()
+        }
+    };
 
     let by_ours = Facts::of(reason, span, policies, largest_size, consumers())?;
     if mark.clock_offset.abs() <= MAX_CLOCK_OFFSET || !mark.is_dated() || by_ours.looks_unlawful() {
@@ -173,6 +234,5 @@ fn possible_reasons(mark: &Mark) -> impl Iterator<Item = Reason> {
 }
 
 fn unjudged(mark: &Mark, doubt: Doubt) -> Judgement {
-    let explanation = explanation::unjudged(mark, &doubt);
-    Judgement { verdict: Verdict::Unverifiable, suspected: None, explanation, grounds: Grounds::default() }
+    Judgement::outright(Verdict::Unverifiable, explanation::unjudged(mark, &doubt))
 }

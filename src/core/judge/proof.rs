@@ -1,11 +1,10 @@
-//! What must be certain before anyone is accused.
+//! What must be certain before anyone is accused, and before anyone is cleared.
 
 use super::doubt::Doubt;
 use super::facts::Facts;
-use super::span::MAX_CLOCK_OFFSET;
 use super::verdict::Violation;
 use crate::core::budget::Reason;
-use crate::core::history::{History, Mark};
+use crate::core::history::{History, LAG, MAX_CLOCK_OFFSET, Mark, Seen};
 use crate::core::observation::Kind;
 
 /// Only [`Proof::of`] can make one.
@@ -34,21 +33,56 @@ impl Proof {
         if violation == Violation::OverBudget && release.is_newer_than_known() {
             return Err(Doubt::NewerRelease);
         }
+        // A mark without a condition is that of an old release, whose way of counting is known.
+        let of_this_reason = facts.consumers.certain - facts.consumers.for_other_reasons;
+        let may_count_apart = !release.has_version() && mark.condition.is_some();
+        if violation == Violation::OverBudget && may_count_apart && facts.had_room(of_this_reason) {
+            return Err(Doubt::OtherReasons);
+        }
         if facts.has_invalid_schedule && !release.is_known() {
             return Err(Doubt::ScheduleMayParse);
         }
         if watches.stopped_before(facts.span.until) {
             return Err(Doubt::Stopped);
         }
+        let was_delivered = pool.checks.show_current(mark.at, facts.span.until)
+            || watches.delivered_in_time(mark.at, facts.span.until);
         // A recording that was made without checks has only its gaps to go by.
-        if watches.are_checked() && !pool.checks.show_current(mark.at, facts.span.until) {
+        if watches.are_checked() && !was_delivered {
             return Err(Doubt::Unchecked);
         }
         Ok(Self(()))
     }
 }
 
-/// Why not even a lawful verdict can be given.
+/// Only [`Clearance::of`] can make one.
+#[derive(Debug)]
+pub struct Clearance(());
+
+impl Clearance {
+    pub fn of(history: &History, mark: &Mark, facts: &Facts) -> Result<Self, Doubt> {
+        let pool = history.pool(&mark.pool).ok_or(Doubt::NoPool)?;
+        if let Some(doubt) = unseen(history, mark) {
+            return Err(doubt);
+        }
+        if !history.saw_whole(pool, facts.span.from, facts.span.until) {
+            return Err(Doubt::Gap(facts.span.grace()));
+        }
+        if has_late_condition(history, mark) {
+            return Err(Doubt::Late(mark.at - mark.taint.at));
+        }
+        if !Kind::REQUIRED.into_iter().all(|kind| had_caught_up(history, mark, kind)) {
+            return Err(Doubt::Unchecked);
+        }
+        let others = &facts.consumers;
+        if !facts.had_room(others.certain + others.probable + others.unsure) {
+            return Err(Doubt::UnsureTaints(others.unsure));
+        }
+        Ok(Self(()))
+    }
+}
+
+/// Why no verdict at all can be given.
 pub fn unseen(history: &History, mark: &Mark) -> Option<Doubt> {
     if !mark.is_dated() {
         Some(Doubt::Unseen)
@@ -57,4 +91,25 @@ pub fn unseen(history: &History, mark: &Mark) -> Option<Doubt> {
     } else {
         None
     }
+}
+
+/// It came long after the taint, although its own time is the taint's.
+fn has_late_condition(history: &History, mark: &Mark) -> bool {
+    let tainted_at = mark.taint.at + history.watches().clock_offset();
+    mark.order.is_none() && mark.stated_at().is_some_and(|stated| stated < tainted_at + LAG / 2)
+}
+
+/// Whether this watch has delivered all that came before the mark. One that has delivered the mark itself, or
+/// what followed from it, has, since a watch keeps its order.
+fn had_caught_up(history: &History, mark: &Mark, kind: Kind) -> bool {
+    let deletion = history.claim(&mark.claim).and_then(|claim| claim.deletion);
+    let has_delivered_it = match kind {
+        Kind::Node => mark.order.is_some(),
+        Kind::NodeClaim => match &mark.condition {
+            Some(condition) => condition.live,
+            None => deletion.is_some_and(|deletion| deletion.seen == Seen::Live),
+        },
+        _ => false,
+    };
+    has_delivered_it || history.watches().was_current_at(kind, mark.at)
 }

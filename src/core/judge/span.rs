@@ -4,12 +4,12 @@ use chrono::TimeDelta;
 
 use super::doubt::Doubt;
 use crate::core::budget::{Reason, Span};
-use crate::core::history::{History, JUDGEABLE_FOR, KEPT, LAG, LONGEST_COMMAND, Mark, Pool, SKEW};
+use crate::core::history::{
+    History, JUDGEABLE_FOR, KEPT, LAG, LONGEST_COMMAND, MAX_CLOCK_OFFSET, Mark, Pool, SKEW,
+};
 use crate::core::time::Time;
 
 pub const MAX_GRACE: TimeDelta = TimeDelta::hours(1);
-/// Beyond this we cannot tell whose clock is right.
-pub const MAX_CLOCK_OFFSET: TimeDelta = TimeDelta::seconds(130);
 /// Karpenter checks the budgets for Empty and Underutilized again just before it marks.
 const CONSOLIDATION_GRACE: TimeDelta = TimeDelta::seconds(60);
 /// For drift and repair it checks once, and may then simulate every candidate in the cluster.
@@ -40,12 +40,14 @@ pub struct MarkSpan {
 }
 
 impl MarkSpan {
+    /// It begins no earlier than `not_before`.
     pub fn of(
         history: &History,
         pool: &Pool,
         mark: &Mark,
         reason: Reason,
         grace: Grace,
+        not_before: Time,
     ) -> Result<Self, Doubt> {
         let (earliest, latest) = decided_between(mark);
         let (at, until) = if mark.is_dated() { (mark.at, mark.settles_at) } else { (latest, history.now()) };
@@ -64,7 +66,7 @@ impl MarkSpan {
         };
         // Nothing before the pool's creation can matter, and nothing is known past what is kept.
         let created_at = pool.created_at.map_or(grace_start, |created| created.min(mark.at));
-        let from = grace_start.max(created_at).max(history.now() - KEPT);
+        let from = grace_start.max(created_at).max(history.now() - KEPT).max(not_before);
         // By Karpenter's clock, the pool may also have been created earlier.
         let first_minute = grace_start.max(from - (mark.at - earliest).min(MAX_GRACE));
         Ok(Self { from, at, until, scheduled_at: at, minutes: Span::covering(first_minute, latest + SKEW) })
@@ -85,7 +87,7 @@ impl MarkSpan {
 fn decided_between(mark: &Mark) -> (Time, Time) {
     if mark.is_dated() {
         let by_their_clock = mark.at + mark.clock_offset.clamp(-MAX_CLOCK_OFFSET, MAX_CLOCK_OFFSET);
-        (mark.taint.at.min(by_their_clock), mark.at.max(by_their_clock))
+        (mark.taint.earliest.min(by_their_clock), mark.at.max(by_their_clock))
     } else {
         mark.stated_at().map_or((mark.at - LONGEST_COMMAND, mark.at), |stated| (stated, stated))
     }

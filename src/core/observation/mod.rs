@@ -4,6 +4,8 @@ mod objects;
 mod scrape;
 mod workloads;
 
+use chrono::TimeDelta;
+
 pub use self::objects::*;
 pub use self::scrape::{Progress, Scrape};
 pub use self::workloads::*;
@@ -33,11 +35,33 @@ pub enum Fact {
         pool: Name,
         as_of: Time,
     },
-    /// Whether the source checks its watches when asked. Only a recording can say that it did not.
-    ChecksWatches(bool),
+    Current(Current),
+    /// Only a recording can have less than the most.
+    Assures(Assurance),
     /// What its operator calls this cluster.
     Named(Name),
     Scraped(Box<Scrape>),
     ScrapeFailed(String),
     TimePassed,
+}
+
+/// Every change that was made to this kind before `as_of` has been delivered.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Current {
+    pub kind: Kind,
+    pub as_of: Time,
+    /// How far the API server's clock is ahead of ours, at the least.
+    pub clock_offset: TimeDelta,
+}
+
+/// What a source shows of its watches, the least first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Assurance {
+    /// It says when they broke.
+    Gaps,
+    /// It also checks them when a mark looks unlawful.
+    Checks,
+    /// It also keeps showing that they are current.
+    #[default]
+    Currency,
 }

@@ -1,15 +1,14 @@
-//! What one exporter's ledger has on a span, and how those of replicas are put together.
+//! What one exporter's ledger has on a span.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::core::coverage::Observed;
 use crate::core::journal::{CostKind, PolicyVersion};
 use crate::core::judge::{Verdict, Violation};
 use crate::core::observation::Name;
-use crate::core::terminations::{Cause, Termination};
+use crate::core::terminations::{Cause, Instance, Termination};
 use crate::core::time::Time;
 
 #[derive(Debug, Default)]
@@ -30,6 +29,10 @@ pub struct Overview {
     pub uids: BTreeSet<Name>,
     #[serde(flatten)]
     pub observed: Observed,
+    /// From when on it is watching, but has yet to show that it saw everything.
+    pub pending_since: Option<Time>,
+    /// The time of the span's latest violation or `unverifiable` termination.
+    pub last_uncleared_at: Option<Time>,
 }
 
 impl Overview {
@@ -56,51 +59,57 @@ pub struct Brief {
     pub nodepool: Name,
     pub cause: Cause,
     pub verdict: Verdict,
+    /// The verdict rests on watches that were shown to be current.
     pub proven: bool,
     /// Only for those that a report names one by one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Box<Details>>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Details {
-    pub time: Time,
     pub nodeclaim: Name,
     pub node: Option<Name>,
+    pub instance: Option<Instance>,
+    pub candidates: Vec<Cause>,
     pub suspected: Option<Violation>,
     pub expired_in_freeze: Option<bool>,
+    pub decided_at: Option<Time>,
+    pub unmarked_at: Option<Time>,
+    pub deleted_at: Option<Time>,
     pub explanation: String,
 }
 
 impl From<Termination> for Details {
     fn from(one: Termination) -> Self {
-        let time = one.time();
-        let Termination { nodeclaim, node, suspected, expired_in_freeze, explanation, .. } = one;
-        Self { time, nodeclaim, node, suspected, expired_in_freeze, explanation }
+        Self {
+            nodeclaim: one.nodeclaim,
+            node: one.node,
+            instance: one.instance,
+            candidates: one.candidates,
+            suspected: one.suspected,
+            expired_in_freeze: one.expired_in_freeze,
+            decided_at: one.decided_at,
+            unmarked_at: one.unmarked_at,
+            deleted_at: one.deleted_at,
+            explanation: one.explanation,
+        }
     }
 }
 
 impl Brief {
-    /// A replica that saw more of a termination knows better than one that only found the node gone.
-    fn certainty(&self) -> impl Ord + use<> {
-        (
-            self.verdict.is_violation(),
-            self.verdict != Verdict::Unverifiable,
-            self.details.is_some(),
-            self.cause != Cause::Unknown,
-        )
+    pub fn is_suspected(&self) -> bool {
+        self.details.as_ref().is_some_and(|details| details.suspected.is_some())
     }
-}
 
-/// Each termination once, from the replica that knows most about it.
-pub fn best_known(all: impl IntoIterator<Item = Brief>) -> impl Iterator<Item = Brief> {
-    let mut best = HashMap::<Name, Brief>::default();
-    for one in all {
-        if best.get(&one.uid).is_none_or(|known| known.certainty() < one.certainty()) {
-            best.insert(one.uid.clone(), one);
-        }
+    /// Whether it has no verdict, although Karpenter chose the node or may have.
+    pub fn is_unverified_disruption(&self) -> bool {
+        let may_be_voluntary = self.details.as_ref().is_none_or(|details| {
+            let fits = if details.candidates.is_empty() { &[self.cause] } else { &details.candidates[..] };
+            details.decided_at.is_some() || fits.iter().any(|cause| cause.is_judged())
+        });
+        self.verdict == Verdict::Unverifiable && may_be_voluntary
     }
-    best.into_values()
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 mod changes;
 mod extract;
+mod replicas;
 mod summary;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use strum::VariantArray;
 use self::changes::Policies;
 pub use self::changes::{Change, PolicyChange};
 pub use self::extract::{Brief, Cost, Details, Extract, Overview};
+pub use self::replicas::end_of_report;
 use super::budget::Span;
 use super::coverage::{Coverage, Observed};
 use super::journal::CostKind;
@@ -46,7 +48,7 @@ impl FleetReport {
     }
 
     pub fn has_findings(&self) -> bool {
-        self.clusters.iter().any(|one| !one.coverage.gaps.is_empty() || one.counts.violations > Some(0))
+        !self.clusters.iter().all(ClusterReport::is_clean)
     }
 }
 
@@ -60,6 +62,9 @@ pub struct ClusterReport {
     /// The same for each replica that could not be read while another could.
     pub replica_errors: Vec<String>,
     pub summary: String,
+    /// It has a suspicion, or a disruption without a verdict.
+    #[serde(skip)]
+    pub is_in_doubt: bool,
     #[serde(flatten)]
     pub coverage: Coverage,
     #[serde(flatten)]
@@ -67,6 +72,9 @@ pub struct ClusterReport {
     pub nodepools: Vec<PoolReport>,
     /// The earliest first.
     pub findings: Vec<Finding>,
+    /// Every termination, the earliest first, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub records: Option<Vec<Record>>,
     pub policy_changes: Vec<PolicyChange>,
     pub costs: Vec<Cost>,
 }
@@ -125,16 +133,30 @@ impl Counts {
     }
 }
 
-/// A termination that the report names.
 #[derive(Debug, Serialize)]
-pub struct Finding {
-    pub kind: FindingKind,
+pub struct Record {
     pub uid: Name,
+    pub time: Time,
     pub nodepool: Name,
     pub cause: Cause,
     pub verdict: Verdict,
     #[serde(flatten)]
     pub details: Details,
+}
+
+impl Record {
+    fn of(one: &Brief) -> Option<Self> {
+        let (uid, nodepool, details) = (one.uid.clone(), one.nodepool.clone(), *one.details.clone()?);
+        Some(Self { uid, time: one.time, nodepool, cause: one.cause, verdict: one.verdict, details })
+    }
+}
+
+/// A termination that the report names.
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    #[serde(flatten)]
+    pub record: Record,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::IntoStaticStr, VariantArray)]
@@ -143,32 +165,42 @@ pub struct Finding {
 pub enum FindingKind {
     Violation,
     Suspicion,
+    /// A voluntary disruption, or what may have been one, that has no verdict and is not suspected.
+    Unverifiable,
     ManualDeletion,
     ExpiredInFreeze,
 }
 
 impl Finding {
-    fn of(Brief { uid, nodepool, cause, verdict, details, .. }: Brief) -> Option<Self> {
-        let details = *details?;
-        let kind = match cause {
-            _ if verdict.is_violation() => FindingKind::Violation,
-            _ if details.suspected.is_some() => FindingKind::Suspicion,
+    fn of(one: &Brief) -> Option<Self> {
+        let kind = match one.cause {
+            _ if one.verdict.is_violation() => FindingKind::Violation,
+            _ if one.is_suspected() => FindingKind::Suspicion,
+            _ if one.is_unverified_disruption() => FindingKind::Unverifiable,
             Cause::External => FindingKind::ManualDeletion,
-            Cause::Expired if details.expired_in_freeze == Some(true) => FindingKind::ExpiredInFreeze,
+            Cause::Expired if one.details.as_ref()?.expired_in_freeze == Some(true) => {
+                FindingKind::ExpiredInFreeze
+            }
             _ => return None,
         };
-        Some(Self { kind, uid, nodepool, cause, verdict, details })
+        Some(Self { kind, record: Record::of(one)? })
     }
 }
 
 impl ClusterReport {
-    /// The extracts are those of its replicas. No two may have costs for the same time.
-    pub fn of(name: String, replicas: Vec<(String, Extract)>, span: Span) -> Self {
+    /// The extracts are those of its replicas. No two may have costs for the same time. With `lists_all`, each
+    /// of their terminations must have its details.
+    pub fn of(name: String, mut replicas: Vec<(String, Extract)>, span: Span, lists_all: bool) -> Self {
+        let of_each = replicas
+            .iter_mut()
+            .map(|(_, one)| (&one.overview.observed, std::mem::take(&mut one.terminations)));
+        let mut terminations = replicas::best_known(of_each.collect(), span);
+        terminations
+            .sort_by_cached_key(|one| (one.time, one.details.as_ref().map(|one| one.nodeclaim.clone())));
         let (mut sources, mut observed, mut all) = (Vec::new(), Observed::default(), Extract::default());
         for (source, extract) in replicas {
             sources.push(source);
             observed = observed.merged(&extract.overview.observed);
-            all.terminations.extend(extract.terminations);
             all.policies.extend(extract.policies);
             all.costs.extend(extract.costs);
         }
@@ -176,17 +208,15 @@ impl ClusterReport {
         let named = last.keys().chain(observed.unjudged.keys());
         let mut outcomes: BTreeMap<Name, BTreeMap<_, usize>> =
             named.map(|pool| (pool.clone(), BTreeMap::new())).collect();
-        let mut findings = Vec::new();
-        for one in extract::best_known(all.terminations) {
+        for one in &terminations {
             *outcomes
                 .entry(one.nodepool.clone())
                 .or_default()
                 .entry((one.cause, one.verdict))
                 .or_default() += 1;
-            findings.extend(Finding::of(one));
         }
-        findings.sort_by_key(|one| (one.details.time, one.details.nodeclaim.clone()));
-        let by_pool = findings.iter().into_group_map_by(|one| &one.nodepool);
+        let findings = terminations.iter().filter_map(Finding::of).collect_vec();
+        let by_pool = findings.iter().into_group_map_by(|one| &one.record.nodepool);
         let nodepools = outcomes.into_iter().map(|(name, outcomes)| {
             let outcomes = outcomes
                 .into_iter()
@@ -207,10 +237,12 @@ impl ClusterReport {
             error: None,
             replica_errors: Vec::new(),
             summary: String::new(),
+            is_in_doubt: terminations.iter().any(|one| one.is_suspected() || one.is_unverified_disruption()),
             coverage: observed.coverage(None, span),
             counts: Counts::of(nodepools.iter().flat_map(|pool| &pool.outcomes), findings.iter()),
             nodepools,
             findings,
+            records: lists_all.then(|| terminations.iter().filter_map(Record::of).collect()),
             policy_changes: changes,
             costs: extract::added_up(all.costs),
         }
@@ -218,8 +250,13 @@ impl ClusterReport {
     }
 
     pub fn unreachable(name: String, error: String, span: Span) -> Self {
-        Self { error: Some(error), counts: Counts::default(), ..Self::of(name, Vec::new(), span) }
+        Self { error: Some(error), counts: Counts::default(), ..Self::of(name, Vec::new(), span, false) }
             .summed_up(span)
+    }
+
+    /// Whether it can be said that Karpenter disrupted no node in violation. Nothing else decides that.
+    pub fn is_clean(&self) -> bool {
+        self.coverage.gaps.is_empty() && self.counts.violations == Some(0) && !self.is_in_doubt
     }
 
     fn summed_up(self, span: Span) -> Self {

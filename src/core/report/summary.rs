@@ -14,7 +14,6 @@ pub fn sentence(clusters: &[ClusterReport], span: Span) -> String {
     };
     let (terminations, violations) = (sum(|all| all.terminations), sum(|all| all.violations));
     let (unverifiable, suspicions) = (sum(|all| all.unverifiable), sum(|all| all.suspicions));
-    let is_whole = clusters.iter().all(|one| one.coverage.gaps.is_empty());
     let lead = format!("From {} to {}, {}", stamp(span.start), stamp(span.end), observation(clusters));
     if terminations == 0 && clusters.iter().all(|one| one.coverage.is_unobserved()) {
         return format!("{lead}, so nothing can be said about the nodes that were terminated.");
@@ -22,7 +21,7 @@ pub fn sentence(clusters: &[ClusterReport], span: Span) -> String {
     let rules = "the budgets, declared windows and freezes";
     let total = count(terminations, "termination");
     let finding = match violations {
-        0 if is_whole && unverifiable == 0 => {
+        0 if clusters.iter().all(ClusterReport::is_clean) && unverifiable == 0 => {
             format!(", and Karpenter disrupted no node in violation of {rules} ({total})")
         }
         0 => format!("; of the {total} on record, none is a proven violation of {rules}"),

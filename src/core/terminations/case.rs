@@ -6,15 +6,18 @@ use chrono::TimeDelta;
 
 use super::cause::{Removal, Support};
 use super::record::{Cause, Termination};
+use super::uncleared::Uncleared;
 use super::{Next, Update, conclusion, progress};
 use crate::core::history::{
-    CORRECTABLE_FOR, Claim, Confirmation, History, JUDGEABLE_FOR, LAG, LONGEST_LAG, Mark,
+    CORRECTABLE_FOR, Claim, Confirmation, History, JUDGEABLE_FOR, LAG, LONGEST_LAG, Mark, Seen,
 };
 use crate::core::judge::{self, FIRST_LOOK, Grace, Judgement, Verdict};
 use crate::core::time::Time;
 
 /// A claim that is gone may still have consumed the budget at a mark that has yet to settle.
 const RETIRED_AFTER: TimeDelta = TimeDelta::seconds(21);
+/// How often a pending verdict looks for its evidence.
+const LOOK_AGAIN_AFTER: TimeDelta = TimeDelta::seconds(2);
 
 #[derive(Debug, Default)]
 pub struct Case {
@@ -22,6 +25,8 @@ pub struct Case {
     /// With the time and the confirmation of the mark that it is about.
     judged: Option<((Time, Confirmation), Judgement)>,
     earlier: conclusion::Earlier,
+    /// The time under which it is listed among the undecided.
+    pub undecided_since: Option<Time>,
     /// The time of the latest first look that was taken.
     looked_at: Option<Time>,
     announced: Option<(Cause, Verdict, Option<Time>)>,
@@ -41,7 +46,7 @@ impl Case {
     pub fn inherited(termination: Termination) -> Self {
         let listed = Arc::new(termination);
         let mut case = Self { listed: Some(listed.clone()), ..Self::default() };
-        case.earlier.keep_if_unlawful(&listed);
+        case.earlier.uncleared = Uncleared::inherited(&listed);
         case.announced = listed.verdict.is_violation().then(|| gist(&listed));
         case.earlier.inherited = Some(listed);
         case
@@ -59,21 +64,27 @@ impl Case {
         (is_new && judge::needs_check(history, mark, &history.policies(&mark.pool), grace)).then_some(mark)
     }
 
+    /// The final record of a mark that was not cleared, once Karpenter has taken that mark back.
+    pub fn close_mark(&mut self, history: &History, claim: &Claim) -> Option<Update> {
+        let is_open = !self.is_counted();
+        let ended = self.earlier.uncleared.take_if(|one| is_open && one.was_taken_back(history, claim))?;
+        (self.earlier.inherited, self.announced) = (None, None);
+        Some(Update::Listed { termination: Arc::new(ended.taken_back(history, claim)), announce: true })
+    }
+
     pub fn advance(&mut self, history: &History, claim: &Claim, grace: Grace) -> Option<Update> {
         if self.is_counted() {
             let again = Termination::clone(self.listed.as_ref()?);
             return self.correct(history, claim, again);
         }
-        let marked = self.judgement(history, claim, grace);
-        let marked =
-            marked.map(|judgement| Arc::new(conclusion::on_mark(history, claim, judgement, &self.earlier)));
-        marked.iter().for_each(|marked| self.earlier.keep_if_unlawful(marked));
-        let current = if counts_at(history, claim).is_some_and(|due| history.now() >= due) {
+        let marked = self.verdict_on_mark(history, claim, grace);
+        let is_due = counts_at(history, claim).is_some_and(|due| history.now() >= due);
+        let current = if is_due && !self.is_pending(claim) {
             let support = Removal::of(history, claim)?.support();
             self.concluded = Some(Concluded { marked: marked.clone(), support });
             conclusion::on_deletion(history, claim, marked, &self.earlier, grace).map(Arc::new)
         } else {
-            self.earlier.violation.clone().or(marked).or(self.earlier.suspicion.clone())
+            self.earlier.uncleared.as_ref().map(|one| one.record.clone()).or(marked)
         };
         let current =
             current.map(|one| Arc::new(progress::add(history, claim, Arc::unwrap_or_clone(one), None)));
@@ -143,11 +154,58 @@ impl Case {
             return Next::Forget;
         }
         let first_look = claim.standing_mark().filter(|_| history.watches().are_checked()).map(first_look_at);
-        let times = [end, first_look, history.next_refresh(claim)].into_iter().flatten();
+        let next_look = self.is_pending(claim).then(|| match self.review_at {
+            Some(at) if at > history.now() => at,
+            _ => history.now() + LOOK_AGAIN_AFTER,
+        });
+        let mark_ends = self.earlier.uncleared.as_ref().and(Uncleared::ends_at(history, claim));
+        let given_up = unconfirmed_until(history, claim);
+        let times = [end, first_look, next_look, mark_ends, given_up, history.next_refresh(claim)]
+            .into_iter()
+            .flatten();
         match times.filter(|at| *at > history.now()).min() {
             Some(at) if self.review_at.replace(at) != Some(at) => Next::ReviewAt(at),
             _ => Next::Nothing,
         }
+    }
+
+    /// From when on the record is incomplete, because this claim may yet add to it.
+    pub fn undecided(&self, history: &History, claim: &Claim) -> Option<Time> {
+        if self.is_counted() {
+            return None;
+        }
+        let last_moment = history.watches().stopped_at().unwrap_or(history.now());
+        let may_be_confirmed = unconfirmed_until(history, claim).is_some_and(|end| last_moment < end);
+        let mark = claim
+            .standing_mark()
+            .filter(|mark| mark.live && (!mark.settled || may_be_confirmed || self.is_pending(claim)));
+        let deletion = claim.deletion.filter(|deletion| deletion.seen == Seen::Live);
+        let marked_at = mark.map(|mark| mark.at.min(mark.decided_at()));
+        marked_at.into_iter().chain(deletion.map(|deletion| deletion.at.min(deletion.seen_at))).min()
+    }
+
+    /// Whether the verdict on the mark that stands is waiting for the watches to be shown current.
+    fn is_pending(&self, claim: &Claim) -> bool {
+        let about = claim.standing_mark().and_then(|mark| Some((mark.at, mark.confirmation?)));
+        self.judged.as_ref().is_some_and(|(judged, judgement)| judgement.is_pending && Some(*judged) == about)
+    }
+
+    /// A mark that looks lawful is not listed while it is pending, so that doubt stays rare.
+    fn verdict_on_mark(
+        &mut self,
+        history: &History,
+        claim: &Claim,
+        grace: Grace,
+    ) -> Option<Arc<Termination>> {
+        let judgement = self.judgement(history, claim, grace)?;
+        if judgement.is_pending && judgement.suspected.is_none() {
+            return None;
+        }
+        let marked = Arc::new(conclusion::on_mark(history, claim, judgement, &self.earlier));
+        if !self.earlier.uncleared.as_ref().is_some_and(|kept| kept.outweighs(&marked)) {
+            self.earlier.uncleared = Uncleared::of(history, claim.standing_mark()?, &marked);
+        }
+        Some(marked)
     }
 
     /// The judgement of the mark that stands, once it has settled and Karpenter has confirmed it.
@@ -157,7 +215,7 @@ impl Case {
         // Before 1.2, Karpenter may confirm an earlier mark only after this one, which changes its count.
         let may_change =
             mark.condition.is_none() && mark.is_dated() && history.now() - mark.at <= JUDGEABLE_FOR;
-        self.judged.take_if(|(judged, _)| may_change || *judged != about);
+        self.judged.take_if(|(judged, judgement)| may_change || judgement.is_pending || *judged != about);
         let judge = || (about, judge::judge(history, mark, &history.policies(&mark.pool), grace));
         Some(self.judged.get_or_insert_with(judge).1.clone())
     }
@@ -180,6 +238,12 @@ impl Case {
 
 fn gist(termination: &Termination) -> (Cause, Verdict, Option<Time>) {
     (termination.cause, termination.verdict, termination.decided_at)
+}
+
+/// Before 1.2 a taint may be Karpenter's although nothing has said so yet. This is when that ends.
+fn unconfirmed_until(history: &History, claim: &Claim) -> Option<Time> {
+    let mark = claim.standing_mark().filter(|mark| mark.confirmation.is_none())?;
+    (!history.release(&mark.pool).rules().has_reason_condition).then_some(mark.at + JUDGEABLE_FOR)
 }
 
 /// A moment after the later of its taint and its condition.

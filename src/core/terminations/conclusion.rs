@@ -3,31 +3,23 @@
 use std::sync::Arc;
 
 use super::cause::{Finding, Removal, repaired_condition};
-use super::record::{AFTERWARDS, Cause, Evidence, Instance, Termination};
+use super::record::{Cause, Evidence, Instance, Termination};
 use super::timeline;
+use super::uncleared::Uncleared;
 use crate::core::budget::Reason;
-use crate::core::history::{Claim, Confirmation, History, LAG, Mark, Seen};
-use crate::core::judge::{Grace, Grounds, Judgement, Verdict, judge};
+use crate::core::history::{Claim, Confirmation, History, JUDGEABLE_FOR, LAG, Mark, Seen};
+use crate::core::judge::{Grace, Judgement, Verdict, judge};
 use crate::core::time::Time;
 
-/// Earlier conclusions on a claim, which are kept after the mark that they were about is removed.
+/// Earlier conclusions on the claim's latest mark.
 #[derive(Debug, Default)]
 pub struct Earlier {
-    pub violation: Option<Arc<Termination>>,
-    pub suspicion: Option<Arc<Termination>>,
+    pub uncleared: Option<Uncleared>,
     /// What the run before a restart, which may have seen more, made of it.
     pub inherited: Option<Arc<Termination>>,
 }
 
 impl Earlier {
-    pub fn keep_if_unlawful(&mut self, termination: &Arc<Termination>) {
-        if termination.verdict.is_violation() {
-            self.violation = Some(termination.clone());
-        } else if termination.suspected.is_some() {
-            self.suspicion = Some(termination.clone());
-        }
-    }
-
     /// A decision that we only found standing may be one that the earlier run saw being made.
     fn or_inherited(&self, own: Termination) -> Termination {
         let same = |earlier: &&Termination| {
@@ -37,34 +29,6 @@ impl Earlier {
         match self.inherited.as_deref().filter(same) {
             Some(earlier) => Termination { deleted_at: own.deleted_at, ..earlier.clone() },
             None => own,
-        }
-    }
-
-    /// A violation keeps its verdict whatever then takes the node. A suspicion stays in the explanation.
-    fn add_to(&self, last: Termination) -> Termination {
-        let afterwards =
-            |earlier: &Termination| format!("{}{AFTERWARDS}{}", earlier.explanation, last.explanation);
-        match (self.violation.as_deref(), self.suspicion.as_deref()) {
-            _ if last.verdict.is_violation() => last,
-            (Some(violation), _) => Termination {
-                cause: last.cause,
-                detail: last.detail.clone(),
-                candidates: last.candidates.clone(),
-                deleted_at: last.deleted_at,
-                // A suspicion would only tell of the same mark again, from less evidence.
-                explanation: if last.suspected.is_some() {
-                    violation.explanation.clone()
-                } else {
-                    afterwards(violation)
-                },
-                ..violation.clone()
-            },
-            (None, Some(suspicion)) if last.suspected.is_none() => Termination {
-                suspected: suspicion.suspected.filter(|_| last.verdict == Verdict::Unverifiable),
-                explanation: afterwards(suspicion),
-                ..last
-            },
-            (None, _) => last,
         }
     }
 }
@@ -113,12 +77,18 @@ pub fn on_deletion(
             voluntary(history, claim, cause_of(confirmation), mark.stated_at(), judgement)
         }
         (Some(Finding { cause: Cause::Unknown, sentence, candidates, .. }), _) => {
-            let unknown =
-                termination(history, claim, Cause::Unknown, None, unjudged(Verdict::Unverifiable, sentence));
-            Termination { candidates, ..unknown }
+            // If Karpenter took the node, it decided that at the taint, so the doubt belongs to that time.
+            let recent =
+                claim.standing_mark().filter(|mark| mark.live && deletion.seen_at - mark.at <= JUDGEABLE_FOR);
+            let decided_at = recent.filter(|_| !missed).map(Mark::decided_at);
+            let unverifiable = Judgement::outright(Verdict::Unverifiable, sentence);
+            Termination {
+                candidates,
+                ..termination(history, claim, Cause::Unknown, decided_at, unverifiable)
+            }
         }
         (Some(Finding { cause, sentence, detail, .. }), marked) => {
-            let exempt = unjudged(
+            let exempt = Judgement::outright(
                 Verdict::Exempt,
                 format!("{sentence} Disruption budgets do not apply to this cause."),
             );
@@ -137,7 +107,10 @@ pub fn on_deletion(
     let expired_in_freeze = policy
         .filter(|_| own.cause == Cause::Expired)
         .and_then(|policy| policy.shuts_out(Reason::Drifted, deletion.at));
-    let mut last = Termination { counted: true, expired_in_freeze, ..earlier.add_to(own) };
+    if let Some(uncleared) = &earlier.uncleared {
+        own = uncleared.with_deletion(own);
+    }
+    let mut last = Termination { counted: true, expired_in_freeze, ..own };
     last.evidence.timeline = timeline::of(history, claim, &last);
     Some(last)
 }
@@ -147,10 +120,6 @@ fn cause_of(confirmation: Option<Confirmation>) -> Cause {
         Some(Confirmation::For(reason)) => reason.into(),
         _ => Cause::Unknown,
     }
-}
-
-fn unjudged(verdict: Verdict, explanation: String) -> Judgement {
-    Judgement { verdict, suspected: None, explanation, grounds: Grounds::default() }
 }
 
 fn voluntary(
@@ -187,7 +156,7 @@ fn termination(
         corrected_from: None,
         verdict: judgement.verdict,
         suspected: judgement.suspected,
-        proven: false,
+        proven: judgement.proven,
         expired_in_freeze: None,
         decided_at,
         unmarked_at: None,

@@ -3,6 +3,7 @@
 //! A mark is judged once it has settled and Karpenter has confirmed it. Ten seconds after the
 //! deletion begins, `cause` says what really took the node, and the `conclusion` is counted. Evidence
 //! that comes in the minutes after that corrects the record, and `progress` follows the node until it is gone.
+//! A mark that was `uncleared` when Karpenter took it back keeps a record of its own.
 
 mod case;
 mod cause;
@@ -13,8 +14,9 @@ mod progress;
 mod record;
 mod timeline;
 mod totals;
+mod uncleared;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -32,7 +34,7 @@ use super::time::Time;
 
 #[derive(Debug)]
 pub enum Update {
-    /// Replaces what was listed for this NodeClaim. `announce` is set when it is news for the log.
+    /// Replaces what was listed under its ID. `announce` is set when it is news for the log.
     Listed { termination: Arc<Termination>, announce: bool },
     /// Replaces a record that is already counted.
     Corrected { termination: Arc<Termination>, announce: bool },
@@ -58,6 +60,8 @@ pub struct Terminations {
     grace: Grace,
     /// By UID, for the claims that have been tainted or are going.
     cases: HashMap<Name, Box<Case>>,
+    /// The claims that may yet add a record, each with the time that it would have.
+    undecided: BTreeSet<(Time, Name)>,
     totals: BTreeMap<Name, Totals>,
     /// When a check was last asked for, by pool.
     checks_wanted: BTreeMap<Name, Time>,
@@ -70,6 +74,11 @@ impl Terminations {
 
     pub fn listed(&self, uid: &str) -> Option<&Termination> {
         self.cases.get(uid)?.listed.as_deref()
+    }
+
+    /// The earliest time of which a record may still be missing.
+    pub fn undecided_since(&self) -> Option<Time> {
+        Some(self.undecided.first()?.0)
     }
 
     pub fn totals(&self, pool: &str) -> Option<&Totals> {
@@ -91,6 +100,7 @@ impl Terminations {
             && let Some(listed) =
                 case.listed.as_deref().filter(|one| one.is_refuted_by(claim.object.meta.deleted_at))
         {
+            // It was counted, so it is not among the undecided.
             **case = listed.without_deletion().map(Case::inherited).unwrap_or_default();
         }
     }
@@ -109,11 +119,17 @@ impl Terminations {
                 updates.push(Update::CheckWanted { pool: mark.pool.clone(), as_of: history.now() });
             }
         }
+        updates.extend(case.close_mark(history, claim));
         let forced_before = case.forced_pods();
         if let Some(update) = case.advance(history, claim, self.grace) {
             add_up(&mut self.totals, &update, case.forced_pods() - forced_before);
             updates.push(update);
         }
+        let undecided_since = case.undecided(history, claim);
+        if let Some(before) = std::mem::replace(&mut case.undecided_since, undecided_since) {
+            self.undecided.remove(&(before, claim.uid().clone()));
+        }
+        self.undecided.extend(undecided_since.map(|since| (since, claim.uid().clone())));
         let next = case.next(history, claim);
         if next == Next::Forget {
             self.cases.remove(claim.uid());

@@ -49,7 +49,7 @@ pub enum Cause {
 
 impl Cause {
     /// Whether budgets apply in every release, or may have.
-    fn is_judged(self) -> bool {
+    pub fn is_judged(self) -> bool {
         matches!(self, Self::Empty | Self::Underutilized | Self::Drifted | Self::Unknown)
     }
 
@@ -142,6 +142,11 @@ impl Termination {
         self.decided_at.or(self.deleted_at).unwrap_or_default()
     }
 
+    /// Whether it is a violation, or is suspected of being one.
+    pub fn looks_unlawful(&self) -> bool {
+        self.verdict.is_violation() || self.suspected.is_some()
+    }
+
     pub fn forced_pods(&self) -> usize {
         self.pods.iter().flatten().filter(|pod| pod.forced).count()
     }
@@ -177,14 +182,14 @@ impl Termination {
         self.counted && self.deleted_at != deleted_at
     }
 
-    /// What is left of a record whose deletion did not happen: the violation by its mark, if there was one.
+    /// What is left of a record whose deletion did not happen: what its mark was found or suspected to be.
     pub fn without_deletion(&self) -> Option<Self> {
         let (explanation, _) = self.explanation.split_once(AFTERWARDS).unwrap_or((&self.explanation, ""));
         let mut kept =
             Self { deleted_at: None, counted: false, explanation: explanation.into(), ..self.clone() };
         (kept.leaving, kept.drained_at, kept.gone_at, kept.pods) = Default::default();
         kept.evidence.timeline.retain(|step| Some(step.at) != self.deleted_at);
-        kept.verdict.is_violation().then_some(kept)
+        kept.looks_unlawful().then_some(kept)
     }
 }
 

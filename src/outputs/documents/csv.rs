@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 
 use super::outline::written;
 use crate::core::coverage::Coverage;
-use crate::core::report::{ClusterReport, Counts, FleetReport};
+use crate::core::report::{ClusterReport, Counts, FleetReport, Record};
 use crate::core::time::Time;
 use crate::core::words::printable;
 
@@ -133,16 +133,20 @@ fn rows(cluster: &ClusterReport) -> Vec<Row> {
             ..row("policy", &pool.name)
         }));
     }
-    rows.extend(cluster.findings.iter().map(|one| Row {
-        from: Some(one.details.time),
+    let termination = |record, one: &Record| Row {
+        from: Some(one.time),
+        to: one.details.deleted_at,
         nodeclaim: text(&one.details.nodeclaim),
         node: one.details.node.as_ref().into(),
         cause: text(one.cause),
         verdict: text(one.verdict),
         suspected: one.details.suspected.into(),
+        instance_type: one.details.instance.as_ref().and_then(|instance| instance.r#type.as_ref()).into(),
         text: text(&one.details.explanation),
-        ..row(one.kind.into(), &one.nodepool)
-    }));
+        ..row(record, &one.nodepool)
+    };
+    rows.extend(cluster.findings.iter().map(|one| termination(one.kind.into(), &one.record)));
+    rows.extend(cluster.records.iter().flatten().map(|one| termination("termination", one)));
     rows.extend(cluster.policy_changes.iter().map(|one| Row {
         from: one.exact.then_some(one.at),
         to: Some(one.at),

@@ -9,14 +9,14 @@ use super::Block;
 use crate::core::budget::describe;
 use crate::core::coverage::{Coverage, gap_length};
 use crate::core::report::{
-    Change, ClusterReport, Counts, Finding, FindingKind, FleetReport, PolicyChange, PoolReport,
+    Change, ClusterReport, Counts, FindingKind, FleetReport, PolicyChange, PoolReport, Record,
 };
 use crate::core::time::{rough, stamp};
 use crate::core::words::{capitalized, list};
 
 const UNKNOWN: &str = "unknown";
 const TERMS: [&str; 4] = [
-    "A gap is a time at which a disruption could not have been judged: the exporter was not running or could not watch, it could not interpret a NodePool, or its records of that time are no longer kept. The report makes no claim about a gap, and counts only the terminations that are on record.",
+    "A gap is a time at which a disruption could not have been judged: the exporter was not running or could not show that its view of the cluster was current, it could not interpret a NodePool, or its records of that time are no longer kept. The report makes no claim about a gap, and counts only the terminations that are on record.",
     "A violation is a disruption that Karpenter provably began while the budgets allowed none (during_freeze), beyond the number that they allowed (over_budget), or at a time that the NodePool's window or freeze annotations rule out (out_of_window). A NodePool without those annotations is judged only by its budgets.",
     "A termination is unverifiable if the exporter did not see enough to judge it, and it is also suspected if it looked like a violation. A termination is exempt if budgets do not apply to its cause, as with expiry, an interruption or a manual deletion.",
     "All times are in UTC. The report's period includes its start time and excludes its end time.",
@@ -84,12 +84,15 @@ fn cluster(one: &ClusterReport, blocks: &mut Vec<Block>) {
         let title = match kind {
             FindingKind::Violation => "Violations",
             FindingKind::Suspicion => "Suspected violations",
+            FindingKind::Unverifiable => "Disruptions that could not be judged",
             FindingKind::ManualDeletion => "Manual deletions",
             FindingKind::ExpiredInFreeze => "Nodes that expired in a freeze or outside the declared window",
         };
         section(
             title,
-            Block::Items(one.findings.iter().filter(|one| one.kind == *kind).map(finding).collect()),
+            Block::Items(
+                one.findings.iter().filter(|one| one.kind == *kind).map(|one| finding(&one.record)).collect(),
+            ),
             None,
         );
     }
@@ -135,6 +138,20 @@ fn cluster(one: &ClusterReport, blocks: &mut Vec<Block>) {
             Some(format!("Method: {}", kind.method())),
         );
     }
+    let records = one.records.iter().flatten().map(|one| {
+        let deleted = match (one.details.deleted_at, one.details.unmarked_at) {
+            (Some(at), _) => stamp(at),
+            (None, Some(_)) => "no, mark taken back".into(),
+            (None, None) => "not yet".into(),
+        };
+        let (claim, pool) = (one.details.nodeclaim.to_string(), pool_name(&one.nodepool).into());
+        [stamp(one.time), claim, pool, one.cause.to_string(), one.verdict.to_string(), deleted]
+    });
+    section(
+        "Every termination",
+        table(["Time", "NodeClaim", "NodePool", "Cause", "Verdict", "Deleted"], records),
+        None,
+    );
 }
 
 fn pool_name(name: &str) -> &str {
@@ -179,12 +196,12 @@ fn gaps(cluster: &ClusterReport) -> Block {
     table(["From", "To", "Length", "NodePools"], rows)
 }
 
-fn finding(one: &Finding) -> (String, Vec<String>) {
+fn finding(one: &Record) -> (String, Vec<String>) {
     let details = &one.details;
     let suspected = details.suspected.map(|violation| format!(", suspected {violation}")).unwrap_or_default();
     let title = format!(
         "{} {} in {}: {}, {}{suspected}",
-        stamp(details.time),
+        stamp(one.time),
         details.nodeclaim,
         pool_name(&one.nodepool),
         one.cause,

@@ -22,12 +22,14 @@ pub struct Present {
     pub now: Time,
     pub cluster: Option<Name>,
     pub under_way: Vec<Note>,
+    pub pending_since: Option<Time>,
 }
 
 impl Present {
     /// Without `since`, the span begins with the first that the ledger knows.
     fn coverage(&self, store: &Store, filter: &Filter) -> Result<Coverage, StoreError> {
-        let end = filter.until.map_or(self.now, |until| until.min(self.now));
+        let shown_until = self.pending_since.unwrap_or(self.now);
+        let end = filter.until.map_or(shown_until, |until| until.min(shown_until));
         let observed =
             store.observed(Span { start: filter.since.unwrap_or(Time::UNIX_EPOCH), end }, &self.under_way)?;
         let first_watched = observed.watched.extent().map(|watched| watched.start);
@@ -66,6 +68,7 @@ impl Site {
             now: audit.now(),
             cluster: audit.history().cluster_name().cloned(),
             under_way: audit.notes_under_way(),
+            pending_since: audit.pending_since(),
         });
         present.await.ok_or(Failure::Stuck("audit"))
     }

@@ -12,6 +12,7 @@ use crate::core::time::Time;
 use crate::outputs::ledger::{Filter, Store, StoreError};
 
 const TERMINATIONS_PER_PAGE: usize = 5_000;
+const DETAILS_PER_PAGE: usize = 500;
 const POLICIES_PER_PAGE: usize = 500;
 
 #[derive(Serialize)]
@@ -31,13 +32,16 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Reply, 
     let span = span_of(&query.times(present.now).map_err(Failure::BadRequest)?);
     match path {
         [] => {
-            let (cluster, under_way) = (present.cluster, present.under_way);
+            let (cluster, under_way, pending_since) =
+                (present.cluster, present.under_way, present.pending_since);
             let overview = move |store: &Store| {
                 Ok((
                     Overview {
                         cluster: cluster.clone(),
                         uids: store.uids()?,
                         observed: store.observed(span, &under_way)?,
+                        pending_since,
+                        last_uncleared_at: store.last_doubt_or_violation(span)?,
                     },
                     None,
                 ))
@@ -45,11 +49,14 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Reply, 
             part(site, overview).await
         }
         ["terminations"] => {
-            let filter = query.filter(TERMINATIONS_PER_PAGE, present.now).map_err(Failure::BadRequest)?;
+            let all_details = query.wants_details().map_err(Failure::BadRequest)?;
+            let per_page = if all_details { DETAILS_PER_PAGE } else { TERMINATIONS_PER_PAGE };
+            let filter = query.filter(per_page, present.now).map_err(Failure::BadRequest)?;
             let page = move |store: &Store| {
-                let page = Paged::cut(store.find_briefs(&filter, false)?, filter.limit - 1, |(place, _)| {
-                    Query::cursor_at(place)
-                });
+                let page =
+                    Paged::cut(store.find_briefs(&filter, all_details)?, filter.limit - 1, |(place, _)| {
+                        Query::cursor_at(place)
+                    });
                 Ok((Vec::from_iter(page.items.into_iter().map(|(_, one)| one)), page.next))
             };
             part(site, page).await

@@ -47,6 +47,8 @@ pub struct Query {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub suspected: String,
     #[serde(skip_serializing_if = "String::is_empty")]
+    pub details: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub since: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub until: String,
@@ -144,6 +146,10 @@ impl Query {
     pub fn times(&self, now: Time) -> Result<Filter, String> {
         let time = |text| given(text).map(|text| When::parse(text).map(|when| when.before(now))).transpose();
         Ok(Filter { since: time(&self.since)?, until: time(&self.until)?, ..Filter::default() })
+    }
+
+    pub fn wants_details(&self) -> Result<bool, String> {
+        Ok(flag("details", &self.details)?.unwrap_or(false))
     }
 
     pub fn cursor_at((time, uid): &Place) -> String {

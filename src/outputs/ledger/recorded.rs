@@ -37,18 +37,29 @@ impl Recorded {
         Ok(watched.extent().map(|extent| extent.start))
     }
 
-    pub fn overview(&self, cluster: Option<Name>, span: Span) -> Result<Overview> {
-        Ok(Overview { cluster, uids: self.0.uids()?, observed: self.0.observed(span, &[])? })
+    pub fn overview(
+        &self,
+        cluster: Option<Name>,
+        pending_since: Option<Time>,
+        span: Span,
+    ) -> Result<Overview> {
+        let (uids, observed) = (self.0.uids()?, self.0.observed(span, &[])?);
+        Ok(Overview {
+            cluster,
+            uids,
+            observed,
+            pending_since,
+            last_uncleared_at: self.0.last_doubt_or_violation(span)?,
+        })
     }
 
-    /// Without its costs. A span that reaches the recording's end has what its last line brought too.
-    pub fn extract(&self, overview: Overview, span: Span, ended_at: Time) -> Result<Extract> {
-        let span = Span { end: if span.end < ended_at { span.end } else { Time::MAX_UTC }, ..span };
+    /// Without its costs.
+    pub fn extract(&self, overview: Overview, span: Span, all_details: bool) -> Result<Extract> {
         let filter =
             Filter { since: Some(span.start), until: Some(span.end), limit: ALL, ..Filter::default() };
         Ok(Extract {
             overview,
-            terminations: self.0.find_briefs(&filter, false)?.into_iter().map(|(_, one)| one).collect(),
+            terminations: self.0.find_briefs(&filter, all_details)?.into_iter().map(|(_, one)| one).collect(),
             policies: self.0.policies(span, 0, ALL)?.into_iter().map(|(_, one)| one).collect(),
             costs: Vec::new(),
         })

@@ -85,14 +85,17 @@ impl TerminationLog {
             termination: &'a Termination,
         }
         // A suspicion is listed at once, but its line waits for a deletion that may never come.
-        if termination.suspected.is_some() && !termination.counted && termination.deleted_at.is_none() {
+        if termination.suspected.is_some()
+            && termination.deleted_at.is_none()
+            && termination.unmarked_at.is_none()
+        {
             tracing::warn!("NodeClaim {}: {}", termination.nodeclaim, termination.explanation);
         }
         if !announce {
             return;
         }
-        let unlawful = termination.verdict.is_violation() || termination.suspected.is_some();
-        let line = Line { time, level: if unlawful { "WARN" } else { "INFO" }, termination };
+        let line =
+            Line { time, level: if termination.looks_unlawful() { "WARN" } else { "INFO" }, termination };
         let sent = self.stream.send((json::compact(&line) + "\n").as_bytes());
         if !std::mem::replace(&mut self.is_dropping, !sent) && !sent {
             tracing::error!(

@@ -261,6 +261,12 @@ impl AuditMetrics {
             "1 if the exporter has current data from this source, otherwise 0.",
             sources.iter().map(|one| ([("source", one.source)], u32::from(one.up))),
         )?;
+        families.single(
+            "watches_current_timestamp_seconds",
+            "The last moment at which the watches of NodePools, NodeClaims and Nodes were shown to be \
+             current. Later time is not yet observed.",
+            self.0.shown_current_at.map(|at| at.timestamp()),
+        )?;
         families.gauge(
             "undecodable_objects",
             "The number of objects that the exporter cannot decode. It cannot check disruptions in their \

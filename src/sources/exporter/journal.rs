@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Exporter, all_pages};
+use super::{Exporter, Query, all_pages};
 use crate::core::budget::Span;
 use crate::core::report::{Cost, Extract, Overview};
 
@@ -29,35 +29,41 @@ impl JournalReader {
     }
 
     pub async fn overview(&self, span: Span) -> anyhow::Result<Overview> {
-        Ok(self.part("journal", span, None).await?.0)
+        Ok(self.part("journal", span, &[]).await?.0)
     }
 
     /// Without its costs. The overview must have been read first, so that it vouches for nothing that is missing here.
-    pub async fn extract(&self, overview: Overview, span: Span) -> anyhow::Result<Extract> {
+    pub async fn extract(
+        &self,
+        overview: Overview,
+        span: Span,
+        all_details: bool,
+    ) -> anyhow::Result<Extract> {
+        let details = ("details", all_details.then(|| "true".into()));
+        let terminations = async |cursor| {
+            self.part("journal/terminations", span, &[("cursor", cursor), details.clone()]).await
+        };
+        let policies = async |cursor| self.part("journal/policies", span, &[("cursor", cursor)]).await;
         Ok(Extract {
             overview,
-            terminations: all_pages(async |cursor| self.part("journal/terminations", span, cursor).await)
-                .await?,
-            policies: all_pages(async |cursor| self.part("journal/policies", span, cursor).await).await?,
+            terminations: all_pages(terminations).await?,
+            policies: all_pages(policies).await?,
             costs: Vec::new(),
         })
     }
 
     pub async fn costs(&self, span: Span) -> anyhow::Result<Vec<Cost>> {
-        Ok(self.part("journal/costs", span, None).await?.0)
+        Ok(self.part("journal/costs", span, &[]).await?.0)
     }
 
     async fn part<T: DeserializeOwned>(
         &self,
         route: &str,
         span: Span,
-        cursor: Option<String>,
+        more: &Query<'_>,
     ) -> anyhow::Result<(T, Option<String>)> {
-        let query = [
-            ("since", Some(span.start.to_rfc3339())),
-            ("until", Some(span.end.to_rfc3339())),
-            ("cursor", cursor),
-        ];
+        let times = [("since", Some(span.start.to_rfc3339())), ("until", Some(span.end.to_rfc3339()))];
+        let query = [&times, more].concat();
         let part: Option<Part<T>> = self.exporter.ask(route, &query).await?;
         let part = part.with_context(|| {
             format!(

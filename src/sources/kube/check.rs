@@ -1,10 +1,10 @@
-//! Checks that the watches have delivered every change to one pool. An accusation needs that.
+//! Checks that the watches have delivered every change to one pool. An accusation needs that, and sooner
+//! than `currency` can show it of a large kind.
 //!
 //! A watch is current once it passes the version that its kind has now. A quiet one never does, so
 //! then the pool is read afresh, and the watch must have delivered all that the read shows. A check
 //! that fails or comes late leaves its mark unproven, and changes nothing for other pools.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,16 +15,16 @@ use tokio::sync::mpsc::Sender;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::api::Api;
-use super::delivered::{Delivered, number};
+use super::delivered::{Delivered, Expected, number};
 use super::error::ApiError;
 use super::list::Pages;
-use crate::core::observation::{Kind, Name};
+use crate::core::observation::Kind;
 use crate::sources::object::POOL_LABEL;
 
 /// By then the mark has settled, so an answer would be of no use.
 const DEADLINE: Duration = Duration::from_secs(9);
 /// The audit allows for no more lag than this, so a watch that is further behind is listed again.
-const CATCH_UP: Duration = Duration::from_secs(10);
+pub const CATCH_UP: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(100);
 /// How long a watch gets to prove itself before the pool is read.
 const QUIET: Duration = Duration::from_millis(300);
@@ -50,12 +50,6 @@ pub struct Checker {
     turns: Semaphore,
 }
 
-/// What a watch must have delivered, by a fresh read of one pool.
-struct Expected {
-    newest: u64,
-    gone: BTreeSet<Name>,
-}
-
 impl Checker {
     pub fn new(api: Api, watches: Vec<Checked>) -> Self {
         Self { api, watches, turns: Semaphore::new(READS_AT_ONCE) }
@@ -71,20 +65,20 @@ impl Checker {
 
     async fn check_watch(&self, watch: &Checked, pool: &str, deadline: Instant) -> Result<(), ApiError> {
         let late = || ApiError::TooSlow(DEADLINE);
-        let present = timeout_at(deadline, Pages::present_version(&self.api, watch.kind))
-            .await
-            .map_err(|_| late())??;
-        let (delivered, wanted) = (&watch.delivered, version_of(Some(&present))?);
+        let mut nothing = Pages::version_of(&self.api, watch.kind);
+        timeout_at(deadline, nothing.next()).await.map_err(|_| late())??;
+        let present = nothing.version;
+        let (delivered, wanted) = (&watch.delivered, number(Some(&present))?);
         let passed = || delivered.has_reached(wanted);
         let read = tokio::select! {
             () = until(passed) => return Ok(()),
             read = timeout_at(deadline, self.read_afresh(watch, pool, &present)) => read.unwrap_or(Err(late())),
         };
-        let Expected { newest, gone } = match read {
+        let expected = match read {
             Ok(expected) => expected,
             Err(error) => return timeout_at(deadline, until(passed)).await.map_err(|_| error),
         };
-        let caught_up = || passed() || delivered.has_reached(newest) && delivered.has_dropped(pool, &gone);
+        let caught_up = || passed() || delivered.has_all(&expected);
         timeout(CATCH_UP, until(caught_up)).await.map_err(|_| {
             let why = format!(
                 "the watch is behind what a fresh read of NodePool {pool} shows, so everything is listed again"
@@ -97,7 +91,7 @@ impl Checker {
     async fn read_afresh(&self, watch: &Checked, pool: &str, present: &str) -> Result<Expected, ApiError> {
         sleep(QUIET).await;
         let _turn = timeout(TURN_PATIENCE, self.turns.acquire()).await;
-        let known = watch.delivered.members_of(pool);
+        let known = watch.delivered.expect(Some(pool));
         let (selector, field) = match watch.kind {
             Kind::NodePool => ("fieldSelector", "metadata.name"),
             _ => ("labelSelector", POOL_LABEL),
@@ -106,25 +100,17 @@ impl Checker {
         let pages = || Pages::metadata_of(&self.api, watch.kind, (selector, &wanted));
         // Both are as fresh as `present`. etcd has no index of labels, and takes seconds in a large
         // cluster; the cache answers at once, but beside an old etcd may never learn that it is fresh.
-        let cached = read(pages().cached(present, known.len()), known.clone());
+        let cached = read(pages().cached(present, known.unread()), known.clone());
         let stored = sleep(CACHE_PATIENCE).then(|()| read(pages(), known));
         Ok(select_ok([cached.boxed(), stored.boxed()]).await?.0)
     }
 }
 
-async fn read(mut pages: Pages<'_>, known: BTreeSet<Name>) -> Result<Expected, ApiError> {
-    let mut expected = Expected { newest: 0, gone: known };
+async fn read(mut pages: Pages<'_>, mut expected: Expected) -> Result<Expected, ApiError> {
     while let Some(page) = pages.next().await? {
-        for object in page {
-            expected.newest = expected.newest.max(version_of(object.metadata.resource_version.as_deref())?);
-            expected.gone.remove(&object.metadata.uid.unwrap_or_default());
-        }
+        expected.add(page)?;
     }
     Ok(expected)
-}
-
-fn version_of(text: Option<&str>) -> Result<u64, ApiError> {
-    text.and_then(number).ok_or_else(|| ApiError::Garbled("a resourceVersion is not a number".into()))
 }
 
 async fn until(holds: impl Fn() -> bool) {

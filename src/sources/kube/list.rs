@@ -15,7 +15,7 @@ const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 /// Up to this many objects' metadata, of some 7 kB each, may come in one answer.
-const UNPAGED: usize = 500;
+pub const UNPAGED: usize = 500;
 
 pub fn path(kind: Kind) -> &'static str {
     match kind {
@@ -67,7 +67,7 @@ pub struct Pages<'a> {
     path: &'static str,
     selector: (&'a str, &'a str),
     accept: &'static str,
-    size: &'static str,
+    size: usize,
     not_older_than: Option<&'a str>,
     /// `None` after the last page.
     token: Option<String>,
@@ -88,7 +88,7 @@ impl<'a> Pages<'a> {
             path: path(kind),
             selector: selector(kind),
             accept: JSON,
-            size: if kind.is_workload() { "250" } else { "100" },
+            size: if kind.is_workload() { 250 } else { 100 },
             not_older_than: None,
             token: Some(String::new()),
             version: String::new(),
@@ -107,25 +107,28 @@ impl<'a> Pages<'a> {
     }
 
     pub fn metadata_of(api: &'a Api, kind: Kind, selector: (&'a str, &'a str)) -> Self {
-        Self { selector, accept: METADATA_ONLY, size: "250", ..Self::all(api, kind) }
+        Self { selector, accept: METADATA_ONLY, size: 250, ..Self::all(api, kind) }
     }
 
     /// Lets the API server answer from its cache, once that has reached `version`. Before
     /// Kubernetes 1.31 it does so only for a list without pages.
     pub fn cached(self, version: &'a str, expected: usize) -> Self {
-        Self {
-            not_older_than: Some(version),
-            size: if expected <= UNPAGED { "0" } else { self.size },
-            ..self
-        }
+        Self { not_older_than: Some(version), size: if expected <= UNPAGED { 0 } else { self.size }, ..self }
     }
 
-    /// The version that a whole list would have now. A list by name costs etcd one key, whether or
-    /// not anything has that name.
-    pub async fn present_version(api: &'a Api, kind: Kind) -> Result<String, ApiError> {
-        let mut pages = Self::metadata_of(api, kind, ("fieldSelector", "metadata.name=karpenter-audit"));
-        pages.next().await?;
-        Ok(pages.version)
+    /// An empty list with the version that a whole one would have now. A list by name costs etcd one key,
+    /// whether or not anything has that name.
+    pub fn version_of(api: &'a Api, kind: Kind) -> Self {
+        Self::metadata_of(api, kind, ("fieldSelector", "metadata.name=karpenter-audit"))
+    }
+
+    /// The metadata of a whole kind, in one page unless it has over [`UNPAGED`] objects.
+    pub fn at_a_glance(api: &'a Api, kind: Kind) -> Self {
+        Self { size: UNPAGED, ..Self::metadata_of(api, kind, selector(kind)) }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.token.is_none()
     }
 
     pub async fn next(&mut self) -> Result<Option<Vec<KubeObject>>, ApiError> {
@@ -158,7 +161,8 @@ impl<'a> Pages<'a> {
         decode: fn(&[u8]) -> anyhow::Result<Page<T>>,
     ) -> Result<Option<Vec<T>>, ApiError> {
         let Some(token) = self.token.take() else { return Ok(None) };
-        let mut query = vec![self.selector, ("limit", self.size), ("continue", &token)];
+        let size = self.size.to_string();
+        let mut query = vec![self.selector, ("limit", &size), ("continue", &token)];
         // Later pages have the version in their token.
         if let Some(version) = self.not_older_than.take() {
             query.extend([("resourceVersion", version), ("resourceVersionMatch", "NotOlderThan")]);

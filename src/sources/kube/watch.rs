@@ -6,24 +6,24 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use futures_util::{StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::mpsc::{Receiver, Sender};
+use tokio::sync::mpsc::Receiver;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
-use super::api::Api;
-use super::delivered::Delivered;
+use super::currency::Currency;
+use super::delivered::number;
 use super::error::ApiError;
 use super::identity::OwnCluster;
 use super::list::{self, Pages};
-use super::{Requests, backoff};
+use super::{Feed, backoff, wait_asked_by};
 use crate::core::observation::Kind;
 use crate::sources::fetch::root_cause;
 use crate::sources::object::{KubeObject, Pool, Shape, Workload};
@@ -33,7 +33,6 @@ use crate::sources::{Change, Input};
 const TIMEOUT: Duration = Duration::from_secs(40);
 /// With the timeout, still less than the shortest grace.
 const OVERRUN: Duration = Duration::from_secs(10);
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 /// Several times the largest object that etcd stores.
 const MAX_EVENT: usize = 16 << 20;
 
@@ -44,12 +43,10 @@ struct WatchEvent<'a, O> {
 }
 
 pub struct Watch {
-    pub api: Api,
+    pub feed: Feed,
     pub cluster: OwnCluster,
-    pub kind: Kind,
-    pub inputs: Sender<Input>,
-    pub delivered: Arc<Delivered>,
-    pub requests: Requests,
+    /// For the kinds that verdicts rest on.
+    pub currency: Option<Currency>,
 }
 
 impl Watch {
@@ -68,72 +65,73 @@ impl Watch {
                     let Err(error) = tokio::select! {
                         biased;
                         Some(why) = relist.recv() => Err(ApiError::Behind(why)),
+                        Some(behind) = OptionFuture::from(self.currency.as_ref().map(Currency::run)) => behind,
                         failure = self.follow(version) => failure,
                     };
-                    self.requests.count(self.kind, "watch", false);
+                    self.feed.requests.count(self.feed.kind, "watch", false);
                     error
                 }
             };
             version.take_if(|_| {
-                !self.kind.is_workload() || matches!(error, ApiError::Expired | ApiError::Garbled(_))
+                !self.feed.kind.is_workload() || matches!(error, ApiError::Expired | ApiError::Garbled(_))
             });
             // Only a watch that held shows that the trouble is over.
             if started.elapsed() > OVERRUN {
                 retries = backoff();
             }
-            let asked = if let ApiError::Throttled(Some(wait)) = error {
-                wait.min(LONGEST_RETRY_AFTER)
-            } else {
-                Duration::ZERO
-            };
-            self.send(match version {
-                Some(_) => Input::Interrupted(self.kind, error.to_string()),
-                None => Input::Gap(self.kind, Some(error.to_string())),
-            })
-            .await;
-            sleep(retries.next().unwrap_or(TIMEOUT).max(asked)).await;
+            self.feed
+                .send(match version {
+                    Some(_) => Input::Interrupted(self.feed.kind, error.to_string()),
+                    None => Input::Gap(self.feed.kind, Some(error.to_string())),
+                })
+                .await;
+            sleep(retries.next().unwrap_or(TIMEOUT).max(wait_asked_by(&error))).await;
         }
     }
 
     /// Lists, unless there is a version to go on from.
     async fn begin<'a>(&self, version: &'a mut Option<String>) -> Result<&'a mut String, ApiError> {
         if let Some(known) = version {
-            return self.cluster.confirm(&self.api).await.map(|_| known);
+            return self.cluster.confirm(&self.feed.api).await.map(|_| known);
         }
         let listed = self.list().await;
-        self.requests.count(self.kind, "list", listed.is_ok());
+        self.feed.requests.count(self.feed.kind, "list", listed.is_ok());
         Ok(version.insert(listed?))
     }
 
     async fn list(&self) -> Result<String, ApiError> {
-        self.delivered.clear();
-        let identity = self.cluster.confirm(&self.api).await?;
-        if self.kind.is_workload() {
+        self.feed.delivered.clear();
+        let identity = self.cluster.confirm(&self.feed.api).await?;
+        if self.feed.kind.is_workload() {
             return self.read_workloads().await;
         }
-        self.send(Input::Identified(Box::new(identity))).await;
+        self.feed.send(Input::Identified(Box::new(identity))).await;
         self.read_list().await
     }
 
     /// No check asks what these watches have delivered.
     async fn read_workloads(&self) -> Result<String, ApiError> {
-        let mut pages = Pages::all(&self.api, self.kind);
+        let mut pages = Pages::all(&self.feed.api, self.feed.kind);
         while let Some(page) = pages.next_inputs().await? {
             for input in page {
-                self.send(input).await;
+                self.feed.send(input).await;
             }
             // One input can be a whole page, so these must not pile up while the audit takes none.
-            _ = self.inputs.reserve_many(self.inputs.max_capacity()).await;
+            _ = self.feed.inputs.reserve_many(self.feed.inputs.max_capacity()).await;
         }
         Ok(pages.version)
     }
 
     async fn read_list(&self) -> Result<String, ApiError> {
-        let mut pages = Pages::all(&self.api, self.kind);
+        let mut pages = Pages::all(&self.feed.api, self.feed.kind);
+        let sent = self.currency.as_ref().map(Currency::sending);
         while let Some(page) = pages.next().await? {
             for object in page {
                 self.deliver(Change::Added, object).await;
             }
+        }
+        if let Some((currency, sent)) = self.currency.as_ref().zip(sent) {
+            currency.begin_with(sent, &pages)?;
         }
         Ok(pages.version)
     }
@@ -146,7 +144,11 @@ impl Watch {
                 ApiError::Behind(format!(
                     "the watch was silent or late for over {} s, so {}",
                     OVERRUN.as_secs(),
-                    if self.kind.is_workload() { "it is restarted" } else { "everything is listed again" }
+                    if self.feed.kind.is_workload() {
+                        "it is restarted"
+                    } else {
+                        "everything is listed again"
+                    }
                 ))
             };
             let ended =
@@ -154,39 +156,43 @@ impl Watch {
             just_listed = match ended {
                 // The API server sends no bookmarks for Events, so a quiet watch's version is compacted
                 // away. Events outlive that by far, and a new list has all that came meanwhile.
-                Err(ApiError::Expired) if self.kind == Kind::Event && !just_listed => {
+                Err(ApiError::Expired) if self.feed.kind == Kind::Event && !just_listed => {
                     *version = timeout(OVERRUN, self.read_list()).await.map_err(overran)??;
-                    self.requests.count(self.kind, "list", true);
+                    self.feed.requests.count(self.feed.kind, "list", true);
                     true
                 }
                 other => other.map(|()| false)?,
             };
-            self.requests.count(self.kind, "watch", true);
+            self.feed.requests.count(self.feed.kind, "watch", true);
             // A proxy that ends every watch at once must not make us spin.
             sleep(Duration::from_millis(500).saturating_sub(started.elapsed())).await;
         }
     }
 
     async fn watch_once(&self, version: &mut String, synced: &mut bool) -> Result<(), ApiError> {
-        let (path, seconds) = (list::path(self.kind), TIMEOUT.as_secs().to_string());
+        let (path, seconds) = (list::path(self.feed.kind), TIMEOUT.as_secs().to_string());
         let query = [
-            list::selector(self.kind),
+            list::selector(self.feed.kind),
             ("watch", "true"),
             ("allowWatchBookmarks", "true"),
             ("timeoutSeconds", &seconds),
             ("resourceVersion", version),
         ];
-        let body =
-            self.api.stream(path, &query).await.map_err(|error| list::explain_missing(self.kind, error))?;
+        let body = self
+            .feed
+            .api
+            .stream(path, &query)
+            .await
+            .map_err(|error| list::explain_missing(self.feed.kind, error))?;
         // Not before now: with the right to list but not to watch, the list is stale at once.
         if !std::mem::replace(synced, true) {
-            self.delivered.reached(version);
-            self.send(Input::Synced(self.kind)).await;
+            self.feed.send(Input::Synced(self.feed.kind)).await;
+            self.reached(version).await?;
         }
         let bytes =
             StreamReader::new(body.into_data_stream().map_err(|error| io::Error::other(root_cause(&error))));
         let mut lines = FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_EVENT));
-        let decode = match self.kind {
+        let decode = match self.feed.kind {
             Kind::NodePool => decode::<Pool>,
             Kind::Pod | Kind::PodDisruptionBudget => decode::<Workload>,
             _ => decode::<KubeObject>,
@@ -198,10 +204,20 @@ impl Watch {
                 newer.as_str().clone_into(version);
             }
             if let Some(change) = change {
-                object.set_kind(self.kind);
+                if let Some(currency) = &self.currency {
+                    currency.before_change(number(Some(version))?).await?;
+                }
+                object.set_kind(self.feed.kind);
                 self.deliver(change, object).await;
             }
-            self.delivered.reached(version);
+            self.reached(version).await?;
+        }
+        Ok(())
+    }
+
+    async fn reached(&self, version: &str) -> Result<(), ApiError> {
+        if let Some(currency) = &self.currency {
+            currency.reached(number(Some(version))?).await;
         }
         Ok(())
     }
@@ -210,14 +226,11 @@ impl Watch {
         if !object.matters() {
             return;
         }
-        let (uid, pool) = (object.metadata.uid.clone(), object.pool().cloned());
-        self.send(Input::Changed(change, Box::new(object))).await;
-        self.delivered.note(uid, pool.filter(|_| change != Change::Deleted));
-    }
-
-    /// The audit stops listening only when the process is about to end.
-    async fn send(&self, input: Input) {
-        _ = self.inputs.send(input).await;
+        let (uid, pool) = (object.metadata.uid.clone(), object.pool().cloned().unwrap_or_default());
+        self.feed.send(Input::Changed(change, Box::new(object))).await;
+        if self.currency.is_some() {
+            self.feed.delivered.note(uid, (change != Change::Deleted).then_some(pool));
+        }
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
+use chrono::TimeDelta;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::core::observation::Kind;
+use crate::core::observation::{Assurance, Current, Kind};
 use crate::core::time::{self, Time};
 use crate::sources::object::{KubeObject, Pool, Shape, Workload};
 use crate::sources::{Change, Input};
@@ -24,6 +25,8 @@ struct Line<'a, O, T> {
     as_of: Option<T>,
     name: Option<T>,
     proofs: Option<serde_json::Value>,
+    currency: Option<serde_json::Value>,
+    clock_offset_ms: Option<serde_json::Value>,
 }
 
 pub fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
@@ -44,6 +47,9 @@ pub fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
     };
     let kind = || line.kind.as_deref().map(|kind| kind.parse().ok()).ok_or_else(|| missing("kind"));
     let pool = || line.nodepool.as_deref().map(Into::into).ok_or_else(|| missing("nodepool"));
+    let as_of = || {
+        time::parse(line.as_of.as_deref().ok_or_else(|| missing("as_of"))?).map_err(|error| error.to_string())
+    };
     let input = match &*line.r#type {
         "ADDED" => changed(Change::Added, line.object)?,
         "MODIFIED" => changed(Change::Modified, line.object)?,
@@ -53,12 +59,18 @@ pub fn parse(bytes: &[u8]) -> Result<(Time, Input), String> {
         "INTERRUPTED" => {
             kind()?.map_or(Input::TimePassed, |kind| Input::Interrupted(kind, line.error.unwrap_or_default()))
         }
-        "STARTED" if line.proofs == Some(true.into()) => Input::Started,
-        "CLUSTER" => line.name.as_deref().map_or(Input::TimePassed, |name| Input::Named(name.into())),
-        "PROOF" => {
-            let as_of = time::parse(line.as_of.as_deref().ok_or_else(|| missing("as_of"))?);
-            Input::CheckPassed { pool: pool()?, as_of: as_of.map_err(|error| error.to_string())? }
+        "STARTED" if line.currency == Some(true.into()) => Input::Started(Assurance::Currency),
+        "STARTED" if line.proofs == Some(true.into()) => Input::Started(Assurance::Checks),
+        "CURRENT" => {
+            let offset = line.clock_offset_ms.as_ref().map_or(Some(0), serde_json::Value::as_i64);
+            let clock_offset = offset
+                .and_then(TimeDelta::try_milliseconds)
+                .ok_or("`clock_offset_ms` is not a whole number")?;
+            let as_of = as_of()?;
+            kind()?.map_or(Input::TimePassed, |kind| Input::Current(Current { kind, as_of, clock_offset }))
         }
+        "CLUSTER" => line.name.as_deref().map_or(Input::TimePassed, |name| Input::Named(name.into())),
+        "PROOF" => Input::CheckPassed { pool: pool()?, as_of: as_of()? },
         "PROOF_FAILED" => Input::CheckFailed { pool: pool()?, error: line.error.unwrap_or_default() },
         "SCRAPE" => Input::scrape(line.body.ok_or_else(|| missing("body"))?)
             .unwrap_or_else(|error| Input::ScrapeFailed(error.to_string())),
@@ -95,5 +107,7 @@ fn parse_leniently<S: Shape>(text: &str) -> Result<Line<'_, Box<KubeObject>, Str
         as_of: string(line.as_of),
         name: string(line.name),
         proofs: line.proofs,
+        currency: line.currency,
+        clock_offset_ms: line.clock_offset_ms,
     })
 }

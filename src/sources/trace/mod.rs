@@ -10,7 +10,7 @@ pub use self::reader::{Reader, TraceError};
 pub use self::recorder::Recorder;
 use super::Input;
 use crate::core::audit::{Audit, Report};
-use crate::core::observation::{Fact, Kind, Observation};
+use crate::core::observation::{Assurance, Fact, Kind, Observation};
 use crate::core::typed::When;
 
 /// Feeds a trace to an audit, up to and including `until`, where a length runs from its start. At the trace's own end, and only there,
@@ -21,7 +21,7 @@ pub fn play(
     until: Option<When>,
     mut report: impl FnMut(Report),
 ) -> Result<(), TraceError> {
-    let (mut stopped_at, mut holds_checks, mut old_pauses) = (None, None, OldPauses::default());
+    let (mut stopped_at, mut assurance, mut old_pauses) = (None, None, OldPauses::default());
     let mut began_at = None;
     while let Some((at, input)) = reader.next_entry()? {
         let began_at = *began_at.get_or_insert(at);
@@ -30,18 +30,24 @@ pub fn play(
             break;
         }
         // Of recordings that were joined, nothing was seen between the end of one and the start of the next.
-        if matches!(input, Input::Started) && holds_checks == Some(true) {
+        let is_start = matches!(input, Input::Started(_));
+        if is_start && assurance > Some(Assurance::Gaps) {
             for kind in Kind::watched(audit.history().watches().has_workloads) {
                 audit.observe(Observation { at: audit.now(), fact: Fact::Gap(kind, None) });
             }
         }
-        // A check says so as well as the first line, which someone may have cut off.
-        let says_so = matches!(input, Input::Started | Input::CheckPassed { .. } | Input::CheckFailed { .. });
-        if holds_checks < Some(says_so) {
-            holds_checks = Some(says_so);
-            audit.observe(Observation { at, fact: Fact::ChecksWatches(says_so) });
+        // The evidence itself says so as well as the first line, which someone may have cut off.
+        let shown = match input {
+            Input::Started(assurance) => assurance,
+            Input::Current(_) => Assurance::Currency,
+            Input::CheckPassed { .. } | Input::CheckFailed { .. } => Assurance::Checks,
+            _ => Assurance::Gaps,
+        };
+        if is_start || assurance < Some(shown) {
+            assurance = Some(shown);
+            audit.observe(Observation { at, fact: Fact::Assures(shown) });
         }
-        let harmless = holds_checks == Some(false) && old_pauses.left_list_whole(&input);
+        let harmless = assurance == Some(Assurance::Gaps) && old_pauses.left_list_whole(&input);
         let input = if harmless { Input::TimePassed } else { input };
         input.into_facts().for_each(|fact| audit.observe(Observation { at, fact }));
         audit.take_reports().into_iter().for_each(&mut report);

@@ -13,6 +13,7 @@ use flate2::write::GzEncoder;
 use prometheus_client::metrics::gauge::Gauge;
 use serde_json::{Value, json};
 
+use crate::core::observation::{Assurance, Current};
 use crate::core::time::Time;
 use crate::sources::object::Workload;
 use crate::sources::{Change, Input};
@@ -39,7 +40,7 @@ impl Recorder {
             fs::rename(path, &aside)?;
             tracing::info!("moved the earlier recording to {}", aside.display());
         }
-        let file = BufWriter::new(File::create(path)?);
+        let file = BufWriter::new(create_private(path)?);
         let output: Box<dyn Write + Send> = match path.extension() {
             Some(extension) if extension == "gz" => Box::new(GzEncoder::new(file, Compression::fast())),
             _ => Box::new(file),
@@ -80,7 +81,14 @@ impl Recorder {
             }
             Input::Scrape(body, _) => json!({"at": at, "type": "SCRAPE", "body": body}),
             Input::ScrapeFailed(error) => json!({"at": at, "type": "SCRAPE_FAILED", "error": error}),
-            Input::Started => json!({"at": at, "type": "STARTED", "proofs": true}),
+            Input::Started(assurance) => {
+                let (proofs, currency) = (*assurance >= Assurance::Checks, *assurance == Assurance::Currency);
+                json!({"at": at, "type": "STARTED", "proofs": proofs, "currency": currency})
+            }
+            Input::Current(Current { kind, as_of, clock_offset }) => {
+                let offset = clock_offset.num_milliseconds();
+                json!({"at": at, "type": "CURRENT", "kind": kind, "as_of": as_of, "clock_offset_ms": offset})
+            }
             Input::Named(name) => json!({"at": at, "type": "CLUSTER", "name": name}),
             Input::CheckPassed { pool, as_of } => {
                 json!({"at": at, "type": "PROOF", "nodepool": pool, "as_of": as_of})
@@ -110,6 +118,21 @@ impl Recorder {
         drop(self.lines);
         _ = self.writer.join();
     }
+}
+
+/// A recording has the names of nodes and pods, and the text of Events, so only its owner may read it.
+fn create_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+        // An empty file that is already there would keep its mode. A pipe or a device is not ours to change.
+        if path.is_file() {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
+        }
+        options.mode(0o600);
+    }
+    options.write(true).create(true).truncate(true).open(path)
 }
 
 fn write_all(queue: &Receiver<String>, mut output: impl Write) -> io::Result<()> {
