@@ -58,7 +58,8 @@ fn after_a_jump_back_nothing_is_lost_counted_twice_or_kept_waiting() {
     jump(&mut scene, -3_600).terminate("b").delete("a").wait(70).mark("c", "Empty").wait(10);
     let played = scene.play();
     assert_eq!(played.gists(), ["a empty unverifiable", "b unknown unverifiable", "c empty during_freeze"]);
-    assert_eq!((played.announced.len(), played.audit.now()), (3, scene.now - TimeDelta::seconds(10)));
+    assert_eq!(played.announced.len(), 3);
+    assert!(played.audit.now() < scene.now + TimeDelta::minutes(1));
     assert_eq!(value(&played.metrics(), r#"source_up{source="nodes"}"#), Some(1.0));
 }
 

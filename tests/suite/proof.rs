@@ -37,7 +37,7 @@ fn a_trace_that_holds_proofs_accuses_only_with_one_that_fits() {
 }
 
 #[test]
-fn a_lawful_mark_needs_no_proof() {
+fn in_a_recording_with_only_checks_a_lawful_mark_needs_none() {
     let played = Scene::with(json!([{"nodes": "1"}])).with_proofs().mark("a", "Empty").delete("a").play();
     assert_eq!((played.gists(), played.checks), (vec!["a empty within_budget".into()], vec![]));
 }
@@ -60,7 +60,7 @@ fn a_check_is_asked_for_when_the_node_watch_has_yet_to_show_an_earlier_node_leav
 #[test]
 fn a_deletion_just_before_a_stop_is_blamed_on_nobody() {
     for (seconds, gist) in [(9, "a unknown unverifiable"), (10, "a external exempt")] {
-        assert_eq!(frozen().with_proofs().drain("a").wait(seconds).tick().play().gists(), [gist]);
+        assert_eq!(frozen().with_proofs().drain("a").wait(seconds).tick().play_as_written().gists(), [gist]);
     }
 }
 
@@ -68,7 +68,7 @@ fn a_deletion_just_before_a_stop_is_blamed_on_nobody() {
 fn a_recording_without_its_first_line_still_shows_that_it_holds_proofs() {
     let failed = json!({"type": "PROOF_FAILED", "nodepool": "p", "error": "refused"});
     assert_eq!(
-        frozen().mark("a", "Empty").wait(2).line(failed).wait(20).tick().play().suspicions(),
+        frozen().mark("a", "Empty").wait(2).line(failed).wait(20).tick().play_as_written().suspicions(),
         ["a during_freeze"]
     );
 }
@@ -101,17 +101,6 @@ fn what_was_decided_in_a_gap_is_suspected_if_it_looks_unlawful() {
 }
 
 #[test]
-fn a_suspicion_outlives_its_mark_and_stays_in_the_explanation_of_another_cause() {
-    let mut scene = frozen();
-    scene.with_proofs().mark("a", "Drifted").wait(30).unmark("a").wait(30);
-    assert_eq!(scene.play().suspicions(), ["a during_freeze"]);
-    let played = scene.delete("a").wait(10).tick().play();
-    assert_eq!((played.gists(), played.announced.len()), (vec!["a external exempt".into()], 1));
-    assert!(played.terminations["a"].explanation.contains("looks like a violation (during_freeze)"));
-    assert!(value(&played.metrics(), SUSPICION).is_some());
-}
-
-#[test]
 fn on_a_newer_release_only_the_count_is_in_doubt() {
     for (version, nodes, verdict) in [
         ("1.14.9", "1", "over_budget"),
@@ -129,6 +118,20 @@ fn on_a_newer_release_only_the_count_is_in_doubt() {
         assert_eq!(played.suspicions() == ["b over_budget"], verdict == "unverifiable", "{version}");
     }
     assert!(run(&["--version"], "").out.contains("knows Karpenter up to 1."));
+}
+
+#[test]
+fn marks_for_another_reason_prove_an_excess_only_on_a_release_that_we_know() {
+    for (version, other, verdict) in [
+        ("1.14.1", "Drifted", "over_budget"),
+        ("unspecified", "Empty", "over_budget"),
+        ("unspecified", "Drifted", "unverifiable"),
+    ] {
+        let mut scene = Scene::with(json!([{"nodes": "1"}]));
+        let played = scene.scrape(version, "").mark("a", other).wait(30).mark("b", "Empty").play();
+        assert_eq!(played.terminations["b"].verdict.to_string(), verdict, "{version}, {other}");
+        assert_eq!(played.suspicions() == ["b over_budget"], verdict == "unverifiable", "{version}, {other}");
+    }
 }
 
 #[test]
@@ -170,7 +173,7 @@ fn the_pause_that_an_earlier_release_recorded_inside_a_list_leaves_it_whole() {
     for kind in ["Node", "NodeClaim"] {
         let mut scene = frozen();
         relist_broken(&mut scene, kind, Some(json!(PAUSED)));
-        let played = scene.wait(130).mark("a", "Empty").play();
+        let played = scene.wait(130).mark("a", "Empty").play_as_written();
         assert_eq!(played.gists(), ["a empty during_freeze"], "{kind}");
         assert_eq!(raised(&played.metrics(), "nodes{"), [r#"nodes{nodepool="p"} 4"#], "{kind}");
     }

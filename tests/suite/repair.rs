@@ -50,7 +50,7 @@ fn a_not_ready_node_uses_every_budget_but_that_of_repair() {
 
 #[test]
 fn marked_and_deleting_nodes_use_the_budget_of_repair() {
-    let played = repair(allowing("1").mark("b", "Drifted").wait(5), "a").play();
+    let played = repair(allowing("1").scrape("1.15.3", BUDGETED).mark("b", "Drifted").wait(5), "a").play();
     assert_eq!(played.gists(), ["a repaired over_budget", "b drifted within_budget"]);
     for (draining_for, verdict) in [(200, "over_budget"), (20, "within_budget")] {
         let played = repair(allowing("1").not_ready("b").wait(200).drain("b").wait(draining_for), "a").play();

@@ -11,7 +11,7 @@ use crate::support::scene::{KINDS, START, Scene, json_lines};
 use crate::why::assert_says;
 
 /// Each list of lines is one replica's recording.
-fn report_on(replicas: &[&[Value]], flags: &[&str]) -> Ran {
+pub fn report_on(replicas: &[&[Value]], flags: &[&str]) -> Ran {
     let folder = TempDir::new().unwrap();
     let traces = replicas.iter().enumerate().map(|(index, lines)| {
         let path = folder.path().join(format!("{index}.jsonl"));
@@ -33,12 +33,12 @@ fn cluster(scene: &Scene) -> Value {
     report_on(&[&scene.lines], &["-o", "json"]).json()["clusters"][0].take()
 }
 
-fn gap(from: &str, to: &str) -> Value {
+pub fn gap(from: &str, to: &str) -> Value {
     json!({"from": format!("2026-03-02T{from}Z"), "to": format!("2026-03-02T{to}Z")})
 }
 
 /// These fields of each item, joined by spaces.
-fn gists(items: &Value, fields: &[&str]) -> Vec<String> {
+pub fn gists(items: &Value, fields: &[&str]) -> Vec<String> {
     let word = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
     items
         .as_array()

@@ -108,14 +108,17 @@ fn a_removed_mark_is_withdrawn_unless_it_was_a_violation() {
         unlawful.mark("a", "Drifted").wait(30).unmark("a").play().gists(),
         ["a drifted during_freeze"]
     );
-    assert_eq!(unlawful.wait(30).delete("a").play().gists(), ["a external during_freeze"]);
+    assert_eq!(
+        unlawful.wait(30).delete("a").play().gists(),
+        ["a drifted during_freeze", "a external exempt"]
+    );
 }
 
 #[test]
 fn only_nodes_that_certainly_used_the_budget_put_a_mark_over_it() {
     type Step = fn(&mut Scene) -> &mut Scene;
     let cases: [(&str, Step, &str); 8] = [
-        ("marked for another reason", |scene| scene.mark("b", "Drifted"), "over_budget"),
+        ("marked for another reason", |scene| scene.scrape("1.14.1", "").mark("b", "Drifted"), "over_budget"),
         ("NotReady throughout", |scene| scene.not_ready("b").wait(60), "over_budget"),
         ("deleting throughout", |scene| scene.drain("b").wait(60), "over_budget"),
         ("NotReady only lately", |scene| scene.not_ready("b").wait(59), "within_budget"),

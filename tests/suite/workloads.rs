@@ -44,7 +44,7 @@ fn the_pods_that_hold_a_node_are_those_that_karpenters_own_code_names() {
             }
             scene.line(json!({"type": "SYNCED", "kind": kind}));
         }
-        assert_eq!(holding_pods(&json!(scene.play().audit.why("a", None))), vector["holds"], "{line}");
+        assert_eq!(holding_pods(&json!(scene.play_so_far().audit.why("a", None))), vector["holds"], "{line}");
     }
 }
 

@@ -7,3 +7,4 @@ pub mod folder;
 pub mod objects;
 pub mod scene;
 pub mod scrape;
+pub mod served;

@@ -5,6 +5,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use itertools::Itertools;
 use karpenter_audit::core::audit::{Audit, EarlierClaims, Forecaster, Listing, Report, Settings, Snapshot};
 use karpenter_audit::core::terminations::Termination;
 use karpenter_audit::core::time::{self, Time};
@@ -14,11 +15,14 @@ use karpenter_audit::sources::trace::{self, Reader};
 use serde_json::{Value, json};
 
 use super::objects::{self, condition, set_condition, set_initialized, set_taint};
+use super::served::{self, served};
 
 pub const KINDS: [&str; 4] = ["NodePool", "NodeClaim", "Node", "Event"];
 pub const WORKLOADS: [&str; 2] = ["Pod", "PodDisruptionBudget"];
 /// A Monday.
 pub const START: &str = "2026-03-02T12:00:00Z";
+/// Every mark and deletion is counted within this time.
+const RUN_ON: TimeDelta = TimeDelta::seconds(21);
 
 pub struct Scene {
     pub now: Time,
@@ -27,12 +31,16 @@ pub struct Scene {
     pub lines: Vec<Value>,
     objects: BTreeMap<(String, String), Value>,
     blind: BTreeSet<&'static str>,
+    silent: Vec<(&'static str, Time)>,
     uids: u64,
 }
 
 pub struct Played {
     pub audit: Audit,
+    /// By NodeClaim, without those of `taken_back`.
     pub terminations: BTreeMap<String, Arc<Termination>>,
+    /// The records of marks that were taken back.
+    pub taken_back: Vec<Arc<Termination>>,
     pub announced: Vec<Arc<Termination>>,
     /// The pool of each check that was asked for.
     pub checks: Vec<String>,
@@ -65,24 +73,26 @@ impl Played {
                 _ => {}
             }
         }
-        let terminations = listed.0.into_values().map(|one| (one.nodeclaim.to_string(), one)).collect();
-        Self { audit, terminations, announced, checks }
+        let (taken_back, latest): (Vec<_>, Vec<_>) =
+            listed.0.into_values().partition(|one| one.unmarked_at.is_some());
+        let terminations = latest.into_iter().map(|one| (one.nodeclaim.to_string(), one)).collect();
+        Self { audit, terminations, taken_back, announced, checks }
     }
 
-    /// `NODECLAIM cause verdict` for each termination, sorted.
+    /// By NodeClaim, and then by time.
+    pub fn records(&self) -> impl Iterator<Item = &Arc<Termination>> {
+        let all = self.taken_back.iter().chain(self.terminations.values());
+        all.sorted_by_key(|one| (&one.nodeclaim, one.time()))
+    }
+
+    /// `NODECLAIM cause verdict` for each record.
     pub fn gists(&self) -> Vec<String> {
-        self.terminations
-            .values()
-            .map(|one| format!("{} {} {}", one.nodeclaim, one.cause, one.verdict))
-            .collect()
+        self.records().map(|one| format!("{} {} {}", one.nodeclaim, one.cause, one.verdict)).collect()
     }
 
-    /// `NODECLAIM violation` for each that is only suspected, sorted.
+    /// `NODECLAIM violation` for each that is only suspected.
     pub fn suspicions(&self) -> Vec<String> {
-        self.terminations
-            .values()
-            .filter_map(|one| Some(format!("{} {}", one.nodeclaim, one.suspected?)))
-            .collect()
+        self.records().filter_map(|one| Some(format!("{} {}", one.nodeclaim, one.suspected?))).collect()
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -107,6 +117,7 @@ impl Scene {
             lines: Vec::new(),
             objects: BTreeMap::new(),
             blind: BTreeSet::new(),
+            silent: Vec::new(),
             uids: 0,
         };
         scene.relist(&KINDS);
@@ -120,14 +131,28 @@ impl Scene {
         scene
     }
 
+    /// What `serve` has recorded by now.
+    pub fn recording(&self) -> Vec<Value> {
+        self.recording_until(self.now)
+    }
+
+    fn recording_until(&self, end: Time) -> Vec<Value> {
+        served(&[&self.lines[..], &[json!({"at": end, "type": "TICK"})]].concat(), &self.silent)
+    }
+
+    /// As `serve` concludes it, if it goes on for long enough to judge all that has happened.
     pub fn play(&self) -> Played {
-        Played::of(json_lines(&self.lines), None)
+        Played::of(json_lines(&self.recording_until(self.now + RUN_ON)), None)
     }
 
     /// As a running exporter would have it now, with nothing concluded early.
     pub fn play_so_far(&self) -> Played {
-        let later = json!({"at": self.now + TimeDelta::days(1), "type": "TICK"});
-        Played::of(json_lines(&[&self.lines[..], &[later]].concat()), Some(self.now))
+        Played::of(json_lines(&self.recording_until(self.now + TimeDelta::days(1))), Some(self.now))
+    }
+
+    /// As it is judged from its lines alone, which is the format of an earlier release.
+    pub fn play_as_written(&self) -> Played {
+        Played::of(json_lines(&self.lines), None)
     }
 
     /// The time by the cluster's clock.
@@ -304,7 +329,28 @@ impl Scene {
         self.line(json!({"type": "SCRAPE", "body": body}))
     }
 
-    /// From here on the trace says that it holds proofs, as one of `serve` does.
+    /// From now on this watch is shown current only by [`Self::current`].
+    pub fn stop_probing(&mut self, kind: &'static str) -> &mut Self {
+        self.silent.push((kind, self.now));
+        self.tick()
+    }
+
+    /// The watch has passed a probe that was sent this many seconds ago.
+    pub fn current(&mut self, kind: &str, age: i64) -> &mut Self {
+        self.line(served::current(kind, self.now, self.now - TimeDelta::seconds(age)))
+    }
+
+    /// Does the steps now, but holds back what they write of this kind, and returns that.
+    pub fn withhold(&mut self, kind: &str, steps: impl FnOnce(&mut Self) -> &mut Self) -> Vec<Value> {
+        let start = self.lines.len();
+        steps(self).lines.extract_if(start.., |line| line["object"]["kind"] == kind).collect()
+    }
+
+    pub fn release(&mut self, withheld: Vec<Value>) -> &mut Self {
+        withheld.into_iter().fold(self, Self::line)
+    }
+
+    /// From here on the trace is in the format that has checks, but does not keep showing its watches current.
     pub fn with_proofs(&mut self) -> &mut Self {
         self.line(json!({"type": "STARTED", "proofs": true}))
     }

@@ -38,7 +38,8 @@ impl Answer {
         latest: Option<Termination>,
     ) -> Option<Self> {
         let named = |claim: &&Claim| {
-            claim.gone_at.is_none()
+            // One that is gone has no record yet while its verdict is pending.
+            (claim.gone_at.is_none() || terminations.listed(claim.uid()).is_none())
                 && (claim.object.meta.name == name || claim.object.node_name.as_deref() == Some(name))
         };
         let claim = history.claims().filter(named).max_by_key(|claim| claim.object.meta.created_at);
@@ -47,7 +48,7 @@ impl Answer {
         };
         let staying =
             claim.filter(|claim| !is_listed(claim)).map(|claim| Staying::of(history, stalls, claim));
-        let current = claim.filter(|_| history.watches().are_synced());
+        let current = claim.filter(|claim| claim.gone_at.is_none() && history.watches().are_synced());
         let leaving = current.and_then(|claim| Leaving::of(history, claim));
         let marked = current.and_then(|claim| Marked::of(history, stalls, claim));
         let mut termination =
@@ -116,6 +117,10 @@ impl Staying {
         let (summary, holds) = match pool {
             _ if !history.watches().are_synced() => (
                 "Its state is unknown, because the exporter cannot read the cluster right now.".into(),
+                Vec::new(),
+            ),
+            _ if claim.gone_at.is_some() => (
+                "It has just been deleted. Its cause and verdict will be known once the exporter has confirmed that it saw everything.".into(),
                 Vec::new(),
             ),
             _ if claim.deletion.is_some() => {

@@ -34,6 +34,13 @@ impl History {
         }
     }
 
+    /// Whether its condition came long after the taint, although its own time is the taint's. Otherwise
+    /// Karpenter chose a node that a person had tainted.
+    pub fn has_late_condition(&self, mark: &Mark) -> bool {
+        let tainted_at = mark.taint.at + self.watches.clock_offset();
+        mark.order.is_none() && mark.stated_at().is_some_and(|stated| stated < tainted_at + LAG / 2)
+    }
+
     /// What `DisruptionTerminating` confirms, and when it was sent.
     pub fn disruption_event(&self, claim: &Claim, late: TimeDelta) -> Option<(Confirmation, Time)> {
         self.events_at_deletion(claim, late).find_map(|event| match event.kind {

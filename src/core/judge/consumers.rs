@@ -51,8 +51,7 @@ impl Consumers {
                 Consumes::Probably => all.probable += 1,
                 Consumes::Possibly => {
                     all.possible += 1;
-                    all.unsure +=
-                        usize::from(!other.mark.is_some_and(|one| is_a_persons(history, mark, &one)));
+                    all.unsure += usize::from(!is_a_persons(history, mark, other));
                 }
                 Consumes::No => {}
             }
@@ -106,7 +105,9 @@ fn as_now_known<'a>(history: &'a History, other: &Consumption) -> Option<&'a Mar
 fn was_stated_first(history: &History, mark: &Mark, other: &Consumption) -> bool {
     let Some((then, theirs)) = other.mark.zip(as_now_known(history, other)) else { return false };
     let is_in_order = then.confirmed && then.order.is_some() && mark.order.is_some();
-    let stands = other.in_size && then.on_initialized_node && !then.taint_removed;
+    let left_since =
+        history.has_late_condition(mark) && then.node_left.is_none_or(|left| left > mark.taint.order);
+    let stands = (other.in_size || left_since) && then.on_initialized_node && !then.taint_removed;
     let stated = theirs.stated_at().zip(mark.stated_at());
     !is_in_order
         && stands
@@ -114,16 +115,21 @@ fn was_stated_first(history: &History, mark: &Mark, other: &Consumption) -> bool
             .is_some_and(|(their_time, time)| (their_time, theirs.taint.order) < (time, mark.taint.order))
 }
 
-/// Whether what would have confirmed their taint as Karpenter's is known not to have come.
-fn is_a_persons(history: &History, mark: &Mark, theirs: &StandingMark) -> bool {
-    if theirs.confirmed {
-        false
-    } else if mark.condition.is_some() {
-        history.watches().was_current_at(Kind::NodeClaim, mark.at + FIRST_LOOK)
-    } else {
-        let was_counted_on = theirs.taint.live && history.counters_cover(&mark.pool, theirs.at, theirs.at);
-        was_counted_on || mark.at - theirs.at > JUDGEABLE_FOR
+/// Whether what would have confirmed the other node's taint as Karpenter's is known not to have come.
+fn is_a_persons(history: &History, mark: &Mark, other: &Consumption) -> bool {
+    let Some(theirs) = other.mark.filter(|theirs| !theirs.confirmed) else { return false };
+    let has_seen_claims_at = |time| history.watches().was_current_at(Kind::NodeClaim, time + FIRST_LOOK);
+    if mark.condition.is_some() {
+        return has_seen_claims_at(mark.at);
     }
+    // Before 1.2, a counter shows a command of their own, and the nodes of one command are deleted together.
+    let deleted_at = |claim| Some(history.claim(claim)?.deletion?.seen_at);
+    let is_of_another_command = mark.at - theirs.at >= LAG * 2
+        || deleted_at(&mark.claim).is_some_and(|own| {
+            has_seen_claims_at(own) && deleted_at(&other.claim).is_none_or(|at| (at - own).abs() > LAG * 2)
+        });
+    let was_counted_on = theirs.taint.live && history.counters_cover(&mark.pool, theirs.at, theirs.at);
+    was_counted_on && is_of_another_command || mark.at - theirs.at > JUDGEABLE_FOR
 }
 
 /// Karpenter may take the whole span to notice that a node is NotReady or deleting, but it knows of

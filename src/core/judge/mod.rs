@@ -22,7 +22,7 @@ use self::span::MarkSpan;
 pub use self::span::{Grace, MAX_GRACE};
 pub use self::verdict::{Grounds, Verdict, Violation};
 use super::budget::Reason;
-use super::history::{Confirmation, History, MAX_CLOCK_OFFSET, Mark, Policies, Pool};
+use super::history::{Confirmation, History, LAG, MAX_CLOCK_OFFSET, Mark, Policies, Pool};
 use super::time::Time;
 
 /// The marks of one command, and their conditions, arrive within this long of each other.
@@ -80,11 +80,22 @@ impl Outcome {
         }
     }
 
-    /// Whether it could change if the watches were shown to have been current.
-    fn wants_currency(&self, mark: &Mark) -> bool {
+    /// Whether evidence that is still to come could change it.
+    fn is_pending(&self, history: &History, mark: &Mark) -> bool {
+        let (watches, now) = (history.watches(), history.now());
+        let may_be_shown_at = |time: Time| watches.is_pending(time + FIRST_LOOK) && now - time < PATIENCE;
         match self {
-            Self::Suspected(_, Doubt::Unchecked) | Self::Unverifiable(Doubt::Unchecked) => true,
-            Self::Unverifiable(Doubt::UnsureTaints(_)) => mark.condition.is_some(),
+            Self::Suspected(_, Doubt::Unchecked) | Self::Unverifiable(Doubt::Unchecked) => {
+                may_be_shown_at(mark.at)
+            }
+            Self::Unverifiable(Doubt::UnsureTaints(_)) if mark.condition.is_some() => {
+                may_be_shown_at(mark.at)
+            }
+            // The other nodes of its command are confirmed as they are deleted.
+            Self::Unverifiable(Doubt::UnsureTaints(_)) => {
+                let deletion = history.claim(&mark.claim).and_then(|claim| claim.deletion);
+                deletion.is_some_and(|one| now - one.seen_at <= LAG * 2 || may_be_shown_at(one.seen_at))
+            }
             _ => false,
         }
     }
@@ -134,14 +145,13 @@ pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) 
         explanation::depends_on_reason(mark, &outcomes)
     };
     let watches = history.watches();
-    let may_be_shown = watches.is_pending(mark.at + FIRST_LOOK) && history.now() - mark.at < PATIENCE;
     Judgement {
         verdict,
         proven: match verdict {
             Verdict::WithinBudget | Verdict::Unlimited => watches.show_currency(),
             _ => verdict.is_violation() && watches.are_checked(),
         },
-        is_pending: may_be_shown && outcomes.iter().any(|one| one.wants_currency(mark)),
+        is_pending: outcomes.iter().any(|one| one.is_pending(history, mark)),
         suspected: mildest.filter(|_| verdict == Verdict::Unverifiable),
         explanation,
         grounds: if mark.is_dated() || mildest.is_some() { all[shown].grounds() } else { Grounds::default() },

@@ -4,7 +4,7 @@ use super::doubt::Doubt;
 use super::facts::Facts;
 use super::verdict::Violation;
 use crate::core::budget::Reason;
-use crate::core::history::{History, LAG, MAX_CLOCK_OFFSET, Mark, Seen};
+use crate::core::history::{History, LONGEST_DELAY, MAX_CLOCK_OFFSET, Mark, Seen};
 use crate::core::observation::Kind;
 
 /// Only [`Proof::of`] can make one.
@@ -68,7 +68,7 @@ impl Clearance {
         if !history.saw_whole(pool, facts.span.from, facts.span.until) {
             return Err(Doubt::Gap(facts.span.grace()));
         }
-        if has_late_condition(history, mark) {
+        if history.has_late_condition(mark) && mark.at - mark.taint.at > LONGEST_DELAY {
             return Err(Doubt::Late(mark.at - mark.taint.at));
         }
         if !Kind::REQUIRED.into_iter().all(|kind| had_caught_up(history, mark, kind)) {
@@ -91,12 +91,6 @@ pub fn unseen(history: &History, mark: &Mark) -> Option<Doubt> {
     } else {
         None
     }
-}
-
-/// It came long after the taint, although its own time is the taint's.
-fn has_late_condition(history: &History, mark: &Mark) -> bool {
-    let tainted_at = mark.taint.at + history.watches().clock_offset();
-    mark.order.is_none() && mark.stated_at().is_some_and(|stated| stated < tainted_at + LAG / 2)
 }
 
 /// Whether this watch has delivered all that came before the mark. One that has delivered the mark itself, or

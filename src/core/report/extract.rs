@@ -105,8 +105,7 @@ impl Brief {
     /// Whether it has no verdict, although Karpenter chose the node or may have.
     pub fn is_unverified_disruption(&self) -> bool {
         let may_be_voluntary = self.details.as_ref().is_none_or(|details| {
-            let fits = if details.candidates.is_empty() { &[self.cause] } else { &details.candidates[..] };
-            details.decided_at.is_some() || fits.iter().any(|cause| cause.is_judged())
+            details.decided_at.is_some() || self.cause.may_be_voluntary(&details.candidates)
         });
         self.verdict == Verdict::Unverifiable && may_be_voluntary
     }

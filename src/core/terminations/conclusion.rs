@@ -80,7 +80,8 @@ pub fn on_deletion(
             // If Karpenter took the node, it decided that at the taint, so the doubt belongs to that time.
             let recent =
                 claim.standing_mark().filter(|mark| mark.live && deletion.seen_at - mark.at <= JUDGEABLE_FOR);
-            let decided_at = recent.filter(|_| !missed).map(Mark::decided_at);
+            let may_be_voluntary = !missed && Cause::Unknown.may_be_voluntary(&candidates);
+            let decided_at = if may_be_voluntary { recent.map(Mark::decided_at) } else { None };
             let unverifiable = Judgement::outright(Verdict::Unverifiable, sentence);
             Termination {
                 candidates,

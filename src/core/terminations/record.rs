@@ -49,8 +49,13 @@ pub enum Cause {
 
 impl Cause {
     /// Whether budgets apply in every release, or may have.
-    pub fn is_judged(self) -> bool {
+    fn is_judged(self) -> bool {
         matches!(self, Self::Empty | Self::Underutilized | Self::Drifted | Self::Unknown)
+    }
+
+    /// `candidates` are those of an unknown cause.
+    pub fn may_be_voluntary(self, candidates: &[Self]) -> bool {
+        if candidates.is_empty() { self.is_judged() } else { candidates.iter().any(|one| one.is_judged()) }
     }
 
     /// Whether a pool's counter starts with this pair.

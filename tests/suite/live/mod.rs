@@ -1,5 +1,6 @@
 //! List, watch, relist and proof, against a scripted API server on paused time.
 
+mod currency;
 mod server;
 mod stage;
 mod workloads;
@@ -51,11 +52,11 @@ fn only_a_mark_that_looks_unlawful_starts_a_check() {
         stage.act(|scene| scene.add(pool("p", budgets)).launch("p", &["a", "b", "c", "d", "e"]));
         stage.wait(130).await;
         // Another reason is frozen, a node has only just gone, and a person taints one.
-        stage.act(|scene| scene.mark("a", "Empty").delete("a").mark("b", "Empty").mark("c", "Underutilized"));
+        stage.act(|scene| scene.mark("a", "Empty").delete("a").mark("b", "Empty").mark("c", "Empty"));
         stage.wait(3).await;
         stage.act(|scene| scene.taint("d", true));
         stage.wait(20).await;
-        assert_eq!(stage.count(server::Request::begins_check), 0);
+        assert_eq!(stage.count(|request| request.reads_pool("p")), 0);
         stage.act(|scene| scene.mark("e", "Empty"));
         stage.wait(11).await;
     });
@@ -73,7 +74,11 @@ fn a_check_that_fails_hangs_comes_late_or_panics_accuses_nobody_and_blinds_no_ot
     ] {
         let ran = run(async |stage| {
             frozen(stage).await;
-            stage.answer(move |request| request.reads_pool("p").then_some(fault));
+            // The probes of Nodes would prove it as well.
+            stage.answer(move |request| match request {
+                _ if request.reads_pool("p") => Some(fault),
+                _ => (request.kind == "Node" && request.get("limit") == "500").then_some(Fault::Status(504)),
+            });
             stage.act(|scene| scene.mark("a", "Empty").mark("b", "Empty").mark("x", "Empty"));
             stage.wait(30).await;
             assert!(stage.snapshot().await.pools[0].totals.last_suspicion.is_some());

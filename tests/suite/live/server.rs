@@ -15,6 +15,8 @@ use hyper::{Method, Response};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
+const POLL: Duration = Duration::from_millis(50);
+
 type Body = UnsyncBoxBody<Bytes, Infallible>;
 type Rule = Box<dyn Fn(&Request) -> Option<Fault> + Send>;
 
@@ -33,9 +35,9 @@ impl Request {
         self.get("watch") == "true"
     }
 
-    /// The first request of a check asks for the kind's present version.
-    pub fn begins_check(&self) -> bool {
-        self.get("fieldSelector") == "metadata.name=karpenter-audit"
+    /// Whether it asks for a kind's present version or metadata, as probes and checks do.
+    pub fn is_small_read(&self) -> bool {
+        !self.is_watch() && self.get("limit") != "100"
     }
 
     pub fn reads_pool(&self, pool: &str) -> bool {
@@ -69,6 +71,8 @@ pub struct State {
     pub lags: BTreeMap<&'static str, Duration>,
     /// Rises to break every watch.
     pub connection: u32,
+    /// How often a watch that is not behind gets a bookmark. Never, by default.
+    pub bookmarks_every: Option<Duration>,
     pub flow_schema: &'static str,
     pub rule: Option<Rule>,
     pub requests: Vec<Request>,
@@ -79,6 +83,11 @@ impl State {
     pub fn apply(&mut self, mut change: Value) {
         change["object"]["metadata"]["resourceVersion"] = json!((self.changes.len() + 1).to_string());
         self.changes.push((Instant::now(), change));
+    }
+
+    /// Something that we do not watch is written, as a Lease is every few seconds.
+    pub fn write_elsewhere(&mut self) {
+        self.apply(json!({"type": "MODIFIED", "object": {"kind": "Lease", "metadata": {}}}));
     }
 
     pub fn compact(&mut self) {
@@ -103,7 +112,7 @@ impl State {
         }
         let limit = request.get("limit").parse().ok().filter(|limit| *limit > 0);
         // A server may send fewer than it is asked for, which lets a small cluster have several pages.
-        let limit = limit.map_or(existing.len(), |limit: usize| limit.min(50));
+        let limit = limit.map_or(existing.len(), |limit: usize| if limit == 100 { 50 } else { limit });
         let next =
             if skip + limit < existing.len() { format!("{version}/{}", skip + limit) } else { String::new() };
         let items: Vec<_> = existing.into_values().skip(skip).take(limit).collect();
@@ -118,7 +127,16 @@ impl State {
         let lag = self.lags.get(request.kind).copied().unwrap_or_default();
         let due = self.changes[*version..].iter().take_while(|(at, _)| at.elapsed() >= lag);
         let changes = due.inspect(|_| *version += 1).filter(|(_, change)| request.selects(&change["object"]));
-        changes.map(|(_, change)| format!("{change}\n")).collect()
+        let mut lines: String = changes.map(|(_, change)| format!("{change}\n")).collect();
+        let is_bookmark_due =
+            self.bookmarks_every.zip(self.changes.first()).is_some_and(|(every, (start, _))| {
+                start.elapsed().as_millis() % every.as_millis() < POLL.as_millis()
+            });
+        if is_bookmark_due && request.kind != "Event" {
+            let object = json!({"metadata": {"resourceVersion": version.to_string()}});
+            lines += &format!("{}\n", json!({"type": "BOOKMARK", "object": object}));
+        }
+        lines
     }
 }
 
@@ -181,7 +199,7 @@ impl Server {
         let lines = stream::unfold(version, move |mut version| {
             let (server, request) = (self.clone(), request.clone());
             async move {
-                sleep(Duration::from_millis(50)).await;
+                sleep(POLL).await;
                 let state = server.state();
                 let lines = if state.connection == connection {
                     state.due(&request, &mut version)

@@ -1,9 +1,8 @@
 //! The watches and the audit task of `serve`, run against the scripted server on paused time.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::fs::{self, File};
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use chrono::TimeDelta;
@@ -26,11 +25,11 @@ use crate::support::scene::{Played, START, Scene};
 
 /// Tokio's clock, and the time that has passed unnoticed in pauses.
 #[derive(Clone)]
-struct Clock(Instant, Rc<Cell<TimeDelta>>);
+struct Clock(Instant, Arc<Mutex<TimeDelta>>);
 
 impl Clock {
     fn now(&self) -> Time {
-        time::parse(START).unwrap() + self.0.elapsed() + self.1.get()
+        time::parse(START).unwrap() + self.0.elapsed() + *self.1.lock().unwrap()
     }
 }
 
@@ -77,12 +76,20 @@ impl Stage {
     }
 
     pub async fn wait(&self, seconds: u64) {
-        sleep(Duration::from_secs(seconds)).await;
+        for _ in 0..seconds {
+            sleep(Duration::from_secs(1)).await;
+            self.server.state().write_elsewhere();
+        }
     }
 
     /// To the exporter, SIGSTOP is a jump of its clock.
     pub fn pause(&self, seconds: i64) {
-        self.clock.1.update(|paused| paused + TimeDelta::seconds(seconds));
+        *self.clock.1.lock().unwrap() += TimeDelta::seconds(seconds);
+    }
+
+    /// For how many seconds the latest time has been pending.
+    pub async fn pending_for(&self) -> i64 {
+        self.audit.ask(|audit| (audit.now() - audit.pending_since().unwrap()).num_seconds()).await.unwrap()
     }
 
     pub async fn snapshot(&self) -> Arc<Snapshot> {
@@ -100,7 +107,7 @@ pub fn run(script: impl AsyncFnOnce(&Stage)) -> Ran {
 pub async fn run_with(workloads: bool, script: impl AsyncFnOnce(&Stage)) -> Ran {
     let folder = TempDir::new().unwrap();
     let (log_path, trace_path) = (folder.path().join("log"), folder.path().join("trace"));
-    let ((audit, questions), clock) = (AuditHandle::new(), Clock(Instant::now(), Rc::default()));
+    let ((audit, questions), clock) = (AuditHandle::new(), Clock(Instant::now(), Arc::default()));
     let stage =
         Stage { server: Server::default(), scene: Scene::empty().into(), clock: clock.clone(), audit };
     stage.server.state().flow_schema = "first-cluster";
@@ -111,6 +118,7 @@ pub async fn run_with(workloads: bool, script: impl AsyncFnOnce(&Stage)) -> Ran 
         workloads,
         &inputs,
         &Requests::default(),
+        move || clock.now(),
         &mut sources,
     );
     let sinks = Sinks {
@@ -118,10 +126,7 @@ pub async fn run_with(workloads: bool, script: impl AsyncFnOnce(&Stage)) -> Ran 
         ledger: Ledger::start(None).unwrap().0,
         recorder: Some(Recorder::create(&trace_path).unwrap()),
     };
-    let mut live =
-        Live::new(Audit::new(Settings { workloads, ..Settings::default() }), watches, sinks, move || {
-            clock.now()
-        });
+    let mut live = Live::new(Audit::new(Settings { workloads, ..Settings::default() }), watches, sinks);
     tokio::select! {
         biased;
         () = script(&stage) => {}

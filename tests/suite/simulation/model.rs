@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use itertools::Itertools;
+use karpenter_audit::core::time::Time;
 use serde_json::json;
 
 use super::rules::{REASONS, REPAIR, Rules};
@@ -48,11 +49,22 @@ pub struct Truth {
     pub marked: BTreeMap<String, bool>,
 }
 
+pub struct Planted {
+    /// The last node that was marked.
+    pub nodeclaim: String,
+    pub verdict: &'static str,
+    /// By the watchers' clock.
+    pub at: Time,
+    /// The nodes that fill the budget are an earlier command, which still waits for its replacement.
+    pub beside_a_waiting_command: bool,
+    /// Karpenter takes the mark back, and a person deletes the node later.
+    pub is_taken_back: bool,
+}
+
 pub struct Karpenter {
     pub scene: Scene,
     pub truth: Truth,
     pub version: &'static str,
-    pub planted_beside_a_waiting_command: bool,
     is_scraped: bool,
     random: Rng,
     pools: Vec<Rules>,
@@ -83,7 +95,6 @@ impl Karpenter {
             scene,
             truth: Truth::default(),
             version: random.choice(versions).unwrap(),
-            planted_beside_a_waiting_command: false,
             is_scraped,
             pools: (0..random.usize(1..4)).map(|_| Rules::random(&mut random)).collect(),
             random,
@@ -308,10 +319,20 @@ impl Karpenter {
     }
 
     /// Leaves the pools alone until no doubt is left, and then marks one node more than the budgets
-    /// allow at any time nearby, or one outside the window. Returns the last node and its due
-    /// verdict, unless no moment suits.
-    pub fn plant_violation(&mut self) -> Option<(String, &'static str)> {
+    /// allow at any time nearby, or one outside the window, or one soon after a freeze was added.
+    /// `None` if no moment suits.
+    pub fn plant_violation(&mut self) -> Option<Planted> {
         (0..600).for_each(|_| self.quiet_second());
+        if self.random.u8(..4) == 0 {
+            let pool = self.random.usize(..self.pools.len());
+            self.pools[pool].freeze();
+            self.scene.set_budgets(&format!("p{pool}"), self.pools[pool].budgets());
+            // The grace, a watch that is late by no more than it may be, and the two clocks.
+            (0..self.random.i64(81..120) + self.scene.skew.num_seconds().abs())
+                .for_each(|_| self.quiet_second());
+            let chosen = self.calm(pool, 1);
+            return self.plant(&chosen, "Empty", "during_freeze");
+        }
         for _ in 0..900 {
             let (now, reason) = (self.second(), self.random_reason());
             let pool = self.random.usize(..self.pools.len());
@@ -327,22 +348,29 @@ impl Karpenter {
             };
             let (count, verdict) = plan.unwrap_or_default();
             let chosen = self.calm(pool, count.min(size));
-            // An earlier violation on the same node would stand in the place of this one.
-            if chosen.len() == count
-                && chosen.last().is_some_and(|last| self.truth.marked.get(last) != Some(&true))
-            {
-                chosen.iter().filter(|_| reason == "Drifted").for_each(|name| _ = self.scene.drift(name));
-                // The others may be an earlier command that still waits for its replacement. Before 1.2
-                // only a scrape can show that it is Karpenter's.
-                self.planted_beside_a_waiting_command = count > 1 && self.is_scraped && self.random.bool();
-                let (earlier, last) =
-                    chosen.split_at(if self.planted_beside_a_waiting_command { count - 1 } else { 0 });
-                self.taint_and_count(earlier, reason, 200);
-                self.mark(last, reason, 1);
-                return Some((chosen.last()?.clone(), verdict));
+            if count > 0 && chosen.len() == count {
+                return self.plant(&chosen, reason, verdict);
             }
             self.quiet_second();
         }
         None
+    }
+
+    fn plant(&mut self, chosen: &[String], reason: &'static str, verdict: &'static str) -> Option<Planted> {
+        let (nodeclaim, at, count) = (chosen.last()?.clone(), self.scene.now, chosen.len());
+        chosen.iter().filter(|_| reason == "Drifted").for_each(|name| _ = self.scene.drift(name));
+        let beside_a_waiting_command = count > 1 && self.random.bool();
+        let (earlier, last) = chosen.split_at(if beside_a_waiting_command { count - 1 } else { 0 });
+        self.taint_and_count(earlier, reason, 200);
+        // Before 1.2, nothing need ever show that a taint which is taken back was Karpenter's.
+        let is_taken_back = self.sets_condition() && self.random.u8(..3) == 0;
+        self.taint_and_count(last, reason, if is_taken_back { 200 } else { 1 });
+        if is_taken_back {
+            (0..self.random.i64(35..60)).for_each(|_| self.quiet_second());
+            self.restart();
+            (0..40).for_each(|_| self.quiet_second());
+            self.drain(&nodeclaim, false);
+        }
+        Some(Planted { nodeclaim, verdict, at, beside_a_waiting_command, is_taken_back })
     }
 }

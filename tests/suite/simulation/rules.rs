@@ -69,6 +69,10 @@ impl Rules {
         self.budgets = (0..random.usize(1..4)).map(|_| Budget::random(random)).collect();
     }
 
+    pub fn freeze(&mut self) {
+        self.budgets = vec![Budget { nodes: 0, percent: false, reason: None, schedule: None }];
+    }
+
     pub fn budgets(&self) -> Value {
         self.budgets.iter().map(Budget::json).collect()
     }
