@@ -410,6 +410,27 @@ groups:
           runbook_url: http://localhost:9810/runbooks#karpenterauditblind
           status_url: http://localhost:9810/
 
+      # A quiet watch in a large cluster may wait 22 minutes for its bookmark.
+      - alert: KarpenterAuditNotCurrent
+        expr: |
+          min by (cluster) (
+            max by (cluster, source) (karpenter_audit_source_up{source=~"nodepools|nodeclaims|nodes"})
+          ) == 1
+          unless on (cluster)
+          time() - max by (cluster) (karpenter_audit_watches_current_timestamp_seconds) < 20 * 60
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}karpenter-audit cannot show that its view of the cluster is current.
+          description: >-
+            No replica of karpenter-audit{{ with or $labels.cluster $externalLabels.cluster }} in cluster
+            {{ . }}{{ end }} can show that its watches are up to date, although they are open. Until one can, this
+            time does not count as observed.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditnotcurrent
+          status_url: http://localhost:9810/
+
       - alert: KarpenterAuditAbsent
         expr: |
           (

@@ -289,6 +289,7 @@ tests:
       - {series: 'karpenter_audit_source_up{cluster="no-events", source="events"}', values: 0x30}
       - {series: 'karpenter_audit_source_up{cluster="one-sees", instance="1", source="nodes"}', values: 0x30}
       - {series: 'karpenter_audit_source_up{cluster="one-sees", instance="2", source="nodes"}', values: 1x30}
+      - {series: 'karpenter_audit_watches_current_timestamp_seconds{cluster="one-sees", instance="2"}', values: 0+60x30}
       - {series: 'karpenter_audit_build_info{cluster="gone"}', values: 1x5 stale}
       - {series: 'karpenter_audit_build_info{cluster="upgraded", version="1"}', values: 1x5 stale}
       - {series: 'karpenter_audit_build_info{cluster="upgraded", version="2"}', values: _x8 1x22}
@@ -301,6 +302,22 @@ tests:
           - {labels: '{alertname="KarpenterAuditBlind", severity="warning", cluster="blind", source="nodes"}', value: 1}
           - {labels: '{alertname="KarpenterAuditAbsent", severity="warning", cluster="gone"}', value: 1}
           - {labels: '{alertname="KarpenterAuditLedgerDown", severity="warning", cluster="full"}', value: 1}
+
+  - name: watches that are open, and are not shown to be current
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info{cluster="stuck"}', values: 1x40}
+      - {series: 'karpenter_audit_source_up{cluster="stuck", source="nodes"}', values: 1x40}
+      - {series: 'karpenter_audit_watches_current_timestamp_seconds{cluster="stuck"}', values: 0x40}
+      - {series: 'karpenter_audit_source_up{cluster="wrong-clock", source="nodes"}', values: 1x40}
+      - {series: 'karpenter_audit_source_up{cluster="quiet", source="nodes"}', values: 1x40}
+      - {series: 'karpenter_audit_watches_current_timestamp_seconds{cluster="quiet"}', values: 0x22 1320x18}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditNotCurrent", severity="warning", cluster="stuck"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditNotCurrent", severity="warning", cluster="wrong-clock"}', value: 1}
 
   - name: it was never scraped at all
     interval: 1m

@@ -357,7 +357,7 @@ def exporter() -> list[Line]:
             {0: ("down", "red"), 1: ("up", "green")},
         ),
         graph(
-            "Failed lists and watches",
+            "Failed lists, watches and probes",
             "Counts the failed requests to the API server in the previous 5 minutes. After a watch fails, "
             "the exporter may miss changes until it has reconnected.",
             {"{{cluster}} {{source}}": f"max by (cluster, source) (increase({failed}[5m]))"},

@@ -35,7 +35,7 @@ impl SourceLog {
             }
             Input::CheckFailed { error, .. } => {
                 return tracing::warn!(
-                    "{error}. A disruption that looks like a violation is therefore reported only as suspected"
+                    "{error}. A disruption that looks like a violation is therefore only suspected, until the watches are shown to be current"
                 );
             }
             Input::Started(_)

@@ -60,7 +60,7 @@ fn a_nodepool_watch_that_lags_by_minutes_is_found_out_before_it_frames_karpenter
     proxy.delay("nodepools", MINUTES);
     cluster.patch_pool("p", json!({"spec": {"disruption": {"budgets": [{"nodes": "1"}]}}}));
     cluster.disrupt("a", "Empty");
-    exporter.wait_for_message("the watch is behind what a fresh read of NodePool p shows");
+    exporter.wait_for_message("the watch is behind what a fresh read");
     exporter.wait_for(r#"expected_allowed_disruptions{nodepool="p",reason="Empty"}"#, 1.0);
     assert_whole(exporter, &["a"]);
 }
@@ -84,23 +84,20 @@ fn a_nodeclaim_watch_that_lags_does_not_make_a_finished_node_fill_the_budget() {
 }
 
 #[test]
-fn a_violation_is_proven_by_the_cache_or_by_etcd_but_not_without_both() {
+fn a_check_passes_by_the_cache_or_by_etcd_and_without_both_the_probes_prove_the_violation() {
     let (cluster, proxy, exporter) = start(json!([{"nodes": "0"}]), &["a", "b", "c"]);
-    for (claim, cache_fails, etcd_fails, verdict) in [
-        ("a", false, true, "during_freeze"),
-        ("b", true, false, "during_freeze"),
-        ("c", true, true, "unverifiable"),
-    ] {
+    for (claim, cache_fails, etcd_fails) in [("a", false, true), ("b", true, false), ("c", true, true)] {
         proxy.answer(move |request| {
             let fails = if request.target.contains("NotOlderThan") { cache_fails } else { etcd_fails };
             (fails && request.target.contains("labelSelector"))
                 .then(|| response("504 Gateway Timeout", "", ""))
         });
         cluster.mark(claim, "Drifted");
-        let judged = || exporter.history().into_iter().find(|gist| gist.starts_with(claim));
-        assert_eq!(eventually(judged), Some(format!("{claim} drifted {verdict}")), "{}", exporter.messages());
+        let proven = format!("{claim} drifted during_freeze");
+        exporter.wait_until(&proven, |exporter| exporter.history().contains(&proven));
+        let has_failed = exporter.messages().contains("NodePool p could not be read again");
+        assert_eq!(has_failed, cache_fails && etcd_fails, "{claim}");
     }
-    exporter.wait_for_message("NodePool p could not be read again");
 }
 
 #[test]
@@ -118,6 +115,7 @@ fn a_watch_that_keeps_delivering_proves_itself() {
         exporter.history().pop()
     });
     assert_eq!(judged.as_deref(), Some("a drifted during_freeze"), "{}", exporter.messages());
+    assert!(!exporter.messages().contains("could not be read again"));
 }
 
 #[test]

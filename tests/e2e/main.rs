@@ -9,6 +9,7 @@ mod chart;
 mod clusters;
 mod commands;
 mod crds;
+mod currency;
 mod dashboards;
 mod faults;
 mod harness;

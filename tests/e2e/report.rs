@@ -23,7 +23,8 @@ fn at(time: &Value) -> Time {
 /// From `since` until at least now.
 fn report(since: Time, arguments: &[&str]) -> Ran {
     let (since, now) = (since.to_rfc3339(), Utc::now());
-    eventually(|| (Utc::now() - now > TimeDelta::seconds(10)).then_some(()));
+    // On a small cluster, no more than a probe's rest and a watch's lag are pending.
+    eventually(|| (Utc::now() - now > TimeDelta::seconds(18)).then_some(()));
     run(&[&["report", "--since", &since], arguments].concat(), "")
 }
 
@@ -36,7 +37,7 @@ fn a_kill_is_a_gap_unless_a_second_replica_saw_that_time() {
     cluster.disrupt("seen", "Empty");
     tool(cluster.kubectl().args(["annotate", "nodepool", "p", "karpenter-audit/window=always"]));
     first.wait_until("time enough", |first| {
-        first.history().len() == 1 && Utc::now() - since > TimeDelta::seconds(16)
+        first.history().len() == 1 && Utc::now() - since > TimeDelta::seconds(24)
     });
 
     first.signal("KILL");
@@ -57,7 +58,7 @@ fn a_kill_is_a_gap_unless_a_second_replica_saw_that_time() {
     let own = &alone.json()["clusters"][0];
     let [gap] = &own["gaps"].as_array().unwrap()[..] else { panic!("{own}") };
     let is_just_before =
-        |time: Time, other: Time| (TimeDelta::zero()..=TimeDelta::seconds(15)).contains(&(other - time));
+        |time: Time, other: Time| (TimeDelta::zero()..=TimeDelta::seconds(22)).contains(&(other - time));
     assert!(
         is_just_before(at(&gap["from"]), killed_at) && is_just_before(at(&gap["to"]), back_at),
         "{gap} for {killed_at} to {back_at}"

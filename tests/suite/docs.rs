@@ -71,8 +71,10 @@ fn has_anchor(page: &Path, anchor: &str) -> bool {
 
 #[test]
 fn every_link_leads_somewhere() {
-    let pages =
-        WalkDir::new("docs").into_iter().map(|entry| entry.unwrap().into_path()).chain(["README.md".into()]);
+    let pages = WalkDir::new("docs")
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path())
+        .chain(["README.md".into(), "CHANGELOG.md".into()]);
     for page in pages.filter(|path| path.extension().is_some_and(|extension| extension == "md")) {
         let text = read_to_string(&page).unwrap();
         for link in text

@@ -22,7 +22,7 @@ use self::span::MarkSpan;
 pub use self::span::{Grace, MAX_GRACE};
 pub use self::verdict::{Grounds, Verdict, Violation};
 use super::budget::Reason;
-use super::history::{Confirmation, History, LAG, MAX_CLOCK_OFFSET, Mark, Policies, Pool};
+use super::history::{Confirmation, History, LAG, LONGEST_COMMAND, MAX_CLOCK_OFFSET, Mark, Policies, Pool};
 use super::time::Time;
 
 /// The marks of one command, and their conditions, arrive within this long of each other.
@@ -151,7 +151,8 @@ pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) 
             Verdict::WithinBudget | Verdict::Unlimited => watches.show_currency(),
             _ => verdict.is_violation() && watches.are_checked(),
         },
-        is_pending: outcomes.iter().any(|one| one.is_pending(history, mark)),
+        is_pending: outcomes.iter().any(|one| one.is_pending(history, mark))
+            || agreed.is_none() && awaits_reason(history, mark),
         suspected: mildest.filter(|_| verdict == Verdict::Unverifiable),
         explanation,
         grounds: if mark.is_dated() || mildest.is_some() { all[shown].grounds() } else { Grounds::default() },
@@ -227,6 +228,15 @@ fn facts_by_both_clocks(
     }
     let by_theirs = Facts::of(reason, span.by_clock(mark.clock_offset), policies, largest_size, consumers())?;
     Ok(if by_theirs.looks_unlawful() { by_theirs } else { by_ours })
+}
+
+/// Before 1.2 the reason shows at the deletion, by an Event or by the next scrapes.
+fn awaits_reason(history: &History, mark: &Mark) -> bool {
+    let may_come_until = match history.claim(&mark.claim).and_then(|claim| claim.deletion) {
+        Some(deletion) => deletion.seen_at + LAG * 2,
+        None => mark.at + LONGEST_COMMAND,
+    };
+    mark.is_dated() && history.watches().stopped_at().is_none() && history.now() <= may_come_until
 }
 
 /// Karpenter repairs a node that is not initialized whatever the budgets say.

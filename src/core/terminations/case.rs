@@ -84,7 +84,7 @@ impl Case {
             self.concluded = Some(Concluded { marked: marked.clone(), support });
             conclusion::on_deletion(history, claim, marked, &self.earlier, grace).map(Arc::new)
         } else {
-            self.earlier.uncleared.as_ref().map(|one| one.record.clone()).or(marked)
+            self.provisional(claim, marked)
         };
         let current =
             current.map(|one| Arc::new(progress::add(history, claim, Arc::unwrap_or_clone(one), None)));
@@ -190,20 +190,29 @@ impl Case {
         self.judged.as_ref().is_some_and(|(judged, judgement)| judgement.is_pending && Some(*judged) == about)
     }
 
-    /// A mark that looks lawful is not listed while it is pending, so that doubt stays rare.
+    /// What is listed until it is counted. A mark that is not suspected is left out while it is pending, so
+    /// that doubt stays rare.
+    fn provisional(&self, claim: &Claim, marked: Option<Arc<Termination>>) -> Option<Arc<Termination>> {
+        let record = self.earlier.uncleared.as_ref().map(|one| one.record.clone()).or(marked)?;
+        (record.looks_unlawful() || !self.is_pending(claim)).then_some(record)
+    }
+
     fn verdict_on_mark(
         &mut self,
         history: &History,
         claim: &Claim,
         grace: Grace,
     ) -> Option<Arc<Termination>> {
-        let judgement = self.judgement(history, claim, grace)?;
-        if judgement.is_pending && judgement.suspected.is_none() {
-            return None;
-        }
+        let (judgement, mark) = (self.judgement(history, claim, grace)?, claim.standing_mark()?);
+        // If the watches turn out to have been late, a gap speaks for it. Nothing does for an unknown reason.
+        let only_awaits_watches = judgement.is_pending
+            && judgement.suspected.is_none()
+            && mark.confirmation != Some(Confirmation::WithoutReason);
         let marked = Arc::new(conclusion::on_mark(history, claim, judgement, &self.earlier));
-        if !self.earlier.uncleared.as_ref().is_some_and(|kept| kept.outweighs(&marked)) {
-            self.earlier.uncleared = Uncleared::of(history, claim.standing_mark()?, &marked);
+        if !only_awaits_watches
+            && !self.earlier.uncleared.as_ref().is_some_and(|kept| kept.outweighs(&marked))
+        {
+            self.earlier.uncleared = Uncleared::of(history, mark, &marked);
         }
         Some(marked)
     }

@@ -32,8 +32,9 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Reply, 
     let span = span_of(&query.times(present.now).map_err(Failure::BadRequest)?);
     match path {
         [] => {
-            let (cluster, under_way, pending_since) =
-                (present.cluster, present.under_way, present.pending_since);
+            let (cluster, under_way) = (present.cluster, present.under_way);
+            // What was pending at the end of a recording was never shown.
+            let pending_since = present.pending_since.filter(|_| !site.recorded || span.end <= present.now);
             let overview = move |store: &Store| {
                 Ok((
                     Overview {

@@ -10,6 +10,8 @@ use super::{Process, free_port, tool};
 use crate::support::exporter::{Exporter, client, eventually};
 
 const ADMIN_TOKEN: &str = "admin-token-for-tests";
+/// This etcd cannot report progress on request, so the watch cache would lag.
+const QUICK_PROGRESS: &str = "250ms";
 
 pub struct Cluster {
     api_server: Option<Process>,
@@ -22,13 +24,22 @@ pub struct Cluster {
 impl Cluster {
     /// With the CRDs and the documented rights.
     pub fn start() -> Self {
-        let cluster = Self::bare();
+        Self::with_progress_every(QUICK_PROGRESS)
+    }
+
+    /// How often etcd tells the API server how far it has got, which a quiet watch's bookmarks depend on.
+    pub fn with_progress_every(interval: &str) -> Self {
+        let cluster = Self::bare_with(interval);
         cluster.install_crds();
         cluster.grant_rights();
         cluster
     }
 
     pub fn bare() -> Self {
+        Self::bare_with(QUICK_PROGRESS)
+    }
+
+    fn bare_with(progress_every: &str) -> Self {
         let folder = TempDir::new().unwrap();
         tool(Command::new("openssl").args(["genrsa", "-out", "sa.key", "2048"]).current_dir(&folder));
         fs::write(folder.path().join("tokens.csv"), format!("{ADMIN_TOKEN},admin,admin,system:masters\n"))
@@ -37,8 +48,7 @@ impl Cluster {
         let arguments = [
             "--data-dir=etcd".into(),
             "--unsafe-no-fsync".into(),
-            // This etcd cannot report progress on request, so the watch cache would lag.
-            "--experimental-watch-progress-notify-interval=250ms".into(),
+            format!("--experimental-watch-progress-notify-interval={progress_every}"),
             format!("--listen-client-urls={etcd_url}"),
             format!("--advertise-client-urls={etcd_url}"),
             format!("--listen-peer-urls={peer_url}"),

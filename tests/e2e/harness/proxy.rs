@@ -21,8 +21,13 @@ impl Request {
         self.target.contains(&format!("/{resource}?")) && self.target.contains("watch=true")
     }
 
+    /// A probe, or the first request of a check.
+    pub fn is_probe(&self) -> bool {
+        self.target.contains("limit=500") || self.target.contains("metadata.name%3Dkarpenter-audit")
+    }
+
     pub fn lists(&self, resource: &str) -> bool {
-        self.target.contains(&format!("/{resource}?")) && !self.watches(resource)
+        self.target.contains(&format!("/{resource}?")) && !self.watches(resource) && !self.is_probe()
     }
 }
 
@@ -40,6 +45,8 @@ struct State {
     rule: Option<Rule>,
     requests: Vec<Request>,
     streams: Vec<Stream>,
+    /// For the watches of this resource that are opened from now on.
+    lasting_delay: Option<(String, Duration)>,
 }
 
 pub struct Proxy {
@@ -83,6 +90,12 @@ impl Proxy {
     /// Makes the watch that is now open deliver everything this much later, its end included.
     pub fn delay(&self, resource: &str, delay: Duration) {
         self.each_watch(resource, |stream| *stream.delay.lock().unwrap() = delay);
+    }
+
+    /// The same, also for every later watch of this resource.
+    pub fn delay_every_watch(&self, resource: &str, delay: Duration) {
+        self.state.lock().unwrap().lasting_delay = Some((resource.into(), delay));
+        self.delay(resource, delay);
     }
 
     pub fn cut(&self, resource: &str) {
@@ -130,6 +143,11 @@ fn relay(mut client_stream: TcpStream, upstream: &str, state: &Mutex<State>) -> 
         state.requests.push(request.clone());
         if let Some(answer) = state.rule.as_ref().and_then(|rule| rule(&request)) {
             return client_stream.write_all(answer.as_bytes());
+        }
+        if let Some((_, lasting)) =
+            state.lasting_delay.as_ref().filter(|(resource, _)| request.watches(resource))
+        {
+            *delay.lock().unwrap() = *lasting;
         }
         state.streams.push(Stream {
             request: request.clone(),
