@@ -13,6 +13,8 @@ FROM scratch
 COPY --from=build /src/out/bin/karpenter-audit /karpenter-audit
 COPY LICENSE /LICENSE
 USER 65532:65532
+# Elsewhere the default is loopback, which no probe or scrape could reach here.
+ENV KARPENTER_AUDIT_LISTEN=:9810
 EXPOSE 9810
 ENTRYPOINT ["/karpenter-audit"]
 CMD ["serve"]

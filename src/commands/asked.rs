@@ -6,38 +6,19 @@ use anyhow::{Context, anyhow, bail};
 use hyper::Uri;
 use serde::de::DeserializeOwned;
 
+pub use super::lookup::Lookup;
 use super::replay::Playback;
-use super::{block_on, tell};
+use super::{lookup, tell};
 use crate::core::audit::{Audit, Report};
 use crate::core::observation::Kind;
-use crate::sources::exporter::{self, Exporter, Found, Query};
+use crate::sources::exporter::{self, Audits, Exporter, Found, Query};
 use crate::sources::fetch;
 use crate::sources::karpenter::Installed;
-use crate::sources::kube::{Api, ClusterFlags, Pages, once};
-
-/// How an exporter is found when none is named.
-#[derive(clap::Args)]
-pub struct Lookup {
-    #[command(flatten)]
-    pub cluster: ClusterFlags,
-    /// The namespace of the exporter's pods [default: every namespace]
-    #[arg(long, env = "KARPENTER_AUDIT_EXPORTER_NAMESPACE", value_name = "NS")]
-    pub exporter_namespace: Option<String>,
-}
-
-impl Lookup {
-    /// A port-forward may lead to any cluster, so it is not used once one is named.
-    pub async fn local_exporter(&self) -> Option<Exporter> {
-        let is_named = self.cluster.kubeconfig.is_some()
-            || self.cluster.context.is_some()
-            || self.exporter_namespace.is_some();
-        if is_named { None } else { Exporter::local().await }
-    }
-}
+use crate::sources::kube::{Api, ApiError, Pages, once};
 
 #[derive(clap::Args)]
 pub struct Asked {
-    /// The URL of a running exporter [default: http://127.0.0.1:9810, or else the cluster's own]
+    /// The URL of a running exporter [default: the cluster's own, at http://127.0.0.1:9810 or through the API server]
     #[arg(long, env = "KARPENTER_AUDIT_URL", value_parser = fetch::parse_url)]
     url: Option<Uri>,
     /// Answer from a recording made with `serve --record`
@@ -52,96 +33,198 @@ pub struct Asked {
     lookup: Lookup,
 }
 
-pub enum Answer<T> {
+pub struct Question<'a, T> {
+    /// Below an exporter's `/api/v1/`.
+    pub route: &'a str,
+    pub query: &'a Query<'a>,
+    /// The field selector of the pods that matter, if the cluster is read.
+    pub pods: &'a dyn Fn(&Audit) -> String,
+    /// Whether the cluster's present state could add to this answer of an exporter.
+    pub is_about_now: fn(&T) -> bool,
+}
+
+pub struct Told<T> {
+    pub exporter: Exporter,
     /// `None` if it knows no such thing.
-    Exporters(Option<T>),
+    pub answer: Option<T>,
+}
+
+pub enum Answer<T> {
+    Exporters(Told<T>),
     /// There is no exporter to ask, so the answer is to be taken from this.
     Own(Box<Audit>),
+    /// The exporter knows the past, but our own audit sees more of the present.
+    Both {
+        told: Told<T>,
+        audit: Box<Audit>,
+        /// The exporter lacks only pods.
+        is_current: bool,
+    },
+}
+
+/// The cluster's present state.
+struct Present {
+    audit: Audit,
+    unread: Vec<(Kind, ApiError)>,
 }
 
 impl Asked {
-    /// `route` is below an exporter's `/api/v1/`. Our own audit tells `report` what it concludes. Of a
-    /// cluster it reads only the pods with the fields that `pods` selects.
-    pub fn ask<T: DeserializeOwned>(
+    /// It names its source on standard error. Our own audit tells `report` what it concludes.
+    pub async fn ask<T: DeserializeOwned>(
         &self,
-        (route, query): (&str, &Query<'_>),
-        pods: impl FnOnce(&Audit) -> String,
+        question: Question<'_, T>,
         report: impl FnMut(Report),
     ) -> anyhow::Result<Answer<T>> {
-        match &self.trace {
-            Some(trace) => return Ok(Answer::Own(Box::new(self.playback.play(trace, report)?))),
-            None if self.playback.until.is_some() => bail!("--until needs --trace"),
-            None => {}
+        if let Some(trace) = &self.trace {
+            let audit = self.playback.play(trace, report)?;
+            tell("note", format!("this answer is from the recording {}", trace.display()));
+            return Ok(Answer::Own(Box::new(audit)));
         }
-        block_on(async {
-            let api = Api::new(self.lookup.cluster.clone());
-            let mut trouble = Vec::new();
-            if !self.no_exporter {
-                if let Some(exporter) = self.named_exporter().await {
-                    let answer = exporter.ask(route, query).await;
-                    return answer
-                        .map(Answer::Exporters)
-                        .map_err(|error| anyhow!("{error:#}. Port-forward to it, or give --url or --trace"));
-                }
-                match self.ask_replicas(&api, route, query).await {
-                    Ok(answer) => return Ok(Answer::Exporters(answer)),
-                    Err(errors) => trouble = errors,
-                }
+        if self.playback.until.is_some() {
+            bail!("--until needs --trace");
+        }
+        let api = Api::new(self.lookup.cluster.clone());
+        let mut trouble = Vec::new();
+        if !self.no_exporter {
+            let told = match self.named_exporter(&api).await? {
+                Some(exporter) => Ok(self.ask_named(exporter, &question).await?),
+                None => self.ask_replicas(&api, &question).await,
+            };
+            match told {
+                Ok(told) => return Ok(self.complete(told, &api, &question, report).await),
+                Err(errors) => trouble = errors,
             }
-            let mut audit = read_cluster(&api, pods).await.context("no exporter was found (port-forward to one, or give --url or --trace), and the cluster cannot be read")?;
-            trouble.iter().for_each(|error| tell("warning", error));
-            tell(
-                "note",
-                "this is the cluster's present state, read without an exporter, so nothing is known of its past",
-            );
-            audit.finish();
-            audit.take_reports().into_iter().for_each(report);
-            Ok(Answer::Own(Box::new(audit)))
-        })
+        }
+        let present = Present::read(&api, question.pods).await.context(
+            "no exporter was found (port-forward to one, or give --url or --trace), and the cluster cannot be read",
+        )?;
+        trouble.iter().for_each(|error| tell("warning", error));
+        let cluster = lookup::cluster_name(&self.lookup.cluster);
+        tell(
+            "note",
+            format!(
+                "this is the present state of {cluster}, read without an exporter, so nothing is known of its past"
+            ),
+        );
+        Ok(Answer::Own(present.conclude(report)))
     }
 
-    async fn named_exporter(&self) -> Option<Exporter> {
-        match &self.url {
-            Some(url) => Some(Exporter::At(url.clone())),
-            None => self.lookup.local_exporter().await,
+    async fn named_exporter(&self, api: &Api) -> anyhow::Result<Option<Exporter>> {
+        let Some(url) = &self.url else { return Ok(self.lookup.port_forward(api).await) };
+        let exporter = Exporter::At(url.clone());
+        if self.lookup.cluster.is_given() {
+            lookup::ensure_agreement(&exporter, api, &self.lookup.cluster).await?;
         }
+        Ok(Some(exporter))
+    }
+
+    async fn ask_named<T: DeserializeOwned>(
+        &self,
+        exporter: Exporter,
+        question: &Question<'_, T>,
+    ) -> anyhow::Result<Told<T>> {
+        let answer = exporter.ask(question.route, question.query).await;
+        let answer =
+            answer.map_err(|error| anyhow!("{error:#}. Port-forward to it, or give --url or --trace"))?;
+        tell("note", format!("this answer is from {}", lookup::describe(&exporter).await));
+        Ok(Told { exporter, answer })
     }
 
     /// One replica may know what another missed. If none answers, it gives what stood in the way.
     async fn ask_replicas<T: DeserializeOwned>(
         &self,
         api: &Api,
-        route: &str,
-        query: &Query<'_>,
-    ) -> Result<Option<T>, Vec<String>> {
+        question: &Question<'_, T>,
+    ) -> Result<Told<T>, Vec<String>> {
         let found = exporter::find(api, self.lookup.exporter_namespace.as_deref()).await;
         let Found { exporters, stopped: mut errors } = found.map_err(|error| vec![format!("{error:#}")])?;
-        let mut has_answered = false;
+        let mut best = None;
         for exporter in exporters {
-            match exporter.ask(route, query).await {
-                Ok(Some(answer)) => return Ok(Some(answer)),
-                Ok(None) => has_answered = true,
+            match exporter.ask(question.route, question.query).await {
+                Ok(answer @ Some(_)) => {
+                    best = Some(Told { exporter, answer });
+                    break;
+                }
+                Ok(None) => best = best.or(Some(Told { exporter, answer: None })),
                 Err(error) => errors.push(format!("{error:#}")),
             }
         }
-        if has_answered { Ok(None) } else { Err(errors) }
+        let told = best.ok_or(errors)?;
+        let cluster = lookup::cluster_name(&self.lookup.cluster);
+        tell("note", format!("this answer is from the exporter's {} in {cluster}", told.exporter));
+        Ok(told)
+    }
+
+    /// Reads the cluster as well where the user sees more of it than the exporter does.
+    async fn complete<T>(
+        &self,
+        told: Told<T>,
+        api: &Api,
+        question: &Question<'_, T>,
+        report: impl FnMut(Report),
+    ) -> Answer<T> {
+        let Ok(sight) = told.exporter.sight().await else { return Answer::Exporters(told) };
+        let is_current = sight.has(&Kind::REQUIRED);
+        let is_past = told.answer.as_ref().is_some_and(|answer| !(question.is_about_now)(answer));
+        if is_current && (sight.has(&Kind::WORKLOADS) || is_past) {
+            return Answer::Exporters(told);
+        }
+        // One that was found in the cluster has been checked already.
+        if matches!(told.exporter, Exporter::At(_))
+            && lookup::audits(&told.exporter, api).await != Audits::ThatCluster
+        {
+            return Answer::Exporters(told);
+        }
+        let cluster = lookup::cluster_name(&self.lookup.cluster);
+        let lack = if is_current { "sees no pods" } else { "cannot read the cluster right now" };
+        let present = Present::read(api, question.pods).await;
+        let present = present.and_then(|present| if is_current { present.with_pods() } else { Ok(present) });
+        match present {
+            Ok(present) => {
+                tell("note", format!("the exporter {lack}, so the present state was read from {cluster}"));
+                Answer::Both { told, audit: present.conclude(report), is_current }
+            }
+            Err(error) => {
+                tell("warning", format!("the exporter {lack}, and reading {cluster} did not help: {error}"));
+                Answer::Exporters(told)
+            }
+        }
     }
 }
 
-async fn read_cluster(api: &Api, pods: impl FnOnce(&Audit) -> String) -> anyhow::Result<Audit> {
-    let mut audit = once::audit(api).await?;
-    let installed = Installed::find(api).await;
-    audit.note_releases(|provider| installed.release(provider));
-    let fields = pods(&audit);
-    for kind in [Kind::Event, Kind::PodDisruptionBudget, Kind::Pod] {
-        let pages = Pages::all(api, kind);
-        let pages = if kind == Kind::Pod { pages.matching(&fields) } else { pages };
-        if let Err(error) = once::add(&mut audit, kind, pages).await {
-            tell(
-                "warning",
-                format!("the answer may be incomplete, because {} could not be read: {error}", kind.plural()),
-            );
+impl Present {
+    async fn read(api: &Api, pods: &dyn Fn(&Audit) -> String) -> Result<Self, ApiError> {
+        let mut audit = once::audit(api).await?;
+        let installed = Installed::find(api).await;
+        audit.note_releases(|provider| installed.release(provider));
+        let (fields, mut unread) = (pods(&audit), Vec::new());
+        for kind in [Kind::Event, Kind::PodDisruptionBudget, Kind::Pod] {
+            let pages = Pages::all(api, kind);
+            let pages = if kind == Kind::Pod { pages.matching(&fields) } else { pages };
+            if let Err(error) = once::add(&mut audit, kind, pages).await {
+                unread.push((kind, error));
+            }
+        }
+        Ok(Self { audit, unread })
+    }
+
+    fn with_pods(self) -> Result<Self, ApiError> {
+        match self.unread.iter().find(|(kind, _)| kind.is_workload()) {
+            Some((_, error)) => Err(error.clone()),
+            None => Ok(self),
         }
     }
-    Ok(audit)
+
+    fn conclude(mut self, report: impl FnMut(Report)) -> Box<Audit> {
+        for (kind, error) in self.unread {
+            let kinds = kind.plural();
+            tell(
+                "warning",
+                format!("the answer may be incomplete, because {kinds} could not be read: {error}"),
+            );
+        }
+        self.audit.finish();
+        self.audit.take_reports().into_iter().for_each(report);
+        Box::new(self.audit)
+    }
 }

@@ -4,7 +4,7 @@ use super::replay::Playback;
 use super::{Outcome, block_on};
 use crate::core::audit::{Audit, Settings};
 use crate::core::time::stamp;
-use crate::outputs::http::{self, AuditHandle, Site};
+use crate::outputs::http::{self, AuditHandle, Hosts, Site};
 use crate::outputs::ledger::Ledger;
 use crate::outputs::metrics::SelfMetrics;
 use crate::service;
@@ -28,6 +28,9 @@ pub struct Demo {
     /// Where to serve
     #[arg(long, env = "KARPENTER_AUDIT_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:9810")]
     listen: String,
+    /// A further host name to answer to when listening on loopback, such as that of a reverse proxy; can be repeated
+    #[arg(long, env = "KARPENTER_AUDIT_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
+    allow_host: Vec<String>,
     /// Serve your own recording, made with `serve --record`, instead of the bundled one
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -80,6 +83,7 @@ impl Demo {
             own: SelfMetrics::default(),
             started_at: audit.now(),
             recorded: true,
+            hosts: Hosts::new(listener.local_addr()?, &self.listen, &self.allow_host),
         };
         tokio::select! {
             () = http::serve(listener, site, stop) => {}

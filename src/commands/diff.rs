@@ -7,7 +7,7 @@ use hyper::Uri;
 use itertools::Itertools;
 
 use super::release::ReleaseFlag;
-use super::{Outcome, block_on, input, print_report, tell};
+use super::{Outcome, block_on, input, lookup, print_report, tell};
 use crate::core::budget::window::parse_zone;
 use crate::core::coverage::gap_length;
 use crate::core::diff::{Change, Diff as PoolDiff, Pair, Refused};
@@ -122,7 +122,8 @@ impl Diff {
         let cluster =
             [&self.old, &self.new].iter().any(|side| matches!(side, Side::Cluster)).then_some(&self.cluster);
         let (releases, live) = (self.release.resolve(cluster)?, cluster.and_then(input::snapshot));
-        let past = self.url.clone().map(|url| block_on(past_month(Exporter::At(url), at))).transpose()?;
+        let past =
+            self.url.clone().map(|url| block_on(past_month(Exporter::At(url), cluster, at))).transpose()?;
 
         let (mut changes, mut findings) = (Vec::new(), Vec::new());
         for (before, after) in pairs(&old, &new) {
@@ -227,7 +228,16 @@ fn changed_unchecked<'a>(old: &'a Loaded, new: &'a Loaded) -> Vec<&'a Unchecked>
     new.unchecked.iter().chain(&old.unchecked).filter(differs).unique_by(|one| &one.relative_path).collect()
 }
 
-async fn past_month(exporter: Exporter, at: Time) -> anyhow::Result<Vec<Termination>> {
+/// `cluster` is given if one side was read from it.
+async fn past_month(
+    exporter: Exporter,
+    cluster: Option<&ClusterFlags>,
+    at: Time,
+) -> anyhow::Result<Vec<Termination>> {
+    if let Some(cluster) = cluster {
+        lookup::ensure_agreement(&exporter, &Api::new(cluster.clone()), cluster).await?;
+    }
+    tell("note", format!("past disruptions are taken from {}", lookup::describe(&exporter).await));
     let times = at - TimeDelta::days(30)..at;
     if let Some(coverage) =
         exporter.coverage(times.clone()).await?.filter(|coverage| !coverage.gaps.is_empty())

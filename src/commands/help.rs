@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, CommandFactory, FromArgMatches};
 
 use super::Cli;
@@ -15,11 +15,24 @@ pub(super) fn parse() -> Cli {
     let matches = fitted(Cli::command()).mut_subcommands(fitted).try_get_matches();
     matches.and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| {
         if error.use_stderr() && error.kind() != ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
-            tell_mistake(&error.to_string());
-            std::process::exit(error.exit_code());
+            let status = error.exit_code();
+            tell_mistake(&without_url(error).to_string());
+            std::process::exit(status);
         }
         error.exit()
     })
+}
+
+/// clap quotes a bad argument, and a URL may hold a password or a token.
+fn without_url(mut error: clap::Error) -> clap::Error {
+    let argument = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    let hidden = ContextValue::String("...".into());
+    if error.kind() == ErrorKind::ValueValidation && argument.ends_with("<URL>") {
+        error.insert(ContextKind::InvalidValue, hidden);
+    } else if let Some((scheme, _)) = argument.split_once("://") {
+        error.insert(ContextKind::InvalidArg, ContextValue::String(format!("{scheme}://...")));
+    }
+    error
 }
 
 /// clap does not wrap its errors, and it quotes a bad argument as it is, control characters included.
@@ -39,7 +52,8 @@ fn tell_mistake(message: &str) {
 /// clap would wrap the examples after the help, so they move into the template, which it leaves alone.
 fn fitted(command: Command) -> Command {
     let mut out = Screen::stdout();
-    let command = command.term_width(out.width());
+    // The value of a variable may be a secret.
+    let command = command.term_width(out.width()).mut_args(|argument| argument.hide_env_values(true));
     let Some(examples) = command.get_after_help().map(ToString::to_string) else { return command };
     for line in examples.lines() {
         match line.strip_prefix("  # ") {

@@ -9,6 +9,7 @@ mod fix;
 mod help;
 mod input;
 mod lint;
+mod lookup;
 mod plan;
 mod release;
 mod replay;

@@ -1,11 +1,11 @@
 use anyhow::Context;
 use chrono::TimeDelta;
 
-use super::asked::{Answer, Asked};
-use super::{Format, Outcome, print, print_json};
-use crate::core::audit::Forecaster;
+use super::asked::{Answer, Asked, Question, Told};
+use super::{Format, Outcome, block_on, print, print_json};
+use crate::core::audit::{Audit, Forecaster, Snapshot};
 use crate::core::budget::duration;
-use crate::core::rollout::{self, Request};
+use crate::core::rollout::{self, PoolRollout, Request};
 use crate::core::time::stamp;
 use crate::core::typed::When;
 use crate::outputs::terminal;
@@ -35,20 +35,7 @@ pub struct Rollout {
 
 impl Rollout {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        let deadline = self.deadline.map(|deadline| match deadline {
-            When::Away(length) => duration::format(length),
-            When::At(time) => stamp(time),
-        });
-        let query = [("deadline", deadline), ("replace_time", self.replace_time.map(duration::format))];
-        let answer = match self.asked.ask(("rollout", &query), |_| "spec.nodeName!=".into(), drop)? {
-            Answer::Exporters(answer) => {
-                answer.context("that exporter is too old to forecast a rollout. Upgrade it")?
-            }
-            Answer::Own(audit) => {
-                let request = Request { deadline: self.deadline, replace_time: self.replace_time };
-                rollout::Rollout::of(&Forecaster::default().snapshot(audit.state()), request)
-            }
-        };
+        let answer = block_on(self.forecast())?;
         match self.output {
             Format::Text => print(&terminal::rollout::render(&answer))?,
             Format::Json => print_json(&answer)?,
@@ -59,4 +46,42 @@ impl Rollout {
             () => Outcome::Fine,
         })
     }
+
+    async fn forecast(&self) -> anyhow::Result<rollout::Rollout> {
+        let deadline = self.deadline.map(|deadline| match deadline {
+            When::Away(length) => duration::format(length),
+            When::At(time) => stamp(time),
+        });
+        let question = Question {
+            route: "rollout",
+            query: &[("deadline", deadline), ("replace_time", self.replace_time.map(duration::format))],
+            pods: &|_| "spec.nodeName!=".into(),
+            is_about_now: |_| true,
+        };
+        let snapshot = match self.asked.ask(question, drop).await? {
+            Answer::Exporters(told) => {
+                return told.answer.context("that exporter is too old to forecast a rollout. Upgrade it");
+            }
+            Answer::Own(audit) => Forecaster::default().snapshot(audit.state()),
+            Answer::Both { told, audit, .. } => with_past(&audit, told).await?,
+        };
+        Ok(rollout::Rollout::of(
+            &snapshot,
+            Request { deadline: self.deadline, replace_time: self.replace_time },
+        ))
+    }
+}
+
+async fn with_past(audit: &Audit, told: Told<rollout::Rollout>) -> anyhow::Result<Snapshot> {
+    let mut snapshot = Forecaster::default().snapshot(audit.state());
+    let forecasts = told.answer.map(|answer| answer.nodepools).unwrap_or_default();
+    for pool in &mut snapshot.pools {
+        if pool.held.as_ref().is_none_or(|held| held.nodes.is_empty()) {
+            continue;
+        }
+        let replaced = told.exporter.drift_replacements(&pool.name).await?;
+        let unknown = PoolRollout::default();
+        forecasts.iter().find(|one| one.name == pool.name).unwrap_or(&unknown).lend_past_to(pool, &replaced);
+    }
+    Ok(snapshot)
 }

@@ -13,7 +13,7 @@ use crate::core::audit::{Audit, Settings};
 use crate::core::judge::Grace;
 use crate::core::typed;
 use crate::core::words::count;
-use crate::outputs::http::{self, AuditHandle, Site};
+use crate::outputs::http::{self, AuditHandle, Hosts, Site};
 use crate::outputs::ledger::Ledger;
 use crate::outputs::log::{self, Stream, TerminationLog};
 use crate::outputs::metrics::SelfMetrics;
@@ -40,8 +40,11 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Serve {
     /// The address to listen on; a port alone means every interface
-    #[arg(long, env = "KARPENTER_AUDIT_LISTEN", value_name = "ADDR", default_value = ":9810")]
+    #[arg(long, env = "KARPENTER_AUDIT_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:9810")]
     listen: String,
+    /// A further host name to answer to when listening on loopback, such as that of a reverse proxy; can be repeated
+    #[arg(long, env = "KARPENTER_AUDIT_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
+    allow_host: Vec<String>,
     /// The URL of Karpenter's metrics, or `none` for managed Karpenter [default: the pod that holds the Lease]
     #[arg(long, env = "KARPENTER_AUDIT_KARPENTER_URL", value_name = "URL")]
     karpenter_url: Option<Endpoint>,
@@ -88,6 +91,7 @@ impl Serve {
     async fn serve(self) -> anyhow::Result<Outcome> {
         let stop = service::stop_signal()?;
         let listener = service::listen(&self.listen).await?;
+        let hosts = Hosts::new(listener.local_addr()?, &self.listen, &self.allow_host);
         let create = |path: PathBuf| {
             Recorder::create(&path).with_context(|| format!("cannot record to {}", path.display()))
         };
@@ -128,7 +132,8 @@ impl Serve {
         }
 
         let (audit, questions) = AuditHandle::new();
-        let site = Site { audit, ledger: ledger.clone(), own, started_at: Utc::now(), recorded: false };
+        let site =
+            Site { audit, ledger: ledger.clone(), own, started_at: Utc::now(), recorded: false, hosts };
         let mut live = Live::new(Audit::new(settings), watches, Sinks { log, ledger, recorder }, Utc::now);
         if let Some(name) = self.cluster_name.as_deref().map(str::trim).filter(|name| !name.is_empty()) {
             live.name_cluster(name.into());

@@ -6,14 +6,16 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::asked::{Answer, Asked};
-use super::{Format, Outcome, print, print_json};
+use super::asked::{Answer, Asked, Question, Told};
+use super::{Format, Outcome, block_on, print, print_json};
 use crate::core::audit::{Audit, Listing, Report};
 use crate::core::diagnoses::workload::{Subject, TERMINATIONS_SHOWN, WorkloadAnswer};
+use crate::core::diagnoses::{combined, why};
 use crate::core::search::{Matches, Term};
 use crate::core::terminations::Termination;
 use crate::core::words::{either, url_segment};
 use crate::outputs::terminal;
+use crate::sources::exporter::Exporter;
 
 const SUGGESTED: usize = 8;
 const EXAMPLES: &str = "\
@@ -46,15 +48,15 @@ impl Why {
         let typed = self.name.trim().to_lowercase();
         let (kind, name) = typed.rsplit_once('/').unwrap_or(("", &typed));
         match Subject::new(kind, name, self.namespace.as_deref()) {
-            Some(subject) => self.workload(subject),
+            Some(subject) => block_on(self.workload(subject)),
             None if self.namespace.is_some() && !kind.starts_with("node") => {
                 bail!("with a namespace, give pod/NAME, deployment/NAME, statefulset/NAME or job/NAME")
             }
-            None => self.node(name),
+            None => block_on(self.node(name)),
         }
     }
 
-    fn node(&self, name: &str) -> anyhow::Result<Outcome> {
+    async fn node(&self, name: &str) -> anyhow::Result<Outcome> {
         let on_its_node = |audit: &Audit| {
             let claim = audit.history().claims().find(|claim| claim.object.meta.name == name);
             format!("spec.nodeName={}", field_value(claim.map_or(name, |claim| claim.label())))
@@ -66,14 +68,34 @@ impl Why {
             }
             [Some(&one.uid), Some(&one.nodeclaim), one.node.as_ref()].contains(&Some(&name.into()))
         };
-        let (asked, latest) = self.ask(&format!("why/{}", url_segment(name)), on_its_node, is_named)?;
-        let answer = match asked {
-            Answer::Exporters(answer) => answer.ok_or_else(|| self.exporters_matches(name)),
-            Answer::Own(audit) => audit.why(name, latest.into_iter().next()).ok_or_else(|| {
+        let question = Question {
+            route: &format!("why/{}", url_segment(name)),
+            query: &[],
+            pods: &on_its_node,
+            is_about_now: |answer: &why::Answer| answer.staying.is_some() || answer.leaving.is_some(),
+        };
+        let (asked, latest) = self.ask(question, is_named).await?;
+        let own = |audit: Box<Audit>| {
+            audit.why(name, latest.into_iter().next()).ok_or_else(|| {
                 let mut matches = Matches::of(audit.history(), &term);
                 matches.add_past(similar.into_values().collect(), Vec::new());
                 matches.names()
-            }),
+            })
+        };
+        let answer = match asked {
+            Answer::Own(audit) => own(audit),
+            Answer::Exporters(Told { answer: Some(answer), .. }) => Ok(answer),
+            Answer::Exporters(told) => Err(exporters_matches(&told.exporter, name).await),
+            Answer::Both { told, audit, is_current } => match (told.answer, own(audit)) {
+                (Some(exporters), Ok(fresh)) => Ok(combined::node(exporters, fresh, is_current)),
+                (Some(answer), Err(_)) | (None, Ok(answer)) => Ok(answer),
+                (None, Err(matches)) => Err(exporters_matches(&told.exporter, name)
+                    .await
+                    .into_iter()
+                    .chain(matches)
+                    .unique()
+                    .collect()),
+            },
         };
         let answer = answer.map_err(|matches| unknown_node(name, &matches))?;
         match self.output {
@@ -83,16 +105,23 @@ impl Why {
         Ok(Outcome::Fine)
     }
 
-    fn workload(&self, subject: Subject) -> anyhow::Result<Outcome> {
+    async fn workload(&self, subject: Subject) -> anyhow::Result<Outcome> {
         let namespace = self
             .namespace
             .as_deref()
             .map(|namespace| format!(",metadata.namespace={}", field_value(namespace)));
-        let in_its_namespace = |_: &Audit| format!("spec.nodeName!={}", namespace.unwrap_or_default());
-        let route = format!("why/{}/{}", subject.kind, url_segment(&subject.name));
-        let answer = match self.ask(&route, in_its_namespace, |one| subject.hit_by(one).next().is_some())? {
-            (Answer::Exporters(answer), _) => answer,
+        let question = Question {
+            route: &format!("why/{}/{}", subject.kind, url_segment(&subject.name)),
+            query: &[("namespace", self.namespace.clone())],
+            pods: &|_| format!("spec.nodeName!={}", namespace.as_deref().unwrap_or_default()),
+            is_about_now: |_| true,
+        };
+        let answer = match self.ask(question, |one| subject.hit_by(one).next().is_some()).await? {
+            (Answer::Exporters(told), _) => told.answer,
             (Answer::Own(audit), hits) => WorkloadAnswer::of(audit.history(), subject.clone(), hits),
+            (Answer::Both { told, audit, .. }, hits) => {
+                with_past(&audit, subject.clone(), hits, told).await?
+            }
         };
         let answer = answer.with_context(|| {
             format!("no {subject} is known. It has no pod on a node, and no recorded termination affected it")
@@ -108,34 +137,51 @@ impl Why {
         })
     }
 
-    /// None from an exporter that is too old to search.
-    fn exporters_matches(&self, text: &str) -> Vec<String> {
-        let query = [("q", Some(text.into()))];
-        match self.asked.ask::<Value>(("search", &query), |_| "metadata.name=".into(), drop) {
-            Ok(Answer::Exporters(Some(mut found))) => {
-                serde_json::from_value(found["matches"].take()).unwrap_or_default()
-            }
-            _ => Vec::new(),
-        }
-    }
-
     /// With the latest wanted terminations that our own audit has listed, the latest first.
-    fn ask<T: DeserializeOwned>(
+    async fn ask<T: DeserializeOwned>(
         &self,
-        route: &str,
-        pods: impl FnOnce(&Audit) -> String,
+        question: Question<'_, T>,
         mut is_wanted: impl FnMut(&Termination) -> bool,
     ) -> anyhow::Result<(Answer<T>, Vec<Termination>)> {
         let mut listed = Listing::default();
-        let query = [("namespace", self.namespace.clone())];
-        let answer = self.asked.ask((route, &query), pods, |report| match &report {
+        let follow = |report| match &report {
             Report::Listed { termination, .. } if !is_wanted(termination) => {
                 _ = listed.0.remove(&termination.id())
             }
             _ => listed.follow(&report),
-        })?;
+        };
+        let answer = self.asked.ask(question, follow).await?;
         let latest = listed.0.into_values().k_largest_by_key(TERMINATIONS_SHOWN, |one| one.time());
         Ok((answer, latest.map(Arc::unwrap_or_clone).collect()))
+    }
+}
+
+/// `seen` are the terminations that are under way on the subject's nodes.
+async fn with_past(
+    audit: &Audit,
+    subject: Subject,
+    seen: Vec<Termination>,
+    told: Told<WorkloadAnswer>,
+) -> anyhow::Result<Option<WorkloadAnswer>> {
+    let mut under_way = Vec::new();
+    for one in seen {
+        let route = format!("terminations/{}", url_segment(&one.uid));
+        under_way.push(match told.exporter.ask::<Termination>(&route, &[]).await? {
+            Some(recorded) if recorded.id() == one.id() => combined::with_pods_of(recorded, one),
+            _ => one,
+        });
+    }
+    let past_lacks_pods = told.answer.as_ref().is_some_and(|answer| answer.pods.is_none());
+    let (recorded, coverage) =
+        told.answer.map(|answer| (answer.terminations, answer.coverage)).unwrap_or_default();
+    let answer = WorkloadAnswer::of(audit.history(), subject, combined::hits(recorded, under_way));
+    Ok(answer.map(|answer| WorkloadAnswer { coverage, past_lacks_pods, ..answer }))
+}
+
+async fn exporters_matches(exporter: &Exporter, text: &str) -> Vec<String> {
+    match exporter.ask::<Value>("search", &[("q", Some(text.into()))]).await {
+        Ok(Some(mut found)) => serde_json::from_value(found["matches"].take()).unwrap_or_default(),
+        _ => Vec::new(),
     }
 }
 

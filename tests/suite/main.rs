@@ -34,6 +34,7 @@ mod report;
 mod repositories;
 mod rival_causes;
 mod rollout;
+mod secrets;
 mod server;
 mod simulation;
 mod stuck;

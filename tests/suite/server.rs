@@ -77,8 +77,32 @@ fn every_flag_of_serve_has_its_variable() {
     assert!(flags.len() >= 9, "{help}");
     for flag in flags {
         assert!(
-            help.contains(&format!("KARPENTER_AUDIT_{}=", flag.to_uppercase().replace('-', "_"))),
+            help.contains(&format!("KARPENTER_AUDIT_{}]", flag.to_uppercase().replace('-', "_"))),
             "{flag}"
         );
+    }
+}
+
+#[test]
+fn on_loopback_only_names_that_no_one_can_point_elsewhere_are_answered() {
+    for command in ["demo", "serve"] {
+        let exporter = Exporter::start(&[command, "--allow-host", "Audit.example:8443,other.example"]);
+        for (host, status) in [
+            ("localhost:9810", 200),
+            ("LOCALHOST.", 200),
+            ("audit.localhost", 200),
+            ("[::1]:1234", 200),
+            ("10.0.0.7:9810", 200),
+            ("audit.example", 200),
+            ("other.example:9810", 200),
+            ("rebound.example:9810", 403),
+            ("localhost.rebound.example", 403),
+            ("127.0.0.1.rebound.example", 403),
+        ] {
+            for path in ["/", "/metrics", "/api/v1/status", "/healthz"] {
+                let response = client().get(format!("{}{path}", exporter.url)).header("Host", host).call();
+                assert_eq!(response.unwrap().status(), status, "{command}: {host}{path}");
+            }
+        }
     }
 }

@@ -3,6 +3,7 @@
 
 mod blockers;
 pub mod churn;
+pub mod combined;
 pub mod drift;
 pub mod expiry;
 mod headline;

@@ -104,6 +104,9 @@ pub struct WorkloadAnswer {
     pub pod_count: usize,
     /// What would protect it.
     pub advice: Vec<String>,
+    /// The pods were read from the cluster, because the exporter sees none.
+    #[serde(skip)]
+    pub past_lacks_pods: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -124,6 +127,9 @@ impl WorkloadAnswer {
         match (self.terminations.len(), &self.pods) {
             (0, None) => {
                 "No node termination is known to have disrupted it, but pods are not being watched. To watch them, run `serve --workloads`."
+            }
+            (0, Some(_)) if self.past_lacks_pods => {
+                "Earlier node terminations may have disrupted it, but the exporter sees no pods. To record which pods a termination hits, run `serve --workloads`."
             }
             (0, Some(_)) => {
                 "No node termination is known to have disrupted it. The exporter knows only of those that happened while it was watching pods."
@@ -181,6 +187,7 @@ impl WorkloadAnswer {
             subject,
             terminations,
             coverage: None,
+            past_lacks_pods: false,
         })
     }
 }

@@ -3,6 +3,7 @@
 mod blockers;
 mod openings;
 mod outlook;
+mod past;
 mod simulation;
 mod speed;
 mod suggestions;

@@ -3,6 +3,7 @@
 mod api;
 mod audit_handle;
 mod history;
+mod hosts;
 mod journal;
 mod page;
 mod query;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http_body_util::Full;
+use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode, header};
 use itertools::Itertools;
@@ -21,6 +23,7 @@ use serde_json::json;
 
 pub use self::audit_handle::{AuditHandle, Question};
 use self::history::LastDay;
+pub use self::hosts::Hosts;
 use self::query::Query;
 use self::reply::{Reply, offers};
 pub use self::server::serve;
@@ -41,6 +44,7 @@ pub struct Site {
     pub started_at: Time,
     /// It shows a recording, whose clock has stopped.
     pub recorded: bool,
+    pub hosts: Hosts,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,6 +55,10 @@ enum Failure {
     NotFound(String),
     #[error("karpenter-audit is read-only.")]
     ReadOnly,
+    #[error(
+        "karpenter-audit listens on loopback, so it answers only to localhost and to IP addresses. To reach it by another name, give that name with --allow-host."
+    )]
+    ForeignHost,
     #[error("The exporter's {0} did not answer in time. Try again, and look at its log.")]
     Stuck(&'static str),
     #[error("NodePools, NodeClaims or Nodes are not being watched; the status page and the log say why.")]
@@ -67,6 +75,7 @@ impl Failure {
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
             Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::ReadOnly => StatusCode::METHOD_NOT_ALLOWED,
+            Self::ForeignHost => StatusCode::FORBIDDEN,
             Self::Stuck(_) | Self::NotReady => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
@@ -83,10 +92,18 @@ impl Site {
             ["api", ..] => Reply::json(failure.status(), &json!({"error": failure.to_string()})),
             _ => Reply::text(failure.status(), &failure.to_string()),
         });
-        reply.into_response(&request.headers)
+        let mut response = reply.into_response(&request.headers);
+        // The commands must not take a recording for the cluster that it was made in.
+        if self.recorded {
+            response.headers_mut().insert("karpenter-audit-recording", HeaderValue::from_static("true"));
+        }
+        response
     }
 
     async fn route(&self, request: &Parts, path: &[&str], root: &str) -> Result<Reply, Failure> {
+        if !self.hosts.admit(request) {
+            return Err(Failure::ForeignHost);
+        }
         if !matches!(request.method, Method::GET | Method::HEAD) {
             return Err(Failure::ReadOnly);
         }

@@ -50,9 +50,8 @@ impl Write for Messages {
 pub fn init(level: LevelFilter, format: Format) -> Stream {
     let messages = Stream::start(io::stderr());
     let writer = Messages { stream: messages.clone(), format };
-    // kube reports every failed request, which we explain better and only once.
-    let libraries = if level > LevelFilter::INFO { level } else { LevelFilter::OFF };
-    let filter = Targets::new().with_default(libraries).with_target(env!("CARGO_CRATE_NAME"), level);
+    // Libraries log whole URLs and errors, which may hold secrets, so they are silent at every level.
+    let filter = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
     let layer = tracing_subscriber::fmt::layer()
         .with_writer(move || writer.clone())
         .with_target(false)

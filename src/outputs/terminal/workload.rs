@@ -21,7 +21,12 @@ pub fn render(answer: &WorkloadAnswer) -> String {
         answer.subject.hit_by(one).for_each(|pod| out.paragraph("  ", &pod.describe()));
         out.paragraph("  ", &one.explanation);
     }
-    answer.coverage.iter().for_each(|coverage| out.paragraph("", &coverage.describe()));
+    // That the nodes were observed says nothing of the pods on them.
+    if let Some(coverage) = &answer.coverage
+        && !answer.past_lacks_pods
+    {
+        out.paragraph("", &coverage.describe());
+    }
     out.heading(&answer.present());
     for pod in answer.pods.iter().flatten() {
         let pool = pod.nodepool.as_ref().map(|pool| format!(" (NodePool {pool})")).unwrap_or_default();

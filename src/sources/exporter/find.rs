@@ -1,24 +1,30 @@
 //! Finds a cluster's exporters, to be asked through the API server's proxy.
 
+use std::time::Duration;
+
 use anyhow::bail;
+use futures_util::future::join_all;
 use itertools::Itertools;
 use serde_json::Value;
+use tokio::time::timeout;
 
-use super::Exporter;
+use super::{Audits, Exporter};
 use crate::core::words::{list, url_segment};
-use crate::sources::kube::{Api, ApiError};
+use crate::sources::kube::{self, Api, ApiError};
 
 const NAME: &str = "karpenter-audit";
 const PORT: u64 = 9810;
 /// A sidecar is in a pod with Karpenter's label.
 const PODS: &str = "app.kubernetes.io/name in (karpenter-audit,karpenter)";
 const SERVICES: &str = "app.kubernetes.io/name=karpenter-audit";
+/// A replica that hangs must not hold up the others for long.
+const IDENTITY_DEADLINE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Found {
     /// The oldest first.
     pub exporters: Vec<Exporter>,
-    /// About each replica that is not running.
+    /// About each replica that is not running, or that audits another cluster.
     pub stopped: Vec<String>,
 }
 
@@ -76,7 +82,25 @@ pub async fn find(api: &Api, namespace: Option<&str>) -> anyhow::Result<Found> {
             }
         }
     }
+    all.leave_out_strangers(api).await;
     Ok(all)
+}
+
+impl Found {
+    /// A pod can be given the kubeconfig of another cluster. Unless that shows, it audits the one it runs in.
+    async fn leave_out_strangers(&mut self, api: &Api) {
+        let Ok(uids) = kube::uids(api).await else { return };
+        let identities = self.exporters.iter().map(|one| timeout(IDENTITY_DEADLINE, one.identity()));
+        let identities = join_all(identities).await;
+        for (exporter, identity) in std::mem::take(&mut self.exporters).into_iter().zip(identities) {
+            match identity {
+                Ok(Ok(identity)) if identity.audits(&uids) == Audits::AnotherCluster => {
+                    self.stopped.push(format!("the exporter's {exporter} audits another cluster"));
+                }
+                _ => self.exporters.push(exporter),
+            }
+        }
+    }
 }
 
 /// `None` if the pod has no exporter.

@@ -1,6 +1,7 @@
 //! Asks a running exporter's API: at its own address, or through the API server's proxy.
 
 mod find;
+mod identity;
 mod journal;
 
 use std::fmt;
@@ -12,9 +13,10 @@ use http_body_util::{BodyExt, Limited};
 use hyper::{StatusCode, Uri};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub use self::find::{Found, find};
+pub use self::identity::{Audits, Identity};
 pub use self::journal::JournalReader;
 use super::fetch;
 use super::kube::Api;
@@ -23,6 +25,8 @@ use crate::core::terminations::Termination;
 use crate::core::time::{Time, stamp};
 use crate::core::words::shortened;
 
+/// `demo` sends it with every answer.
+const RECORDING_HEADER: &str = "karpenter-audit-recording";
 const DEADLINE: Duration = Duration::from_secs(15);
 /// A full page of terminations, each with 50 budgets.
 const MAX_ANSWER: usize = 16 << 20;
@@ -30,6 +34,12 @@ const MAX_ANSWER: usize = 16 << 20;
 const MAX_PAGES: usize = 800;
 
 pub type Query<'a> = [(&'a str, Option<String>)];
+
+struct Reply<T> {
+    /// `None` if the exporter knows no such thing.
+    body: Option<T>,
+    is_recording: bool,
+}
 
 #[derive(Clone)]
 pub enum Exporter {
@@ -45,7 +55,7 @@ pub enum Exporter {
 impl fmt::Display for Exporter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::At(url) => f.write_str(url.to_string().trim_end_matches('/')),
+            Self::At(url) => f.write_str(&fetch::shown(url)),
             Self::Proxied { name, .. } => f.write_str(name),
         }
     }
@@ -64,19 +74,25 @@ impl Exporter {
         route: &str,
         query: &Query<'_>,
     ) -> anyhow::Result<Option<T>> {
+        Ok(self.request(route, query).await?.body)
+    }
+
+    async fn request<T: DeserializeOwned>(&self, route: &str, query: &Query<'_>) -> anyhow::Result<Reply<T>> {
         let query = Vec::from_iter(query.iter().filter_map(|(key, value)| Some((*key, value.as_deref()?))));
         let ask = async {
             match self {
-                Self::At(_) => {
-                    let url = format!("{self}/api/v1/{route}?{}", serde_urlencoded::to_string(&query)?);
-                    let response = fetch::get(&url.parse()?, "application/json").await?;
-                    let status = response.status();
-                    let body = Limited::new(response.into_body(), MAX_ANSWER).collect().await;
-                    decode(status, &body.map_err(|error| anyhow!(error))?.to_bytes())
+                Self::At(base) => {
+                    // A gateway in front of the exporter may want the URL's own query.
+                    let own = base.query().map(|own| format!("{own}&")).unwrap_or_default();
+                    let url = format!("{self}/api/v1/{route}?{own}{}", serde_urlencoded::to_string(&query)?);
+                    let (head, body) = fetch::get(&url.parse()?, "application/json").await?.into_parts();
+                    let body = Limited::new(body, MAX_ANSWER).collect().await;
+                    let body = decode(head.status, &body.map_err(|error| anyhow!(error))?.to_bytes())?;
+                    Ok(Reply { body, is_recording: head.headers.contains_key(RECORDING_HEADER) })
                 }
                 Self::Proxied { api, path, .. } => {
                     let (status, body) = api.proxied(&format!("{path}/api/v1/{route}"), &query).await?;
-                    decode(status, &body)
+                    Ok(Reply { body: decode(status, &body)?, is_recording: false })
                 }
             }
         };
@@ -97,12 +113,14 @@ impl Exporter {
         Ok(page.and_then(|mut page| serde_json::from_value(page["coverage"].take()).ok()))
     }
 
+    /// The latest in one pool, the latest first.
+    pub async fn drift_replacements(&self, pool: &str) -> anyhow::Result<Vec<Termination>> {
+        let query = [("nodepool", Some(pool.into())), ("cause", Some("drifted".into()))];
+        let page: Option<Page> = self.ask("terminations", &query).await?;
+        Ok(page.map(|page| page.terminations).unwrap_or_default())
+    }
+
     pub async fn terminations(&self, times: Range<Time>) -> anyhow::Result<Vec<Termination>> {
-        #[derive(Deserialize)]
-        struct Page {
-            terminations: Vec<Termination>,
-            next: Option<String>,
-        }
         let page = async |cursor| {
             let (since, until) = (Some(stamp(times.start)), Some(stamp(times.end)));
             let query =
@@ -115,6 +133,12 @@ impl Exporter {
         };
         all_pages(page).await
     }
+}
+
+#[derive(Deserialize)]
+struct Page {
+    terminations: Vec<Termination>,
+    next: Option<String>,
 }
 
 /// `page` takes a cursor, and gives some items and the next cursor.
@@ -135,15 +159,20 @@ async fn all_pages<T>(
 
 fn decode<T: DeserializeOwned>(status: StatusCode, body: &[u8]) -> anyhow::Result<Option<T>> {
     if status == StatusCode::OK {
+        // The parser's error would quote the answer, and whatever gave that may have repeated the URL.
         return serde_json::from_slice(body)
             .map(Some)
-            .context("its answer is not that of a karpenter-audit exporter");
+            .map_err(|_| anyhow!("its answer is not that of a karpenter-audit exporter"));
     }
-    // An exporter gives an `error`, and the API server a `message`.
-    let refusal: Value = serde_json::from_slice(body).unwrap_or_default();
-    match (refusal["error"].as_str(), refusal["message"].as_str()) {
-        (Some(_), _) if status == StatusCode::NOT_FOUND => Ok(None),
-        (Some(why), _) | (_, Some(why)) => bail!("the answer was {status}: {}", shortened(why)),
-        (None, None) => bail!("it answered {status}"),
+    // An exporter gives nothing but an `error`, and the API server a `Status`. A gateway is not quoted.
+    let refusal: Map<String, Value> = serde_json::from_slice(body).unwrap_or_default();
+    let text = |field| refusal.get(field).and_then(Value::as_str);
+    match (text("error"), text("message")) {
+        (Some(_), _) if refusal.len() == 1 && status == StatusCode::NOT_FOUND => Ok(None),
+        (Some(why), _) if refusal.len() == 1 => bail!("the answer was {status}: {}", shortened(why)),
+        (_, Some(why)) if text("kind") == Some("Status") => {
+            bail!("the answer was {status}: {}", shortened(why))
+        }
+        _ => bail!("it answered {status}"),
     }
 }

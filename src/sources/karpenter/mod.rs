@@ -78,6 +78,7 @@ impl Target {
             if let Self::Leader(finder) = self {
                 finder.forget();
             }
+            let url = fetch::shown(&url);
             anyhow!("cannot scrape Karpenter at {url}: {error}. Check that it runs and that its port can be reached from here, or give --karpenter-url")
         })
     }

@@ -7,10 +7,11 @@ use hyper::header::{ACCEPT, ACCEPT_ENCODING, DATE, RETRY_AFTER, USER_AGENT};
 use hyper::{Request, Response, StatusCode};
 use kube::Client;
 use kube::client::Body;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::body::whole;
+use super::complaint;
 use super::connection::{ClusterFlags, Connection, Link, Trouble};
 use super::error::ApiError;
 use crate::core::time::Time;
@@ -95,7 +96,7 @@ impl Api {
         accept: &str,
         reading: Reading,
     ) -> Result<Response<Body>, ApiError> {
-        let Link { client, allows_compression, .. } = self.0.link().await?;
+        let Link { client, allows_compression, proxy, origin, .. } = self.0.link().await?;
         let encoding = if allows_compression && reading == Reading::Whole { "gzip" } else { "identity" };
         let url = format!("{path}?{}", serde_urlencoded::to_string(query).unwrap_or_default());
         let request = Request::get(url)
@@ -103,13 +104,27 @@ impl Api {
             .header(ACCEPT_ENCODING, encoding)
             .header(USER_AGENT, AGENT);
         let request = request.body(Body::empty()).map_err(|error| ApiError::Garbled(error.to_string()))?;
+        let failure = |error: kube::Error| match (complaint::of_renewal(&error), &proxy) {
+            (Some(complaint), _) => ApiError::unusable(&origin, &complaint),
+            (None, Some(proxy)) => {
+                ApiError::Unreachable(format!("{}, through the proxy {proxy}", root_cause(&error)))
+            }
+            (None, None) => ApiError::Unreachable(root_cause(&error)),
+        };
         let response = match timeout(ANSWER_DEADLINE, client.send(request)).await {
-            Ok(response) => response.map_err(|error| ApiError::Unreachable(root_cause(&error))),
+            Ok(response) => response.map_err(failure),
             Err(_) => Err(ApiError::silent_for(ANSWER_DEADLINE)),
         };
-        match response.as_ref().map(Response::status) {
+        let status = response.as_ref().map(Response::status);
+        match status {
+            Ok(status) => tracing::debug!("GET {path}: {status}"),
+            Err(error) => tracing::debug!("GET {path}: {error}"),
+        }
+        match status {
             Ok(StatusCode::OK) => self.0.note(Ok(())),
-            Ok(StatusCode::UNAUTHORIZED) => self.0.note(Err(Trouble::Credentials)),
+            Ok(StatusCode::UNAUTHORIZED) | Err(ApiError::BadConfig(_)) => {
+                self.0.note(Err(Trouble::Credentials))
+            }
             Ok(_) => {}
             Err(_) => self.0.note(Err(Trouble::Unreachable)),
         }
@@ -124,7 +139,8 @@ async fn accepted(response: Response<Body>, path: &str) -> Result<Response<Body>
         StatusCode::TOO_MANY_REQUESTS => Err(ApiError::Throttled(wait.map(Duration::from_secs))),
         status => {
             let body = whole(response).await?;
-            let body = protobuf::refusal_message(&body).map_or(body, String::into_bytes);
+            let as_json = |message| json!({"kind": "Status", "message": message}).to_string().into_bytes();
+            let body = protobuf::refusal_message(&body).map_or(body, as_json);
             Err(ApiError::from_status(status.as_u16(), &body, path))
         }
     }

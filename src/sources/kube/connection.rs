@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::error::ApiError;
+use super::kubeconfig::Merged;
+use super::{complaint, settings};
+use crate::sources::fetch::host_and_port;
 
 /// A credential plugin may wait for a person to log in.
 const PLUGIN_DEADLINE: Duration = Duration::from_secs(120);
@@ -29,8 +31,12 @@ pub struct ClusterFlags {
 }
 
 impl ClusterFlags {
-    pub(super) fn read_kubeconfig(&self) -> Result<Kubeconfig, KubeconfigError> {
-        self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)
+    pub(super) fn read_kubeconfig(&self) -> Result<Merged, ApiError> {
+        Merged::read(self.kubeconfig.as_deref())
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
     }
 }
 
@@ -54,8 +60,15 @@ struct State {
     is_fixed: bool,
 }
 
-struct Made {
+#[derive(Clone)]
+struct Chosen {
     config: Config,
+    /// Where the settings come from, for messages.
+    origin: Arc<str>,
+}
+
+struct Made {
+    chosen: Chosen,
     client: Result<Client, ApiError>,
     at: Instant,
 }
@@ -67,6 +80,10 @@ pub struct Link {
     pub server: String,
     /// False if the kubeconfig has `disable-compression`.
     pub allows_compression: bool,
+    /// The address of the proxy in between, if there is one.
+    pub proxy: Option<String>,
+    /// Where its settings come from.
+    pub origin: Arc<str>,
 }
 
 #[derive(Clone)]
@@ -78,7 +95,8 @@ impl Connection {
     }
 
     pub fn over(client: Client) -> Self {
-        let made = Made { config: Config::new(Default::default()), client: Ok(client), at: Instant::now() };
+        let chosen = Chosen { config: Config::new(Default::default()), origin: "the client".into() };
+        let made = Made { chosen, client: Ok(client), at: Instant::now() };
         Self(Arc::new(Mutex::new(State { made: Some(made), is_fixed: true, ..State::default() })))
     }
 
@@ -91,7 +109,8 @@ impl Connection {
                 // that a plugin which hangs is not started again beside itself.
                 None => tokio::task::spawn_blocking(move || state.renew())
                     .await
-                    .unwrap_or_else(|error| Err(ApiError::NoConfig(error.to_string()))),
+                    // kube panics at a plugin's token that cannot be sent.
+                    .unwrap_or_else(|_| Err(ApiError::unusable("the kubeconfig", complaint::BAD_TOKEN))),
             }
         };
         timeout(PLUGIN_DEADLINE, work).await.unwrap_or(Err(ApiError::PluginHangs(PLUGIN_DEADLINE)))
@@ -109,17 +128,19 @@ impl Connection {
 
 impl Made {
     fn link(&self) -> Result<Link, ApiError> {
-        let url = &self.config.cluster_url;
-        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let Chosen { config, origin } = &self.chosen;
+        let url = &config.cluster_url;
         Ok(Link {
             client: self.client.clone()?,
-            server: format!("{}{port}{}", url.host().unwrap_or_default(), url.path().trim_end_matches('/')),
-            allows_compression: !self.config.disable_compression,
+            server: format!("{}{}", host_and_port(url), url.path().trim_end_matches('/')),
+            allows_compression: !config.disable_compression,
+            proxy: config.proxy_url.as_ref().map(host_and_port),
+            origin: origin.clone(),
         })
     }
 
     fn runs_plugin(&self) -> bool {
-        self.config.auth_info.exec.is_some()
+        self.chosen.config.auth_info.exec.is_some()
     }
 
     /// kube renews a plugin's token by itself, but not its certificate.
@@ -141,57 +162,66 @@ impl State {
     /// Reads the kubeconfig again, since it may have been mended. This blocks.
     fn renew(&mut self) -> Result<Link, ApiError> {
         let trouble = self.trouble.take();
-        let config = match (self.read_config(), &self.made) {
-            (Ok(config), Some(made))
-                if self.has_answered && config.cluster_url != made.config.cluster_url =>
+        let chosen = match (self.choose(), &self.made) {
+            (Ok(chosen), Some(made))
+                if self.has_answered && chosen.config.cluster_url != made.chosen.config.cluster_url =>
             {
                 if !std::mem::replace(&mut self.has_warned, true) {
                     tracing::warn!(
                         "the kubeconfig now points to another server. The exporter stays with the first one. Restart it to switch"
                     );
                 }
-                made.config.clone()
+                made.chosen.clone()
             }
-            (Ok(config), _) => config,
-            (Err(_), Some(made)) => made.config.clone(),
-            (Err(error), None) => return Err(ApiError::NoConfig(error)),
+            (Ok(chosen), _) => chosen,
+            (Err(_), Some(made)) => made.chosen.clone(),
+            (Err(error), None) => return Err(error),
         };
         // A broken connection says nothing against the credentials that the plugin gave.
         let keep = |made: &Made| {
             made.runs_plugin()
                 && trouble == Some(Trouble::Unreachable)
                 && !made.needs_credentials()
-                && settings(&made.config) == settings(&config)
+                && mendable(&made.chosen.config) == mendable(&chosen.config)
         };
-        let made = self.made.take().filter(keep).unwrap_or_else(|| Made {
-            client: Client::try_from(config.clone()).map_err(|error| ApiError::NoConfig(error.to_string())),
-            config,
-            at: Instant::now(),
+        let made = self.made.take().filter(keep).unwrap_or_else(|| {
+            let mut config = chosen.config.clone();
+            // Hidden retries would make a watch late without our knowing.
+            config.default_retry = false;
+            let client = Client::try_from(config)
+                .map_err(|error| ApiError::unusable(&chosen.origin, &complaint::of_client(&error)));
+            Made { chosen, client, at: Instant::now() }
         });
         self.made.insert(made).link()
     }
 
-    fn read_config(&mut self) -> Result<Config, String> {
-        let flags = &mut self.flags;
-        let chosen = flags.kubeconfig.is_some() || flags.context.is_some();
-        let mut config = match flags.read_kubeconfig() {
-            Ok(file) => {
-                let context = flags.context.clone().or(file.current_context.clone());
-                let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-                let config = tokio::runtime::Handle::current()
-                    .block_on(Config::from_custom_kubeconfig(file, &options));
-                config.inspect(|_| flags.context = options.context).map_err(|error| error.to_string())?
-            }
-            Err(error) => Config::incluster().ok().filter(|_| !chosen).ok_or_else(|| error.to_string())?,
+    fn choose(&mut self) -> Result<Chosen, ApiError> {
+        let file = self.flags.read_kubeconfig()?;
+        let Some(context) = self.flags.context.clone().or(file.config.current_context.clone()) else {
+            return match (Config::incluster(), file.emptiness()) {
+                (Ok(config), _) if !self.flags.is_given() => {
+                    Ok(Chosen { config, origin: "the pod's service account".into() })
+                }
+                (_, Some(why)) => Err(ApiError::NoConfig(why)),
+                (_, None) => Err(ApiError::BadConfig(format!(
+                    "{} has no current context. Choose one with --context",
+                    file.name()
+                ))),
+            };
         };
-        // Hidden retries would make a watch late without our knowing.
-        config.default_retry = false;
-        Ok(config)
+        if let Some(why) = file.emptiness() {
+            return Err(ApiError::NoConfig(why));
+        }
+        let origin = format!("the context {context:?} of {}", file.name());
+        let config =
+            settings::of_context(&file.config, &context).map_err(|why| ApiError::unusable(&origin, &why))?;
+        self.flags.context = Some(context);
+        Ok(Chosen { config, origin: origin.into() })
     }
 }
 
 /// What a person may have changed in the kubeconfig to mend a connection.
-fn settings(config: &Config) -> impl PartialEq {
+fn mendable(config: &Config) -> impl PartialEq {
     let tls = (&config.root_cert, config.accept_invalid_certs, &config.tls_server_name);
     (&config.cluster_url, &config.proxy_url, tls, serde_json::to_string(&config.auth_info.exec).ok())
 }

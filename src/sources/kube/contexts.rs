@@ -1,22 +1,32 @@
 //! The contexts of a kubeconfig, by pattern.
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use globset::Glob;
 use itertools::Itertools;
 
-use super::ClusterFlags;
+use super::{ApiError, ClusterFlags};
 use crate::core::words::{NAMED, list_some};
 
 impl ClusterFlags {
     /// `None` in a pod, which has no kubeconfig.
     pub fn context_name(&self) -> Option<String> {
-        self.context.clone().or_else(|| self.read_kubeconfig().ok()?.current_context)
+        self.context.clone().or_else(|| self.read_kubeconfig().ok()?.config.current_context)
+    }
+
+    /// Whether there is neither a kubeconfig with a cluster nor a pod's service account.
+    pub fn names_no_cluster(&self) -> bool {
+        !self.is_given()
+            && self.read_kubeconfig().is_ok_and(|file| file.emptiness().is_some())
+            && kube::Config::incluster().is_err()
     }
 
     /// These flags for each context that matches. A pattern that matches none would leave clusters out unnoticed.
     pub fn for_contexts(&self, patterns: &[String]) -> anyhow::Result<Vec<Self>> {
-        let file = self.read_kubeconfig().context("cannot read the kubeconfig")?;
-        let names = file.contexts.into_iter().map(|context| context.name).sorted().collect_vec();
+        let file = self.read_kubeconfig()?;
+        if let Some(why) = file.emptiness() {
+            return Err(ApiError::NoConfig(why).into());
+        }
+        let names = file.config.contexts.into_iter().map(|context| context.name).sorted().collect_vec();
         let is_whole = |text: &str| text.contains('{') || names.iter().any(|name| name == text);
         let patterns = patterns.iter().flat_map(|text| {
             if is_whole(text) { vec![&**text] } else { text.split(',').map(str::trim).collect() }

@@ -13,6 +13,9 @@ pub enum ApiError {
          To look around without a cluster, run `karpenter-audit demo`"
     )]
     NoConfig(String),
+    /// This is shown to anyone who can reach the page, so it never holds another's error text.
+    #[error("{0}")]
+    BadConfig(String),
     #[error("the kubeconfig's credential plugin has not answered in {} s. Run kubectl to see what it waits for", .0.as_secs())]
     PluginHangs(Duration),
     #[error(
@@ -47,11 +50,14 @@ pub enum ApiError {
 }
 
 impl ApiError {
-    /// `body` is a `Status`, or whatever a proxy made of it.
+    /// `body` is a `Status`, or whatever a proxy made of it. A proxy's own page is not quoted, since it
+    /// may repeat the request with its token.
     pub fn from_status(code: u16, body: &[u8], path: &str) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
-        let message = status["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
-        let message = message.trim().chars().take(400).collect();
+        let message = match status["message"].as_str() {
+            Some(message) if status["kind"] == "Status" => message.trim().chars().take(400).collect(),
+            _ => "the answer is not Kubernetes' own, so it probably comes from a proxy".into(),
+        };
         match code {
             401 => Self::Unauthorized,
             403 => Self::Forbidden(message),
@@ -60,6 +66,10 @@ impl ApiError {
             429 => Self::Throttled(status["details"]["retryAfterSeconds"].as_u64().map(Duration::from_secs)),
             _ => Self::Refused(code, message),
         }
+    }
+
+    pub fn unusable(origin: &str, complaint: &str) -> Self {
+        Self::BadConfig(format!("{origin} cannot be used: {complaint}"))
     }
 
     pub fn silent_for(deadline: Duration) -> Self {

@@ -3,13 +3,18 @@
 mod api;
 mod body;
 mod check;
+mod complaint;
 mod connection;
 mod contexts;
 mod delivered;
 mod error;
 mod identity;
+mod kubeconfig;
 mod list;
 pub mod once;
+mod proxy;
+mod settings;
+mod uids;
 mod watch;
 
 use std::panic::AssertUnwindSafe;
@@ -29,6 +34,7 @@ pub use self::connection::ClusterFlags;
 pub use self::error::ApiError;
 use self::identity::OwnCluster;
 pub use self::list::Pages;
+pub use self::uids::uids;
 use self::watch::Watch;
 use super::Input;
 use crate::core::observation::{Kind, Name};
