@@ -47,16 +47,21 @@ podDisruptionBudget:
   enabled: true
 
 ledger:
-  # Keeps the history of terminations on a volume, so that it survives a restart. Each replica then
-  # is a separate Deployment with its own volume.
+  # Keeps the history of terminations on a persistent volume, so that it outlives the pod. Each replica
+  # then is a separate Deployment with its own volume. Otherwise the history is in an emptyDir, which
+  # survives a restart of the container, but not an upgrade or an eviction.
   enabled: false
-  # How long the history is kept.
-  retention: 90d
+  # How long the history is kept, such as 400d. If empty, a ledger keeps the retention that it has, and
+  # a new one gets 90d. A shorter one deletes the older history.
+  retention: ""
   size: 1Gi
   # If empty, the cluster's default StorageClass is used.
   storageClass: ""
   # An existing PersistentVolumeClaim for the first replica. The chart creates those of the others.
   existingClaim: ""
+  # Stops an install or upgrade, before it changes anything, if a claim or StorageClass is missing. Turn
+  # it off if you bind volumes by hand, or may not list StorageClasses.
+  checkStorage: true
 
 workloads:
   # Also watches all Pods and PodDisruptionBudgets, to say which of them block a node's disruption and

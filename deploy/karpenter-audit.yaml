@@ -117,6 +117,7 @@ metadata:
     app.kubernetes.io/name: karpenter-audit
 spec:
   replicas: 1
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, maxUnavailable: 25%}}
   selector:
     matchLabels:
       app.kubernetes.io/instance: karpenter-audit
@@ -126,6 +127,8 @@ spec:
       labels:
         app.kubernetes.io/instance: karpenter-audit
         app.kubernetes.io/name: karpenter-audit
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: ledger
     spec:
       serviceAccountName: karpenter-audit
       # Service links would set KARPENTER_AUDIT_* variables, the prefix of the exporter's own settings.
@@ -135,6 +138,7 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       affinity:
         nodeAffinity:
@@ -156,6 +160,9 @@ spec:
             - "--karpenter-namespace=kube-system"
             - --drift-grace=2m
             - --log-format=json
+            - --data-dir=/data
+          env:
+            - {name: KARPENTER_AUDIT_LISTEN, value: ":9810"}
           ports:
             - {name: http, containerPort: 9810}
           livenessProbe:
@@ -175,3 +182,8 @@ spec:
             requests:
               cpu: 20m
               memory: 48Mi
+          volumeMounts:
+            - {name: ledger, mountPath: /data}
+      volumes:
+        - name: ledger
+          emptyDir: {sizeLimit: 2Gi}

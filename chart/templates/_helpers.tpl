@@ -38,3 +38,22 @@ app.kubernetes.io/name: {{ .Chart.Name }}
 karpenter-audit/release: {{ .Release.Name | quote }}
 {{- end }}
 {{- end }}
+
+{{/*
+A ledger has one writer, so the old pod must stop before the new one starts. Takes the live Deployment.
+
+Server-side apply cannot remove a `rollingUpdate` that the API server filled in, and Recreate forbids one.
+So the upgrade that brings the volume sets those fields, and the next one removes them. The old pod
+has no volume then, so the two pods cannot share a ledger.
+*/}}
+{{- define "karpenter-audit.ledgerStrategy" -}}
+{{- $hasClaim := false -}}
+{{- range dig "spec" "template" "spec" "volumes" list . -}}
+{{- $hasClaim = or $hasClaim (hasKey . "persistentVolumeClaim") -}}
+{{- end -}}
+{{- if and . (not $hasClaim) -}}
+{type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
+{{- else -}}
+{type: Recreate}
+{{- end -}}
+{{- end }}

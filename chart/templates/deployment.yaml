@@ -3,9 +3,14 @@
 {{- $suffix := ternary "" (toString (add1 $index)) (eq $index 0) }}
 {{- $selector := include "karpenter-audit.selector" . | fromYaml }}
 {{- $claim := .Values.ledger.existingClaim | default (include "karpenter-audit.name" .) }}
+{{- $name := include "karpenter-audit.name" . }}
 {{- if $suffix }}
 {{- $_ := set $selector "app.kubernetes.io/instance" (printf "%s-replica-%s" (trunc 50 .Release.Name) $suffix) }}
-{{- $claim = printf "%s-%s" (include "karpenter-audit.name" .) $suffix }}
+{{- $name = printf "%s-%s" $name $suffix }}
+{{- $claim = $name }}
+{{- end }}
+{{- if and .Values.ledger.enabled (ne (toString .Values.ledger.checkStorage) "false") }}
+{{- include "karpenter-audit.checkStorage" (dict "root" . "name" $claim "existing" (and (not $suffix) .Values.ledger.existingClaim)) }}
 {{- end }}
 {{- /* An upgrade restarts all Deployments at once, so each pod waits to stop until the one before it is watching again. */}}
 {{- $wait := ternary (mul 90 $index) 0 (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
@@ -17,9 +22,11 @@ metadata:
 spec:
   {{- if .Values.ledger.enabled }}
   replicas: {{ min 1 .Values.replicas }}
-  strategy: {type: Recreate}
+  strategy: {{ include "karpenter-audit.ledgerStrategy" (lookup "apps/v1" "Deployment" .Release.Namespace $name) }}
   {{- else }}
   replicas: {{ .Values.replicas }}
+  {{- /* These are the defaults, but server-side apply can later remove only what it has set. */}}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, maxUnavailable: 25%}}
   {{- end }}
   selector:
     matchLabels:
@@ -28,7 +35,9 @@ spec:
     metadata:
       labels:
         {{- merge (dict) $selector (include "karpenter-audit.pods" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- /* Cluster Autoscaler would otherwise keep a node for the sake of its emptyDir. */}}
+      {{- $evictable := ternary dict (dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "ledger") .Values.ledger.enabled }}
+      {{- with merge (dict) (.Values.podAnnotations | default dict) $evictable }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -44,6 +53,8 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
+        {{- /* Otherwise each mount would open the ledger's file to the group. */}}
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "affinity" "tolerations" }}
       {{- with index $.Values $field }}
@@ -77,13 +88,15 @@ spec:
             {{- if (.Values.workloads).enabled }}
             - --workloads
             {{- end }}
-            {{- if .Values.ledger.enabled }}
             - --data-dir=/data
-            - --retention={{ .Values.ledger.retention }}
+            {{- with .Values.ledger.retention }}
+            - --retention={{ . }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          env:
+            - {name: KARPENTER_AUDIT_LISTEN, value: ":9810"}
           ports:
             - {name: http, containerPort: 9810}
           {{- with $wait }}
@@ -104,13 +117,16 @@ spec:
             capabilities: {drop: [ALL]}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
-          {{- if .Values.ledger.enabled }}
           volumeMounts:
             - {name: ledger, mountPath: /data}
       volumes:
         - name: ledger
+          {{- if .Values.ledger.enabled }}
           persistentVolumeClaim:
             claimName: {{ $claim }}
+          {{- else }}
+          {{- /* A pod that exceeds the limit is evicted. A full ledger is 200,000 rows of 2 kB, and 0.3 kB more for each pod of a row. */}}
+          emptyDir: {sizeLimit: {{ if (.Values.workloads).enabled }}10Gi{{ else }}2Gi{{ end }}}
           {{- end }}
 {{- end }}
 {{- end }}

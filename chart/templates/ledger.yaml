@@ -5,7 +5,9 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
   {{- include "karpenter-audit.metadata" (dict "root" $ "name" (ternary "" (toString (add1 $index)) (eq $index 0))) | nindent 2 }}
-  annotations: {helm.sh/resource-policy: keep}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   accessModes: [ReadWriteOnce]
   {{- with $.Values.ledger.storageClass }}

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 use crate::harness::{Cluster, FakeKarpenter, tool};
 use crate::support::exporter::Exporter;
 
+/// The chart of the first release, without its alerts and dashboards.
+const FIRST_CHART: &str = "tests/fixtures/chart-0.1.0.tgz";
+
 fn yaml(path: &str) -> Value {
     serde_saphyr::from_str(&fs::read_to_string(path).unwrap()).unwrap()
 }
@@ -29,6 +32,26 @@ fn render(arguments: &[&str]) -> Vec<Value> {
     serde_saphyr::from_multiple(&manifest).unwrap()
 }
 
+/// Installs or upgrades the release `prod`.
+fn upgrade(cluster: &Cluster, chart: &str, namespace: &str, values: &str) -> Command {
+    let mut helm = Command::new("helm");
+    helm.args(["upgrade", "--install", "prod", chart, "--namespace", namespace, "--create-namespace"]);
+    helm.args(["--kubeconfig", &cluster.path("admin"), "--set", values]);
+    helm.env("KUBECACHEDIR", cluster.path("cache"));
+    helm
+}
+
+fn add_storage_class(cluster: &Cluster, name: &str, provisioner: &str, is_default: bool) {
+    let annotations = json!({"storageclass.kubernetes.io/is-default-class": is_default.to_string()});
+    let class = json!({"metadata": {"name": name, "annotations": annotations}, "provisioner": provisioner});
+    cluster.must("POST", "/apis/storage.k8s.io/v1/storageclasses", class);
+}
+
+fn deployments(cluster: &Cluster, namespace: &str) -> Vec<Value> {
+    let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments");
+    cluster.must("GET", &path, Value::Null)["items"].as_array().unwrap().clone()
+}
+
 fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
     objects.iter().filter(|object| object["kind"] == kind).collect()
 }
@@ -44,15 +67,14 @@ fn run_container(
     cluster: &Cluster,
     container: &Value,
     account: (&str, &str),
-    (inside, here): (&str, &str),
+    surroundings: &[(&str, &str)],
 ) -> Exporter {
     let kubeconfig =
         cluster.write_kubeconfig(account.1, &cluster.url(), &cluster.token_of(account.0, account.1));
-    let arguments = container["args"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|argument| argument.as_str().unwrap().replace(inside, here));
+    let arguments = container["args"].as_array().unwrap().iter().map(|argument| {
+        let argument = argument.as_str().unwrap().to_owned();
+        surroundings.iter().fold(argument, |argument, (inside, here)| argument.replace(inside, here))
+    });
     let arguments: Vec<String> = arguments.chain([format!("--kubeconfig={kubeconfig}")]).collect();
     Exporter::start(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
 }
@@ -63,23 +85,8 @@ fn the_chart_installs_under_restricted_and_its_account_and_arguments_are_enough(
     cluster.install_crds();
     cluster.install_operator_crds();
     restricted_namespace(&cluster, "audit");
-    let helm = |values: &str| {
-        let mut helm = Command::new("helm");
-        helm.args([
-            "upgrade",
-            "--install",
-            "prod",
-            "chart",
-            "--namespace",
-            "audit",
-            "--kubeconfig",
-            &cluster.path("admin"),
-            "--set",
-            values,
-        ]);
-        helm.env("KUBECACHEDIR", cluster.path("cache"));
-        helm
-    };
+    add_storage_class(&cluster, "standard", "disk.example", true);
+    let helm = |values: &str| upgrade(&cluster, "chart", "audit", values);
     for refused in ["ledger.retention=1w", "servicemonitor.enabled=true", "driftGrace=2"] {
         assert!(!helm(refused).output().unwrap().status.success(), "{refused}");
     }
@@ -134,7 +141,7 @@ fn the_chart_installs_under_restricted_and_its_account_and_arguments_are_enough(
         &cluster,
         &spec["containers"][0],
         ("audit", &account),
-        ("/data", &cluster.path("data")),
+        &[("/data", &cluster.path("data"))],
     );
     exporter.wait_for_watches(1.0);
     cluster.add_pool("p", json!([{"nodes": "0"}]), &["a"]);
@@ -174,6 +181,133 @@ fn the_chart_installs_under_restricted_and_its_account_and_arguments_are_enough(
         let policy = get("/apis/networking.k8s.io", "networkpolicies/prod-karpenter-audit");
         assert!(selects(&policy["spec"]["podSelector"]["matchLabels"], deployment));
         assert!(!selects(&deployments[1 - index]["selector"]["matchLabels"], deployment));
+    }
+}
+
+#[test]
+fn the_ledger_can_be_turned_on_and_off_from_any_release() {
+    let cluster = Cluster::bare();
+    add_storage_class(&cluster, "standard", "disk.example", true);
+    for (namespace, first, replicas, flag) in [
+        ("one", FIRST_CHART, 1, "--reset-values"),
+        ("two", FIRST_CHART, 2, "--reuse-values"),
+        ("new", "chart", 2, "--reset-values"),
+        ("client", FIRST_CHART, 1, "--server-side=false"),
+    ] {
+        let values = |ledger| format!("replicas={replicas},rbac.create=false,ledger.enabled={ledger}");
+        tool(upgrade(&cluster, first, namespace, &values(false)).arg(flag));
+        let mut strategies = Vec::new();
+        for ledger in [true, true, false, true, false] {
+            tool(upgrade(&cluster, "chart", namespace, &values(ledger)).arg(flag));
+            let all = deployments(&cluster, namespace);
+            assert_eq!(all.len(), if ledger { replicas } else { 1 }, "{namespace}");
+            for one in &all {
+                let volume = &one["spec"]["template"]["spec"]["volumes"][0];
+                assert_eq!(volume["persistentVolumeClaim"].is_object(), ledger, "{namespace}: {volume}");
+            }
+            let strategy = &all[0]["spec"]["strategy"];
+            strategies.push(json!([strategy["type"], strategy["rollingUpdate"]["maxSurge"]]));
+        }
+        let (first, usual) = (json!(["RollingUpdate", 0]), json!(["RollingUpdate", "25%"]));
+        assert_eq!(json!(strategies), json!([first, ["Recreate", null], usual, first, usual]), "{namespace}");
+        let claims = format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims");
+        let claims = cluster.must("GET", &claims, Value::Null)["items"].take();
+        let kept =
+            claims.as_array().unwrap().iter().filter(|one| one["metadata"]["deletionTimestamp"].is_null());
+        assert_eq!(kept.count(), replicas, "{namespace}");
+    }
+}
+
+#[test]
+fn half_an_install_of_the_first_release_is_completed() {
+    let cluster = Cluster::bare();
+    add_storage_class(&cluster, "standard", "disk.example", true);
+    tool(&mut upgrade(&cluster, FIRST_CHART, "audit", "replicas=2"));
+    let failed = upgrade(&cluster, FIRST_CHART, "audit", "replicas=2,ledger.enabled=true").output().unwrap();
+    assert!(String::from_utf8_lossy(&failed.stderr).contains("rollingUpdate: Forbidden"), "{failed:?}");
+    tool(&mut upgrade(&cluster, "chart", "audit", "replicas=2,ledger.enabled=true"));
+    let claim = |one: &Value| {
+        one["spec"]["template"]["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"].clone()
+    };
+    let claims = Vec::from_iter(deployments(&cluster, "audit").iter().map(claim));
+    assert_eq!(claims, ["prod-karpenter-audit", "prod-karpenter-audit-2"]);
+}
+
+#[test]
+fn a_ledger_of_the_first_release_keeps_its_volume_and_its_one_writer() {
+    let cluster = Cluster::bare();
+    tool(&mut upgrade(&cluster, FIRST_CHART, "audit", "ledger.enabled=true"));
+    let claim = "/api/v1/namespaces/audit/persistentvolumeclaims/prod-karpenter-audit";
+    let bound = cluster.must("PATCH", claim, json!({"spec": {"volumeName": "made-by-hand"}}));
+    tool(&mut upgrade(&cluster, "chart", "audit", "ledger.enabled=true"));
+    assert_eq!(deployments(&cluster, "audit")[0]["spec"]["strategy"], json!({"type": "Recreate"}));
+    let metadata = cluster.must("GET", claim, Value::Null)["metadata"].take();
+    assert_eq!(metadata["uid"], bound["metadata"]["uid"]);
+    assert_eq!(metadata["annotations"]["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false");
+}
+
+/// As Argo CD does it, with no view of the cluster.
+#[test]
+fn the_ledger_can_be_turned_on_by_applying_rendered_manifests() {
+    let cluster = Cluster::bare();
+    for (values, strategy) in [("ledger.enabled=false", "RollingUpdate"), ("ledger.enabled=true", "Recreate")]
+    {
+        let objects = json!({"apiVersion": "v1", "kind": "List", "items": render(&["--set", values])});
+        fs::write(cluster.path("objects"), objects.to_string()).unwrap();
+        tool(cluster.kubectl().args(["apply", "--server-side", "-f", &cluster.path("objects")]));
+        assert_eq!(deployments(&cluster, "default")[0]["spec"]["strategy"]["type"], strategy);
+    }
+}
+
+#[test]
+fn a_volume_that_cannot_be_had_stops_the_upgrade_before_it_changes_anything() {
+    let cluster = Cluster::bare();
+    add_storage_class(&cluster, "gp2", "kubernetes.io/aws-ebs", false);
+    add_storage_class(&cluster, "fast", "disk.example", false);
+    let helm = |values: &str| upgrade(&cluster, "chart", "audit", &format!("ledger.enabled=true,{values}"));
+    let refuses = |values: &str, cause: &str| {
+        let before = deployments(&cluster, "audit");
+        let refusal = String::from_utf8(helm(values).output().unwrap().stderr).unwrap();
+        assert!(refusal.contains(cause), "{values}: {refusal}");
+        assert_eq!(deployments(&cluster, "audit"), before, "{values}");
+    };
+    refuses("replicas=1", "no default StorageClass");
+    tool(&mut upgrade(&cluster, FIRST_CHART, "audit", "replicas=1"));
+    let claims = "/api/v1/namespaces/audit/persistentvolumeclaims";
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    cluster.must("POST", claims, json!({"metadata": {"name": "mine"}, "spec": spec}));
+    refuses("replicas=2", "StorageClasses are: fast, gp2.");
+    refuses("ledger.storageClass=gp3", r#"StorageClass "gp3", which does not exist"#);
+    refuses("ledger.storageClass=gp2", "needs the EBS CSI driver");
+    refuses("ledger.existingClaim=other", "has no such PersistentVolumeClaim");
+    refuses("ledger.existingClaim=mine,replicas=2", "no default StorageClass");
+    assert_eq!(cluster.must("GET", claims, Value::Null)["items"].as_array().unwrap().len(), 1);
+
+    tool(&mut helm("ledger.existingClaim=mine"));
+    tool(&mut helm("ledger.existingClaim=later,ledger.checkStorage=false"));
+    cluster.must(
+        "POST",
+        "/apis/storage.k8s.io/v1/csidrivers",
+        json!({"metadata": {"name": "ebs.csi.aws.com"}, "spec": {}}),
+    );
+    tool(&mut helm("ledger.storageClass=gp2"));
+    refuses("ledger.storageClass=fast", "cannot be changed");
+}
+
+#[test]
+fn by_default_the_history_is_in_an_empty_dir_and_its_retention_is_left_alone() {
+    for (values, size_limit, retention) in [
+        ("replicas=1", json!("2Gi"), None),
+        ("workloads.enabled=true,ledger.retention=30d", json!("10Gi"), Some("--retention=30d")),
+        ("ledger.enabled=true", Value::Null, None),
+    ] {
+        let objects = render(&["--set", values]);
+        let pod = &of_kind(&objects, "Deployment")[0]["spec"]["template"]["spec"];
+        let arguments: Vec<String> = serde_json::from_value(pod["containers"][0]["args"].clone()).unwrap();
+        assert_eq!(pod["volumes"][0]["emptyDir"]["sizeLimit"], size_limit, "{values}");
+        assert!(arguments.contains(&"--data-dir=/data".into()), "{values}");
+        let given = arguments.iter().find(|argument| argument.starts_with("--retention"));
+        assert_eq!(given.map(String::as_str), retention, "{values}");
     }
 }
 
@@ -301,14 +435,22 @@ fn the_sidecar_is_right_in_both_replicas_on_karpenters_own_rights() {
     ] {
         tool(cluster.kubectl().args(command.split(' ')));
     }
-    let container = &yaml("deploy/sidecar/values.yaml")["controller"]["sidecarContainer"][0];
+    let mut values = yaml("deploy/sidecar/values.yaml");
+    // Karpenter's chart puts these together in the same way.
+    let mounts = values["controller"]["sidecarVolumeMounts"].take();
+    values["controller"]["sidecarContainer"][0]["volumeMounts"] = mounts;
+    let container = &values["controller"]["sidecarContainer"][0];
     assert!(!container.to_string().contains("Probe"));
     assert_eq!(
         container["ports"][0]["name"],
         yaml("deploy/sidecar/podmonitor.yaml")["spec"]["podMetricsEndpoints"][0]["port"]
     );
     restricted_namespace(&cluster, "strict");
-    assert!(is_admitted(&cluster, "strict", &json!({"containers": [container]})));
+    assert!(is_admitted(
+        &cluster,
+        "strict",
+        &json!({"containers": [container], "volumes": values["extraVolumes"]})
+    ));
 
     let controllers = [FakeKarpenter::start(), FakeKarpenter::start()];
     controllers[0].lead("p", 2);
@@ -318,7 +460,7 @@ fn the_sidecar_is_right_in_both_replicas_on_karpenters_own_rights() {
             &cluster,
             container,
             ("kube-system", "karpenter"),
-            (":8080", &format!(":{}", beside.port)),
+            &[(":8080", &format!(":{}", beside.port)), ("/data", &cluster.path(&beside.port.to_string()))],
         )
     });
     sidecars
@@ -333,6 +475,7 @@ fn the_sidecar_is_right_in_both_replicas_on_karpenters_own_rights() {
             [Some(1.0), Some(0.0)]
         );
     }
+    assert_eq!(sidecars[0].value("ledger_up"), Some(1.0));
     sidecars[0].wait_for(r#"allowed_disruptions_mismatch{nodepool="p",reason="Empty",kind="stale"}"#, 1.0);
     assert!(!sidecars[1].metrics().contains("mismatch"));
 
