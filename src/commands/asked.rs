@@ -1,10 +1,12 @@
 //! Whom `why` and `rollout` ask: an exporter, a recording, or the cluster itself.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use hyper::Uri;
 use serde::de::DeserializeOwned;
+use tokio::time::timeout;
 
 pub use super::lookup::Lookup;
 use super::replay::Playback;
@@ -15,6 +17,9 @@ use crate::sources::exporter::{self, Audits, Exporter, Found, Query};
 use crate::sources::fetch;
 use crate::sources::karpenter::Installed;
 use crate::sources::kube::{Api, ApiError, Pages, once};
+
+/// An answer that is already there does not wait for a login, or for a cluster that is out of reach.
+const CLUSTER_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Asked {
@@ -87,7 +92,13 @@ impl Asked {
         let mut trouble = Vec::new();
         if !self.no_exporter {
             let told = match self.named_exporter(&api).await? {
-                Some(exporter) => Ok(self.ask_named(exporter, &question).await?),
+                Some(exporter) => match ask_named(exporter, &question).await {
+                    Ok(told) => Ok(told),
+                    Err(error) if self.url.is_some() || self.lookup.cluster.names_no_cluster() => {
+                        bail!("{error:#}. Port-forward to it, or give --url or --trace")
+                    }
+                    Err(error) => Err(vec![format!("{error:#}")]),
+                },
                 None => self.ask_replicas(&api, &question).await,
             };
             match told {
@@ -116,18 +127,6 @@ impl Asked {
             lookup::ensure_agreement(&exporter, api, &self.lookup.cluster).await?;
         }
         Ok(Some(exporter))
-    }
-
-    async fn ask_named<T: DeserializeOwned>(
-        &self,
-        exporter: Exporter,
-        question: &Question<'_, T>,
-    ) -> anyhow::Result<Told<T>> {
-        let answer = exporter.ask(question.route, question.query).await;
-        let answer =
-            answer.map_err(|error| anyhow!("{error:#}. Port-forward to it, or give --url or --trace"))?;
-        tell("note", format!("this answer is from {}", lookup::describe(&exporter).await));
-        Ok(Told { exporter, answer })
     }
 
     /// One replica may know what another missed. If none answers, it gives what stood in the way.
@@ -171,7 +170,7 @@ impl Asked {
         }
         // One that was found in the cluster has been checked already.
         if matches!(told.exporter, Exporter::At(_))
-            && lookup::audits(&told.exporter, api).await != Audits::ThatCluster
+            && timeout(CLUSTER_PATIENCE, lookup::audits(&told.exporter, api)).await != Ok(Audits::ThatCluster)
         {
             return Answer::Exporters(told);
         }
@@ -190,6 +189,15 @@ impl Asked {
             }
         }
     }
+}
+
+async fn ask_named<T: DeserializeOwned>(
+    exporter: Exporter,
+    question: &Question<'_, T>,
+) -> anyhow::Result<Told<T>> {
+    let answer = exporter.ask(question.route, question.query).await?;
+    tell("note", format!("this answer is from {}", lookup::describe(&exporter).await));
+    Ok(Told { exporter, answer })
 }
 
 impl Present {

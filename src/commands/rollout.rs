@@ -63,7 +63,7 @@ impl Rollout {
                 return told.answer.context("that exporter is too old to forecast a rollout. Upgrade it");
             }
             Answer::Own(audit) => Forecaster::default().snapshot(audit.state()),
-            Answer::Both { told, audit, .. } => with_past(&audit, told).await?,
+            Answer::Both { told, audit, .. } => with_past(&audit, told).await,
         };
         Ok(rollout::Rollout::of(
             &snapshot,
@@ -72,16 +72,17 @@ impl Rollout {
     }
 }
 
-async fn with_past(audit: &Audit, told: Told<rollout::Rollout>) -> anyhow::Result<Snapshot> {
+async fn with_past(audit: &Audit, told: Told<rollout::Rollout>) -> Snapshot {
     let mut snapshot = Forecaster::default().snapshot(audit.state());
     let forecasts = told.answer.map(|answer| answer.nodepools).unwrap_or_default();
     for pool in &mut snapshot.pools {
         if pool.held.as_ref().is_none_or(|held| held.nodes.is_empty()) {
             continue;
         }
-        let replaced = told.exporter.drift_replacements(&pool.name).await?;
+        // Without the records, the median in the exporter's forecast is used.
+        let replaced = told.exporter.drift_replacements(&pool.name).await.unwrap_or_default();
         let unknown = PoolRollout::default();
         forecasts.iter().find(|one| one.name == pool.name).unwrap_or(&unknown).lend_past_to(pool, &replaced);
     }
-    Ok(snapshot)
+    snapshot
 }

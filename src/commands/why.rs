@@ -119,9 +119,7 @@ impl Why {
         let answer = match self.ask(question, |one| subject.hit_by(one).next().is_some()).await? {
             (Answer::Exporters(told), _) => told.answer,
             (Answer::Own(audit), hits) => WorkloadAnswer::of(audit.history(), subject.clone(), hits),
-            (Answer::Both { told, audit, .. }, hits) => {
-                with_past(&audit, subject.clone(), hits, told).await?
-            }
+            (Answer::Both { told, audit, .. }, hits) => with_past(&audit, subject.clone(), hits, told).await,
         };
         let answer = answer.with_context(|| {
             format!("no {subject} is known. It has no pod on a node, and no recorded termination affected it")
@@ -162,12 +160,12 @@ async fn with_past(
     subject: Subject,
     seen: Vec<Termination>,
     told: Told<WorkloadAnswer>,
-) -> anyhow::Result<Option<WorkloadAnswer>> {
+) -> Option<WorkloadAnswer> {
     let mut under_way = Vec::new();
     for one in seen {
         let route = format!("terminations/{}", url_segment(&one.uid));
-        under_way.push(match told.exporter.ask::<Termination>(&route, &[]).await? {
-            Some(recorded) if recorded.id() == one.id() => combined::with_pods_of(recorded, one),
+        under_way.push(match told.exporter.ask::<Termination>(&route, &[]).await {
+            Ok(Some(recorded)) if recorded.id() == one.id() => combined::with_pods_of(recorded, one),
             _ => one,
         });
     }
@@ -175,7 +173,7 @@ async fn with_past(
     let (recorded, coverage) =
         told.answer.map(|answer| (answer.terminations, answer.coverage)).unwrap_or_default();
     let answer = WorkloadAnswer::of(audit.history(), subject, combined::hits(recorded, under_way));
-    Ok(answer.map(|answer| WorkloadAnswer { coverage, past_lacks_pods, ..answer }))
+    answer.map(|answer| WorkloadAnswer { coverage, past_lacks_pods, ..answer })
 }
 
 async fn exporters_matches(exporter: &Exporter, text: &str) -> Vec<String> {

@@ -251,9 +251,13 @@ fn an_exporter_answers_as_its_recording_does() {
             run(&["why", name, "--url", &demo.url], ""),
             run(&["why", name, "--trace", &path("showcase-v1.14.1")], ""),
         );
+        let [(live_source, live_err), (recorded_source, recorded_err)] =
+            [&live.err, &recorded.err].map(|err| err.split_once('\n').unwrap());
+        assert!(live_source.ends_with(&demo.url), "{live_source}");
+        assert!(recorded_source.ends_with(&path("showcase-v1.14.1")), "{recorded_source}");
         assert_eq!(
-            (live.status, live.out, live.err),
-            (if name.contains(' ') { 2 } else { 0 }, recorded.out, recorded.err)
+            (live.status, live.out, live_err),
+            (if name.contains(' ') { 2 } else { 0 }, recorded.out, recorded_err)
         );
     }
 }

@@ -4,7 +4,7 @@ use anyhow::bail;
 use globset::Glob;
 use itertools::Itertools;
 
-use super::{ApiError, ClusterFlags};
+use super::ClusterFlags;
 use crate::core::words::{NAMED, list_some};
 
 impl ClusterFlags {
@@ -24,7 +24,7 @@ impl ClusterFlags {
     pub fn for_contexts(&self, patterns: &[String]) -> anyhow::Result<Vec<Self>> {
         let file = self.read_kubeconfig()?;
         if let Some(why) = file.emptiness() {
-            return Err(ApiError::NoConfig(why).into());
+            bail!("cannot read the kubeconfig's contexts: {why}");
         }
         let names = file.config.contexts.into_iter().map(|context| context.name).sorted().collect_vec();
         let is_whole = |text: &str| text.contains('{') || names.iter().any(|name| name == text);

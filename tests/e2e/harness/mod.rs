@@ -5,6 +5,7 @@ mod browser;
 mod control_plane;
 mod karpenter;
 mod monitoring;
+pub mod network;
 mod proxy;
 
 use std::fs::File;
