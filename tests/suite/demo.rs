@@ -21,6 +21,10 @@ fn each_suggested_command_answers_its_question() {
     for (command, words) in commands.zip_eq(answers) {
         let ran = run(&command.split(' ').collect_vec(), "");
         assert!(ran.status == 0 && words.iter().all(|word| ran.out.contains(word)), "{command}: {ran:#?}");
+        assert_eq!(
+            ran.err,
+            format!("note: this answer is from the recording that is served at {}\n", demo.url)
+        );
     }
 }
 

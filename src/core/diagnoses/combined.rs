@@ -75,3 +75,46 @@ fn is_about_a_pod(hold: &Hold) -> bool {
     let kinds: [&str; 2] = [ProtectionKind::DoNotDisrupt.into(), ProtectionKind::PodDisruptionBudget.into()];
     hold.event_at.is_some() && kinds.contains(&hold.kind.as_str())
 }
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+    use crate::core::time::Time;
+
+    /// Each is `KIND`, then `:pod` or `:event` for what it rests on.
+    fn parse(text: &str) -> Vec<Hold> {
+        let hold = |word: &str| {
+            let (kind, basis) = word.split_once(':').unwrap_or((word, ""));
+            Hold {
+                kind: kind.into(),
+                holds: if kind == "consolidate_after" { "consolidation" } else { "disruption" }.into(),
+                event_at: (basis == "event").then_some(Time::UNIX_EPOCH),
+                pods: Vec::from_iter((basis == "pod").then(|| "shop/cart-1".into())),
+                ..Hold::default()
+            }
+        };
+        text.split(' ').map(hold).collect()
+    }
+
+    #[test]
+    fn pods_replace_the_exporters_guesses_and_its_knowledge_stays() {
+        for (exporters, fresh, joined) in [
+            ("unknown consolidate_after", "do_not_disrupt:pod", "do_not_disrupt:pod consolidate_after"),
+            ("pod_disruption_budget:event", "multiple_pdbs:pod", "multiple_pdbs:pod"),
+            ("pod_disruption_budget:event", "unknown", "unknown"),
+            ("replacement_failing", "unknown", "replacement_failing"),
+            ("do_not_disrupt", "do_not_disrupt do_not_disrupt:pod", "do_not_disrupt do_not_disrupt:pod"),
+            ("unknown", "blocked:event", "blocked:event"),
+            ("blocked:event", "blocked:event", "blocked:event"),
+        ] {
+            let gist = |holds: Vec<Hold>| holds.into_iter().map(|one| (one.kind, one.pods)).collect_vec();
+            assert_eq!(
+                gist(holds(parse(exporters), parse(fresh))),
+                gist(parse(joined)),
+                "{exporters} and {fresh}"
+            );
+        }
+    }
+}

@@ -71,7 +71,12 @@ fn default_paths() -> Vec<PathBuf> {
         Some(paths) => {
             env::split_paths(&paths).filter(|path| !path.as_os_str().is_empty()).unique().collect()
         }
-        None => Vec::from_iter(env::home_dir().map(|home| home.join(".kube").join("config"))),
+        None => {
+            let path = env::home_dir().map(|home| home.join(".kube").join("config"));
+            // A pod's user often has a home that it may not even enter.
+            let is_in_pod = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+            Vec::from_iter(path.filter(|path| !is_in_pod || path.exists()))
+        }
     }
 }
 
