@@ -8,9 +8,9 @@ use hyper::Uri;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
-pub use super::lookup::Lookup;
+use super::lookup::{self, Lookup};
 use super::replay::Playback;
-use super::{lookup, tell};
+use super::tell;
 use crate::core::audit::{Audit, Report};
 use crate::core::observation::Kind;
 use crate::sources::exporter::{self, Audits, Exporter, Found, Query};

@@ -8,13 +8,11 @@ use itertools::Itertools;
 use karpenter_audit::core::time::{self, Time};
 use serde_json::{Value, json};
 
+use crate::harness::network::{POD_ADDRESS, in_a_network_of_its_own};
 use crate::harness::{Browser, Cluster, tool};
 use crate::page::assert_sound;
 use crate::support::command::{Ran, run};
 use crate::support::exporter::{BINARY, Exporter, eventually};
-
-/// The API server proxies to no loopback address, so the test has this one in a network of its own.
-const POD_ADDRESS: &str = "198.51.100.1";
 
 fn at(time: &Value) -> Time {
     time::parse(time.as_str().unwrap()).unwrap()
@@ -100,22 +98,6 @@ fn a_kill_is_a_gap_unless_a_second_replica_saw_that_time() {
             .unwrap()
             .contains("is incomplete")
     );
-}
-
-/// Returns true in the new network, and false once the test has passed there.
-fn in_a_network_of_its_own() -> bool {
-    if std::env::var_os("IN_OWN_NETWORK").is_some() {
-        return true;
-    }
-    let setup = format!("ip link set lo up && ip address add {POD_ADDRESS}/32 dev lo && exec \"$@\"");
-    let mut again = Command::new("unshare");
-    again.args(["--map-root-user", "--net", "sh", "-c", &setup, "-"]).arg(std::env::current_exe().unwrap());
-    again.args(["--exact", std::thread::current().name().unwrap()]).env("IN_OWN_NETWORK", "1");
-    for proxy in ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"] {
-        again.env_remove(proxy);
-    }
-    assert!(tool(&mut again).contains("1 passed"));
-    false
 }
 
 /// An exporter that the API server can reach, and its port.

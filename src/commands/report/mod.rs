@@ -7,7 +7,7 @@ use chrono::{SubsecRound, Utc};
 use hyper::Uri;
 
 use self::gather::{Fleet, Recording, Target};
-use super::asked::Lookup;
+use super::lookup::{self, Lookup};
 use super::replay::Judging;
 use super::{Outcome, block_on, print, print_as_it_is, tell};
 use crate::core::budget::Span;
@@ -18,6 +18,7 @@ use crate::core::typed::{self, When};
 use crate::outputs::documents::{self, Form};
 use crate::sources::exporter::Exporter;
 use crate::sources::fetch;
+use crate::sources::kube::Api;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -87,7 +88,14 @@ impl Report {
 
     async fn targets(&self) -> anyhow::Result<Vec<Target>> {
         let cluster = &self.lookup.cluster;
-        let mut targets = Vec::from_iter(self.url.iter().cloned().map(Exporter::At).map(Target::Exporter));
+        let mut targets = Vec::new();
+        for exporter in self.url.iter().cloned().map(Exporter::At) {
+            if cluster.is_given() && self.contexts.is_empty() {
+                lookup::ensure_agreement(&exporter, &Api::new(cluster.clone()), cluster).await?;
+            }
+            tell("note", format!("asking {}", lookup::describe(&exporter).await));
+            targets.push(Target::Exporter(exporter));
+        }
         if !self.contexts.is_empty() {
             targets.extend(cluster.for_contexts(&self.contexts)?.into_iter().map(Target::Context));
         }

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{Exporter, Query, all_pages};
 use crate::core::budget::Span;
@@ -29,7 +30,14 @@ impl JournalReader {
     }
 
     pub async fn overview(&self, span: Span) -> anyhow::Result<Overview> {
-        Ok(self.part("journal", span, &[]).await?.0)
+        let (overview, _) = self.part::<Value>("journal", span, &[]).await?;
+        ensure!(
+            overview.get("pending_since").is_some(),
+            "the exporter at {} does not show that its watches were current, so upgrade it",
+            self.exporter
+        );
+        serde_json::from_value(overview)
+            .with_context(|| format!("cannot read the journal of the exporter at {}", self.exporter))
     }
 
     /// Without its costs. The overview must have been read first, so that it vouches for nothing that is missing here.
