@@ -145,7 +145,8 @@ impl History {
         by_deletion.map(Confirmation::For).or_else(|| by_command().then_some(Confirmation::WithoutReason))
     }
 
-    pub(super) fn commands_nearby(&self, claim: &Claim, mark: &Mark) -> u64 {
+    /// How many commands Karpenter counted around the taint, as far as the rises are still kept.
+    pub fn commands_nearby(&self, claim: &Claim, mark: &Mark) -> u64 {
         let taint = candidates::of_taint(mark.taint);
         let nearby = self.controller.rises().filter(|rise| {
             matches!(rise.counter, Counter::Commands(_))

@@ -84,7 +84,7 @@ fn consumes(
         Consumes::Certainly(ConsumerState::Marked)
     } else if was_impaired(mark, reason, from, other) && other.claim != mark.claim {
         Consumes::Certainly(other.impaired_state())
-    } else if standing.is_some_and(|theirs| has_a_command(mark, theirs))
+    } else if standing.is_some_and(|theirs| has_a_command(history, mark, other, theirs))
         || was_stated_first(history, mark, other)
     {
         Consumes::Probably
@@ -166,7 +166,11 @@ fn may_yet_count(mark: &Mark, other: &Consumption, theirs: &StandingMark) -> boo
 }
 
 /// Whether Karpenter counted a command at their taint, besides the one that made this mark.
-fn has_a_command(mark: &Mark, theirs: &StandingMark) -> bool {
+fn has_a_command(history: &History, mark: &Mark, other: &Consumption, theirs: &StandingMark) -> bool {
     let own_is_among_them = mark.at - theirs.at < LAG * 2;
-    theirs.commands_nearby > u64::from(own_is_among_them)
+    // The scrape that shows it may have come after this mark had settled.
+    let known_now = history.claim(&other.claim).zip(as_now_known(history, other));
+    let counted_since =
+        known_now.map_or(0, |(claim, now)| now.commands_nearby.max(history.commands_nearby(claim, now)));
+    theirs.commands_nearby.max(counted_since) > u64::from(own_is_among_them)
 }

@@ -165,10 +165,13 @@ fn assert_no_doubt(world: &World, replica: &Replica, case: &str) {
     let lively = Span { start: world.start + skew + SECOND * 10, end: world.calm_from - skew };
     let gaps = report(&[last], lively).unwrap().coverage.gaps;
     assert!(gaps.is_empty(), "{case}: {gaps:?}");
+    let by_karpenter = &world.karpenter.truth.deleted_by_karpenter;
+    let mut doubted = replica.said.iter().filter(|one| {
+        let is_a_persons = one.cause == Cause::Unknown && by_karpenter.get(&*one.nodeclaim) != Some(&true);
+        one.verdict == Verdict::Unverifiable && one.decided_at.is_some() && !is_a_persons
+    });
+    let doubted = doubted.find(|one| one.time() < lively.end);
     // Before 1.2, people's taints and deletions can leave it open what Karpenter did.
-    let in_doubt =
-        |one: &&_| matches!(one, &&Termination { verdict: Verdict::Unverifiable, decided_at: Some(_), .. });
-    let doubted = replica.said.iter().map(|one| &**one).filter(|one| one.time() < lively.end).find(in_doubt);
     assert!(doubted.is_none() || !world.karpenter.sets_condition(), "{case}: {doubted:#?}");
 }
 

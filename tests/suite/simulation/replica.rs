@@ -84,6 +84,10 @@ impl Replica {
         for (from, to) in edges.iter().tuple_windows() {
             replica.run_once(truth, *from..*to);
         }
+        // The recording of an earlier release is read when it is complete.
+        if replica.watcher.assurance < Assurance::Currency {
+            replica.questions.extend(replica.answers.drain(..).map(|_| Time::MAX_UTC));
+        }
         let last = replica.answer(None);
         replica.answers.extend(vec![last; replica.questions.len() + 1]);
         replica
