@@ -4,9 +4,13 @@ mod common;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+use std::path::Path;
 use std::time::Instant;
 
+use chrono::{TimeDelta, Utc};
 use common::{cpu_seconds, median, memory, report};
+use karpenter_audit::core::cluster::ClusterIdentity;
+use karpenter_audit::outputs::ledger::{FirstSight, Ledger, Ownership};
 use rusqlite::Connection;
 use support::command::run;
 use support::exporter::Exporter;
@@ -44,6 +48,21 @@ const FILTERS: [&str; 12] = [
     "why/deployment/none",
 ];
 
+/// An exporter does this only once it has reached its cluster.
+fn migrate(folder: &Path) {
+    let (ledger, keeper) = Ledger::start(Some((folder, Some(TimeDelta::days(36_500))))).unwrap();
+    let identity = ClusterIdentity {
+        server: "here".into(),
+        flow_schema: None,
+        pools: None,
+        seen_at: Utc::now(),
+        server_time: None,
+    };
+    let ownership = ledger.check_owner(FirstSight { identity, claims: Vec::new() }).blocking_recv().unwrap();
+    ledger.close(keeper);
+    assert!(matches!(ownership, Ownership::Ours(_)) && ledger.health.unwrap().error().is_none());
+}
+
 fn main() {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("ledger.sqlite");
@@ -51,21 +70,19 @@ fn main() {
     Connection::open(&file).unwrap().execute_batch(FILL).unwrap();
 
     let started = Instant::now();
-    let exporter = Exporter::start(&[
-        "serve",
-        "--karpenter-url=none",
-        "--retention=36500d",
-        "--data-dir",
-        folder.path().to_str().unwrap(),
-    ]);
-    exporter.wait_until("its history", |exporter| exporter.get("/api/v1/terminations/node-7").0 == 200);
-    let (pid, megabytes) = (exporter.process.id(), file.metadata().unwrap().len() / 1_000_000);
-    let peak = memory(pid, "VmHWM").unwrap();
+    migrate(folder.path());
+    let (peak, megabytes) =
+        (memory(std::process::id(), "VmHWM").unwrap(), file.metadata().unwrap().len() / 1_000_000);
     println!(
         "{:52} {:.1} s for {megabytes} MB; peak {peak:.0} MiB",
         "a start that migrates schema 1",
         started.elapsed().as_secs_f64()
     );
+
+    let exporter =
+        Exporter::start(&["serve", "--karpenter-url=none", "--data-dir", folder.path().to_str().unwrap()]);
+    exporter.wait_until("its history", |exporter| exporter.get("/api/v1/terminations/node-7").0 == 200);
+    let pid = exporter.process.id();
 
     for filter in FILTERS {
         let once = |_| {

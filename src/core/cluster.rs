@@ -37,8 +37,8 @@ impl ClusterIdentity {
             return then == now;
         }
         // A pool that is older than our last look would have been in it.
-        let overlooked =
-            pools.is_some_and(|(_, now)| now.values().any(|created| *created < self.seen_at - CLOCK_MARGIN));
+        let looked_at = self.server_time.unwrap_or(self.seen_at) - CLOCK_MARGIN;
+        let overlooked = pools.is_some_and(|(_, now)| now.values().any(|created| *created < looked_at));
         self.server == later.server && !overlooked
     }
 }
@@ -72,5 +72,15 @@ mod tests {
         ] {
             assert_eq!(known.is_same_as(&later), same, "{case}");
         }
+    }
+
+    #[test]
+    fn our_clock_running_ahead_does_not_make_a_new_pool_an_overlooked_one() {
+        let known = ClusterIdentity {
+            seen_at: at("2027-03-10T00:00:00Z"),
+            server_time: Some(at("2026-03-10T00:00:00Z")),
+            ..seen("a", None, Some(("pool", "01")))
+        };
+        assert!(known.is_same_as(&seen("a", None, Some(("new", "20")))));
     }
 }

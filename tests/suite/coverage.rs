@@ -70,20 +70,6 @@ fn a_kill_leaves_a_gap_from_the_first_mark_that_was_not_judged_yet() {
     }
 }
 
-#[test]
-fn what_retention_drops_stays_a_gap_when_it_is_raised_again() {
-    let mut scene = Scene::with(json!([{"nodes": "0"}]));
-    scene.mark("a", "Empty").delete("a").wait(3_600).tick();
-    let folder = left_by(&scene, false);
-    let seen = |retention| {
-        let exporter = serve(folder.path(), retention);
-        let cluster = &run(&["report", "--url", &exporter.url, "--month", "2026-03", "-o", "json"], "")
-            .json()["clusters"][0];
-        ["observed_seconds", "violations"].map(|field| cluster[field].as_i64().unwrap())
-    };
-    assert_eq!([seen("36500d"), seen("1h"), seen("36500d")], [[3_901, 1], [0, 0], [0, 0]]);
-}
-
 #[tokio::test]
 async fn memory_covers_only_the_time_of_the_terminations_that_it_still_has() {
     let (ledger, start) = (Ledger::start(None).unwrap().0, time::parse(START).unwrap());

@@ -1,5 +1,11 @@
 //! The ledger's file, and what a restart makes of it.
 
+mod faults;
+mod formats;
+mod owner;
+mod retention;
+mod run;
+
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -15,13 +21,10 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::support::command::run;
-use crate::support::exporter::{Exporter, eventually};
+use self::run::{FIRST_RELEASE, copy_of};
+use crate::support::exporter::Exporter;
 use crate::support::scene::{KINDS, Played, Scene, json_lines};
 use crate::support::scrape::raised;
-
-/// Written by the first release, in the end-to-end test that kills it. It must never be made anew.
-const FIRST_RELEASE: &str = "tests/fixtures/ledger-v1.sqlite";
 
 pub fn serve(folder: &Path, retention: &str) -> Exporter {
     Exporter::start(&[
@@ -43,77 +46,7 @@ fn rows(file: &Path, query: &str) -> Vec<String> {
 }
 
 fn with_first_release() -> TempDir {
-    let folder = TempDir::new().unwrap();
-    fs::copy(FIRST_RELEASE, folder.path().join("ledger.sqlite")).unwrap();
-    folder
-}
-
-#[test]
-fn the_first_releases_ledger_opens_whole() {
-    let folder = with_first_release();
-    let exporter = serve(folder.path(), "2000000h");
-    assert_eq!(exporter.history().len(), 24);
-    let violation = exporter.api("terminations/node-frozen-0");
-    assert_eq!(
-        [&violation["verdict"], &violation["evidence"]["budgets"]],
-        [&json!("during_freeze"), &json!([{"nodes": "0"}])]
-    );
-    assert_eq!(violation["evidence"]["timeline"][0]["what"], "NodeClaim created");
-    assert_eq!(exporter.value("ledger_up"), Some(1.0));
-
-    // It does not say when it was watching.
-    let cluster = &run(&["report", "--url", &exporter.url, "--since", "2020-01-01", "-o", "json"], "").json()
-        ["clusters"][0];
-    assert_eq!([&cluster["observed_seconds"], &cluster["terminations"], &cluster["violations"]], [0, 24, 1]);
-}
-
-#[test]
-fn a_migration_that_is_killed_half_way_loses_nothing() {
-    let folder = with_first_release();
-    let [file, journal] = ["ledger.sqlite", "ledger.sqlite-journal"].map(|name| folder.path().join(name));
-    let copies = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 30000)
-        INSERT INTO terminations SELECT 'copy-' || n, time_ms - n, nodepool, 'claim-' || n, NULL, cause, verdict, 1, record
-        FROM copies, (SELECT * FROM terminations LIMIT 1)";
-    Connection::open(&file).unwrap().execute(copies, []).unwrap();
-    let (records, size) = (rows(&file, RECORDS), fs::metadata(&file).unwrap().len());
-
-    // The new index outgrows SQLite's cache, so the file itself changes before the commit.
-    let is_half_way = || journal.exists() && fs::metadata(&file).unwrap().len() > size;
-    let original = fs::read(&file).unwrap();
-    let killed = eventually(|| {
-        fs::write(&file, &original).unwrap();
-        let exporter = serve(folder.path(), "2000000h");
-        let is_done = || !journal.exists() && fs::metadata(&file).unwrap().len() > size;
-        while !is_half_way() && !is_done() {
-            std::thread::yield_now();
-        }
-        drop(exporter);
-        is_half_way().then_some(()).or_else(|| fs::remove_file(&journal).ok().and(None))
-    });
-    assert!(killed.is_some());
-
-    let mut exporter = serve(folder.path(), "2000000h");
-    exporter.wait_until("its history", |exporter| exporter.get("/api/v1/terminations/claim-30000").0 == 200);
-    assert!(exporter.value("ledger_up") == Some(1.0) && exporter.stop().success());
-    assert!(rows(&file, RECORDS) == records);
-    assert_eq!(
-        rows(
-            &file,
-            "SELECT user_version || integrity_check FROM pragma_user_version, pragma_integrity_check"
-        ),
-        ["3ok"]
-    );
-}
-
-#[test]
-fn retention_drops_the_old_but_not_what_a_restart_would_count_again() {
-    let folder = with_first_release();
-    let history = serve(folder.path(), "1s").history();
-    assert!(
-        history.contains(&"draining drifted within_budget".into())
-            && !history.iter().any(|one| one.starts_with("early")),
-        "{history:?}"
-    );
+    copy_of(FIRST_RELEASE)
 }
 
 #[test]
@@ -216,7 +149,7 @@ fn the_first_releases_ledger_is_refused_where_an_old_claim_shows_another_cluster
         let folder = with_first_release();
         assert_eq!(open_with(folder.path(), &claims, Vec::new()).is_some(), taken, "{case}");
         let file = folder.path().join("ledger.sqlite");
-        assert_eq!(rows(&file, "SELECT identity FROM cluster").len(), usize::from(taken), "{case}");
+        assert_eq!(fs::read(&file).unwrap() != fs::read(FIRST_RELEASE).unwrap(), taken, "{case}");
         assert_eq!(rows(&file, RECORDS), rows(Path::new(FIRST_RELEASE), RECORDS), "{case}");
     }
 }

@@ -3,6 +3,7 @@
 use regex_lite::Regex;
 
 use crate::support::exporter::Exporter;
+use crate::support::folder::Folder;
 
 /// The status, and the text of `main` without its tags.
 fn read(exporter: &Exporter, path: &str) -> (u16, String) {
@@ -64,6 +65,29 @@ fn a_list_states_its_filter_and_an_unknown_pool_is_no_all_clear() {
         |pool: &str| exporter.api(&format!("terminations?nodepool={pool}"))["nodepool_known"].as_bool();
     assert_eq!(["search", "nope", ""].map(known), [Some(true), Some(false), None]);
     assert_eq!(exporter.api("terminations?verdict=violation")["terminations"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn a_list_says_where_the_history_begins_and_why() {
+    let (new, damaged) = (Folder::with(&[]), Folder::with(&[("ledger.sqlite", &"not a ledger".repeat(99))]));
+    let serve = |folder: &Folder| crate::ledger::serve(folder.0.path(), "90d");
+    for (exporter, reason, says) in [
+        (Exporter::start(&["serve", "--karpenter-url", "none"]), "start", "It is kept only in memory"),
+        (serve(&new), "new_ledger", "when this ledger was created"),
+        (serve(&damaged), "file_unusable", "file cannot be read just now"),
+        (Exporter::showcase(), "recording", "when the recording starts"),
+    ] {
+        // The second is what an alert links to, and its NodePool may be gone.
+        for path in
+            ["/", "/terminations?nodepool=gone&verdict=over_budget&since=24h", "/terminations?node=gone"]
+        {
+            let (_, text) = read(&exporter, path);
+            assert!(text.contains("The history begins at") && text.contains(says), "{reason} {path}: {text}");
+        }
+        for route in ["status", "terminations"] {
+            assert_eq!(exporter.api(route)["history"]["reason"], reason, "{route}");
+        }
+    }
 }
 
 #[test]

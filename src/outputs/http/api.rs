@@ -15,6 +15,7 @@ use crate::core::release;
 use crate::core::rollout::{NamedNode, Rollout};
 use crate::core::search::Term;
 use crate::core::time::Time;
+use crate::outputs::ledger::Health;
 
 const PAGE: usize = 100;
 
@@ -22,22 +23,20 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
     Ok(match path {
         ["status"] => {
             let snapshot = site.snapshot().await?;
-            let ledger = site
-                .ledger
-                .health
-                .as_ref()
-                .map(|health| json!({"up": health.error().is_none(), "error": health.error()}));
             let last_day = site.last_day().await;
+            let error = site.ledger.health.as_ref().map(Health::error);
+            let ledger = error.map(|error| json!({"up": error.is_none(), "error": error}));
             json!({
                 "at": snapshot.at,
                 "cluster": snapshot.cluster_name,
                 "version": env!("CARGO_PKG_VERSION"),
                 "newest_known_karpenter": release::NEWEST.to_string(),
                 "attention": site.concerns(&snapshot, last_day.as_ref()),
-                "coverage": last_day.map(|day| day.coverage),
+                "coverage": last_day.as_ref().map(|day| &day.coverage),
                 "sources": snapshot.sources,
                 "karpenter": snapshot.karpenter,
                 "ledger": ledger,
+                "history": last_day.as_ref().map(|day| day.reach),
             })
         }
         ["nodepools"] => {
@@ -51,8 +50,8 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, 
             pool(snapshot.pool(name).ok_or_else(|| Failure::no("NodePool", name))?, snapshot.at)
         }
         ["terminations"] => {
-            let Listed { page, coverage, nodepool_known, .. } = site.terminations(query, PAGE).await?;
-            json!({"terminations": page.items, "next": page.next, "coverage": coverage, "nodepool_known": nodepool_known})
+            let Listed { page, coverage, reach, nodepool_known, .. } = site.terminations(query, PAGE).await?;
+            json!({"terminations": page.items, "next": page.next, "coverage": coverage, "history": reach, "nodepool_known": nodepool_known})
         }
         ["terminations", name] => {
             json!(site.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?)

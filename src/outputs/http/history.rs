@@ -1,6 +1,7 @@
 //! Reads the ledger, always together with what was observed of the time that is asked about.
 
 use chrono::SubsecRound;
+use serde::Serialize;
 
 use super::query::{Paged, Query};
 use super::{Failure, Site};
@@ -15,7 +16,7 @@ use crate::core::past_week::{self, PastWeek, Tally};
 use crate::core::search::{Matches, SHOWN, Term};
 use crate::core::terminations::Termination;
 use crate::core::time::Time;
-use crate::outputs::ledger::{Filter, Store, StoreError};
+use crate::outputs::ledger::{Beginning, Filter, Origin, Store, StoreError};
 
 /// What only the audit knows.
 pub struct Present {
@@ -39,9 +40,19 @@ impl Present {
     }
 }
 
+/// How far back the store that answered goes.
+#[derive(Clone, Copy, Serialize)]
+pub struct Reach {
+    #[serde(flatten)]
+    pub beginning: Beginning,
+    /// `false` if the answer came from memory.
+    pub from_file: bool,
+}
+
 pub struct Listed {
     pub page: Paged<Termination>,
     pub coverage: Coverage,
+    pub reach: Reach,
     pub filter: Filter,
     /// Whether the pool that was asked for exists, or has terminations on record. `None` if none was asked for.
     pub nodepool_known: Option<bool>,
@@ -50,6 +61,7 @@ pub struct Listed {
 /// From the first start on, if that was less than a day ago.
 pub struct LastDay {
     pub coverage: Coverage,
+    pub reach: Reach,
     pub tallies: Vec<Tally>,
 }
 
@@ -70,17 +82,42 @@ impl Site {
         present.await.ok_or(Failure::Stuck("audit"))
     }
 
+    /// Works out a store's reach, given whether it is the file.
+    fn reach(&self, now: Time) -> impl Fn(&Store, bool) -> Result<Reach, StoreError> + use<> {
+        let of_memory = if self.recorded {
+            Origin::Recording
+        } else if self.ledger.has_file() {
+            Origin::FileUnusable
+        } else {
+            Origin::Start
+        };
+        move |store, from_file| {
+            let beginning = store.beginning(if from_file { Origin::NewLedger } else { of_memory }, now)?;
+            Ok(Reach { beginning, from_file })
+        }
+    }
+
     /// The latest first.
     pub(super) async fn find(
         &self,
         present: Present,
         filter: Filter,
     ) -> Result<(Vec<Termination>, Coverage), Failure> {
-        let found = self.ledger.read(move |store, _| {
+        let (found, coverage, _) = self.find_with_reach(present, filter).await?;
+        Ok((found, coverage))
+    }
+
+    async fn find_with_reach(
+        &self,
+        present: Present,
+        filter: Filter,
+    ) -> Result<(Vec<Termination>, Coverage, Reach), Failure> {
+        let reach = self.reach(present.now);
+        let found = self.ledger.read(move |store, from_file| {
             let mut found = store.find(&filter)?;
             // It may have been written before the cluster had a name.
             found.iter_mut().for_each(|one| one.cluster = one.cluster.take().or(present.cluster.clone()));
-            Ok((found, present.coverage(store, &filter)?))
+            Ok((found, present.coverage(store, &filter)?, reach(store, from_file)?))
         });
         found.await.ok_or(Failure::Stuck("ledger"))
     }
@@ -88,12 +125,12 @@ impl Site {
     pub(super) async fn terminations(&self, query: &Query, default_limit: usize) -> Result<Listed, Failure> {
         let present = self.present().await?;
         let filter = query.filter(default_limit, present.now).map_err(Failure::BadRequest)?;
-        let (found, coverage) = self.find(present, filter.clone()).await?;
+        let (found, coverage, reach) = self.find_with_reach(present, filter.clone()).await?;
         let nodepool_known = match &filter.nodepool {
             Some(name) => Some(!found.is_empty() || self.knows_pool(name).await?),
             None => None,
         };
-        Ok(Listed { page: Query::page_of(found, &filter), coverage, filter, nodepool_known })
+        Ok(Listed { page: Query::page_of(found, &filter), coverage, reach, filter, nodepool_known })
     }
 
     async fn knows_pool(&self, name: &str) -> Result<bool, Failure> {
@@ -113,13 +150,15 @@ impl Site {
 
     pub(super) async fn last_day(&self) -> Option<LastDay> {
         let present = self.present().await.ok()?;
-        let read = self.ledger.read(move |store, _| {
+        let reach = self.reach(present.now);
+        let read = self.ledger.read(move |store, from_file| {
             let ever =
                 store.observed(Span { start: Time::UNIX_EPOCH, end: present.now }, &present.under_way)?;
             let first_watched = ever.watched.extent().map_or(present.now, |watched| watched.start);
             let since = |since| Filter { since: Some(since), ..Filter::default() };
             Ok(LastDay {
                 coverage: present.coverage(store, &since(first_watched.max(present.now - RECENT)))?,
+                reach: reach(store, from_file)?,
                 tallies: store.tally(&since(present.now - RECENT))?,
             })
         });

@@ -73,7 +73,7 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Reply, 
 
 async fn part<T: Serialize + Send + 'static>(
     site: &Site,
-    read: impl Fn(&Store) -> Result<(T, Option<String>), StoreError> + Send + 'static,
+    read: impl Fn(&Store) -> Result<(T, Option<String>), StoreError> + Send + Sync + 'static,
 ) -> Result<Reply, Failure> {
     let run = site.started_at.timestamp_nanos_opt().unwrap_or_default();
     let part = site.ledger.read(move |store, is_file| {

@@ -1,27 +1,30 @@
 //! What the file tells the next run.
 
 use chrono::TimeDelta;
-use rusqlite::Row;
+use rusqlite::{OptionalExtension, Row};
 
-use super::store::{Result, Store, decode, name, time};
+use super::store::{Result, Store, json, name, optional_name, parsed, time};
 use crate::core::audit::{EarlierClaims, EarlierTotals, KnownClaim};
 use crate::core::diagnoses::churn::Consolidation;
 use crate::core::diagnoses::drift::LOOKBACK_DAYS;
 use crate::core::diagnoses::pace::{Replacement, SAMPLES_KEPT};
-use crate::core::observation::Name;
 use crate::core::time::Time;
 
 impl Store {
     pub(super) fn earlier_claims(&self) -> Result<EarlierClaims> {
-        self.rows("SELECT claims.*, record FROM claims LEFT JOIN terminations ON id = uid", [], |row| {
-            let node = row.get::<_, Option<String>>(2)?.map(Name::from);
+        let query = "SELECT rowid, record FROM terminations WHERE id = ?";
+        let mut records = self.0.prepare_cached(query)?;
+        self.rows("SELECT * FROM claims", [], |row| {
+            let node = optional_name(row, 2)?;
             let claim = KnownClaim { uid: name(row, 0)?, name: name(row, 1)?, node, pool: name(row, 3)? };
-            Ok((claim, row.get::<_, Option<String>>(4)?.map(|record| decode(&record)).transpose()?))
+            let record =
+                records.query_row([claim.uid.as_str()], |row| self.termination(row, 0)).optional()?;
+            Ok((claim, record))
         })
     }
 
     pub(super) fn earlier_totals(&self, now: Time) -> Result<EarlierTotals> {
-        let violations = "SELECT nodepool, json_quote(verdict), max(time_ms) FROM terminations
+        let violations = "SELECT nodepool, verdict, max(time_ms) FROM terminations
             WHERE verdict IN ('during_freeze', 'over_budget', 'out_of_window') GROUP BY nodepool, verdict";
         let suspicions = "SELECT nodepool, max(time_ms) FROM terminations WHERE suspected GROUP BY nodepool";
         let since = (now - TimeDelta::days(LOOKBACK_DAYS)).timestamp_millis();
@@ -36,16 +39,19 @@ impl Store {
         let pool_and_time = |row: &Row| Ok((name(row, 0)?, time(row, 1)?));
         Ok(EarlierTotals {
             since: self.rows("SELECT created_ms FROM ledger", [], |row| time(row, 0))?.pop(),
-            last_violations: self.rows(violations, [], |row| {
-                Ok((name(row, 0)?, decode(&row.get::<_, String>(1)?)?, time(row, 2)?))
+            last_violations: self.readable_rows(violations, [], usize::MAX, |row| {
+                let (pool, at) = (name(row, 0)?, time(row, 2)?);
+                Ok(parsed(row, 1).map(|verdict| (pool, verdict, at)))
             })?,
             last_suspicions: self.rows(suspicions, [], pool_and_time)?,
             drift_replacements: self.rows(&drift, [], pool_and_time)?,
             timed_replacements: self.rows(&timed, [], |row| {
-                Ok((name(row, 0)?, Replacement::of(&decode(&row.get::<_, String>(1)?)?)))
+                Ok((name(row, 0)?, json(row, 1).and_then(|one| Replacement::of(&one))))
             })?,
             consolidations: self.rows(
-                "SELECT * FROM consolidations ORDER BY nodepool, at_ms",
+                // Lengths that no run can have written would overflow the sums.
+                "SELECT * FROM consolidations WHERE waited_ms BETWEEN -1e12 AND 1e12
+                    AND coalesce(relaunched_ms, 0) BETWEEN -1e12 AND 1e12 ORDER BY nodepool, at_ms",
                 [],
                 |row| {
                     let (at, uid, waited) =

@@ -13,6 +13,7 @@ use crate::core::spans::Spans;
 use crate::core::terminations::Termination;
 use crate::core::time::Time;
 
+#[derive(Clone)]
 pub enum Entry {
     Listed(Arc<Termination>),
     Corrected(Arc<Termination>),
@@ -48,11 +49,29 @@ impl Entry {
 
     /// The time of which a report would lack something without this entry.
     pub fn needed_for(&self) -> Option<Span> {
-        let instant = |start| Span { start, end: start + TimeDelta::seconds(1) };
         match self {
             Self::Listed(one) | Self::Corrected(one) => Some(instant(one.time())),
             Self::Noted(Note::Policy(version)) => Some(instant(version.seen_at)),
+            Self::Noted(Note::Cost(cost)) => Some(cost.span),
             Self::Noted(Note::Unjudged(_, span)) | Self::Lost(span) => Some(*span),
+            _ => None,
+        }
+    }
+
+    /// The IDs of the records that it may change.
+    pub fn touches(&self) -> Vec<Name> {
+        match self {
+            Self::Listed(one) | Self::Corrected(one) => vec![one.id(), one.uid.clone()],
+            Self::Withdrawn(uid) | Self::Alive(uid, _) => vec![uid.clone()],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The ID of the record that it removes, or replaces with one that is no violation.
+    pub fn clears(&self) -> Option<Name> {
+        match self {
+            Self::Listed(one) | Self::Corrected(one) if !one.verdict.is_violation() => Some(one.id()),
+            Self::Withdrawn(uid) => Some(uid.clone()),
             _ => None,
         }
     }
@@ -67,6 +86,11 @@ impl Entry {
             _ => false,
         }
     }
+}
+
+/// The time that counts as lost with a record of this moment.
+pub fn instant(start: Time) -> Span {
+    Span { start, end: start + TimeDelta::seconds(1) }
 }
 
 /// What must be written in the place of entries that are dropped.

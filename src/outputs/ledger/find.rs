@@ -1,10 +1,10 @@
 //! Looks for terminations.
 
 use chrono::SubsecRound;
-use rusqlite::types::Value;
+use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Row, params_from_iter};
 
-use super::store::{Result, Store, decode, name, parsed, time};
+use super::store::{Result, Store, name, parsed, time};
 use crate::core::budget::Span;
 use crate::core::diagnoses::workload::Subject;
 use crate::core::judge::Verdict;
@@ -14,9 +14,13 @@ use crate::core::search::Term;
 use crate::core::terminations::{Cause, Termination};
 use crate::core::time::Time;
 
-/// Those that a report names one by one, besides the violations.
-const ALSO_NAMED: &str = "cause = 'external' OR verdict = 'unverifiable' OR expired_in_freeze";
-const IS_VIOLATION: &str = "verdict IN ('during_freeze', 'over_budget', 'out_of_window')";
+pub const IS_VIOLATION: &str = "verdict IN ('during_freeze', 'over_budget', 'out_of_window')";
+/// A violation, `unverifiable`, or a word that we do not know.
+const IS_NOT_CLEARED: &str = "verdict NOT IN ('exempt', 'unlimited', 'within_budget')";
+/// Those that a report names one by one, besides those that are not cleared.
+const ALSO_NAMED: &str = "cause = 'external' OR expired_in_freeze";
+/// No name comes near this, and SQLite refuses a pattern that is far longer.
+const LONGEST_NAME: usize = 1_000;
 /// Each part reads one index. The `+` keeps SQLite from sorting all that a short text matches.
 const HAS_IN_A_NAME: &str = "+rowid IN (SELECT rowid FROM terminations WHERE nodeclaim LIKE ? ESCAPE '!'
     UNION ALL SELECT rowid FROM terminations WHERE node LIKE ? ESCAPE '!'
@@ -54,8 +58,10 @@ impl Filter {
                 true => ("name", text(&hit.name)),
                 false => ("workload", text(&format!("{}/{}", hit.kind, hit.name))),
             };
-            let condition = "time_ms IN (SELECT time_ms FROM hits WHERE name = ?) AND EXISTS (SELECT 1 FROM json_each(record, '$.pods')
-                WHERE value ->> ? = ? AND coalesce(value ->> 'namespace' = ?, TRUE))";
+            // A record that cannot be read may be the one that hit it.
+            let condition = "time_ms IN (SELECT time_ms FROM hits WHERE name = ?) AND iif(json_valid(record),
+                EXISTS (SELECT 1 FROM json_each(record, '$.pods')
+                    WHERE iif(type = 'object', value ->> ? = ? AND coalesce(value ->> 'namespace' = ?, TRUE), FALSE)), TRUE)";
             (condition, vec![name.clone(), text(field), name, hit.namespace.as_deref().map_or(Value::Null, text)])
         });
         // With two upper bounds, every page would walk down from the wrong one.
@@ -66,6 +72,9 @@ impl Filter {
         let all = [
             self.name.as_deref().map(|name| (by_name, vec![text(name); 5])),
             self.part_of_name.as_deref().map(|part| {
+                if part.len() > LONGEST_NAME {
+                    return ("FALSE", Vec::new());
+                }
                 let plain = part.replace('!', "!!").replace('%', "!%").replace('_', "!_");
                 (HAS_IN_A_NAME, vec![text(&format!("%{plain}%")); 3])
             }),
@@ -92,7 +101,7 @@ impl Filter {
 impl Store {
     /// The latest first.
     pub fn find(&self, filter: &Filter) -> Result<Vec<Termination>> {
-        self.select("record", filter, |row| decode(row.get_ref(0)?.as_str()?))
+        self.select("rowid, record", filter, |row| self.termination(row, 0))
     }
 
     /// The same, without reading a record unless a report names it or `all_details` are wanted.
@@ -100,27 +109,32 @@ impl Store {
         // Kubernetes gives whole seconds, so what happened just after `since` may be dated just before it.
         let filter = &Filter { since: filter.since.map(|since| since.trunc_subsecs(0)), ..filter.clone() };
         let columns = format!(
-            "time_ms, id, nodepool, cause, verdict, proven, iif({all_details} OR {IS_VIOLATION} OR {ALSO_NAMED}, record, NULL)"
+            "time_ms, id, nodepool, cause, verdict, proven, rowid, iif({all_details} OR {IS_NOT_CLEARED} OR {ALSO_NAMED}, record, NULL)"
         );
         self.select(&columns, filter, |row| {
-            let record = row.get_ref(6)?.as_str_or_null()?.map(decode::<Termination>).transpose()?;
+            let is_named = row.get_ref(7)? != ValueRef::Null;
+            let record = is_named.then(|| self.termination(row, 6)).transpose()?;
             let brief = Brief {
                 uid: record.as_ref().map_or(name(row, 1)?, |record| record.uid.clone()),
                 time: time(row, 0)?,
                 nodepool: name(row, 2)?,
-                cause: parsed(row, 3)?,
-                verdict: parsed(row, 4)?,
+                cause: record
+                    .as_ref()
+                    .map(|record| record.cause)
+                    .or(parsed(row, 3))
+                    .unwrap_or(Cause::Unknown),
+                verdict: parsed(row, 4).unwrap_or(Verdict::Unverifiable),
                 proven: row.get(5)?,
                 details: record.map(|one| Box::new(one.into())),
             };
-            Ok(((row.get(0)?, row.get(1)?), brief))
+            Ok(((row.get(0)?, name(row, 1)?.into()), brief))
         })
     }
 
     /// The time of the span's latest violation or `unverifiable` termination.
     pub fn last_doubt_or_violation(&self, span: Span) -> Result<Option<Time>> {
         let query = format!(
-            "SELECT time_ms FROM terminations WHERE time_ms >= ? AND time_ms < ? AND ({IS_VIOLATION} OR verdict = 'unverifiable')
+            "SELECT time_ms FROM terminations WHERE time_ms >= ? AND time_ms < ? AND {IS_NOT_CLEARED}
             ORDER BY time_ms DESC LIMIT 1"
         );
         let bounds = [span.start, span.end].map(|time| time.timestamp_millis());
@@ -139,8 +153,8 @@ impl Store {
             Ok(Tally {
                 first: time(row, 0)?,
                 nodepool: name(row, 1)?,
-                cause: parsed(row, 2)?,
-                verdict: parsed(row, 3)?,
+                cause: parsed(row, 2).unwrap_or(Cause::Unknown),
+                verdict: parsed(row, 3).unwrap_or(Verdict::Unverifiable),
                 suspected: row.get(4)?,
                 nodes: row.get(5)?,
             })

@@ -1,71 +1,105 @@
-//! The ledger's thread. Memory always has the latest; the file has all, while it can be written.
+//! A thread that keeps one store, and the queue that leads to it. Only `close` ever waits for the thread.
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::disk::{Disk, RETRY};
-use super::entry::Entry;
-use super::prune::Kept;
-use super::store::Store;
-use super::{FirstSight, Ownership};
-use crate::core::audit::EarlierTotals;
+use super::entry::{Entry, lost_with};
 
-const KEPT_IN_MEMORY: Kept = Kept { since: None, terminations: 1_000, notes: 5_000 };
+/// In writes, each of all that one observation changed.
+const QUEUE: usize = 16_384;
 /// How many messages are taken together, and so share a transaction.
 const BATCH: usize = 2_000;
+/// A keeper is called at least this often, with or without entries.
+pub const RETRY: Duration = Duration::from_secs(5);
 
-pub enum Message {
+pub trait Keeper: 'static {
+    /// `is_last` says that there will be no other chance to write.
+    fn add(&mut self, entries: Vec<Entry>, is_last: bool);
+
+    /// The thread is about to wait for messages.
+    fn rest(&mut self) {}
+}
+
+enum Message<K> {
     Write(Vec<Entry>),
-    Ask(Request),
+    Ask(Box<dyn FnOnce(&mut K) + Send>),
     Close,
 }
 
-pub type Reading = Box<dyn FnOnce(&Store, Option<&mut Disk>) + Send>;
-
-pub enum Request {
-    /// It is given the history in memory, and the file.
-    Read(Reading),
-    Totals(oneshot::Sender<EarlierTotals>),
-    CheckOwner(FirstSight, oneshot::Sender<Ownership>),
+pub struct Queue<K> {
+    /// Boxed, because the queue takes the memory for all its places at once.
+    messages: SyncSender<Box<Message<K>>>,
+    /// What stands for the entries that did not fit in the queue. It goes before any other message.
+    lost: Mutex<Option<Entry>>,
 }
 
-pub fn run(messages: &Receiver<Box<Message>>, mut recent: Store, mut disk: Option<Disk>) {
-    loop {
+impl<K: Keeper> Queue<K> {
+    pub fn start(open: impl FnOnce() -> K + Send + 'static) -> (Arc<Self>, JoinHandle<()>) {
+        let (messages, queue) = mpsc::sync_channel(QUEUE);
+        (Arc::new(Self { messages, lost: Mutex::default() }), thread::spawn(move || run(&queue, open())))
+    }
+
+    /// Returns whether there was room.
+    pub fn write(&self, entries: Vec<Entry>) -> bool {
+        entries.is_empty() || self.send_with_lost(entries)
+    }
+
+    /// If the queue is full, the answer is an error.
+    pub fn ask<T: Send + 'static>(
+        &self,
+        request: impl FnOnce(&mut K, oneshot::Sender<T>) + Send + 'static,
+    ) -> oneshot::Receiver<T> {
+        let (reply, answer) = oneshot::channel();
+        // A store that has not heard what it lost would vouch for that time.
+        if self.send_with_lost(Vec::new()) {
+            _ = self.messages.try_send(Box::new(Message::Ask(Box::new(|keeper| request(keeper, reply)))));
+        }
+        answer
+    }
+
+    pub fn close(&self) {
+        _ = self.messages.send(Box::new(Message::Close));
+    }
+
+    fn send_with_lost(&self, mut entries: Vec<Entry>) -> bool {
+        let mut lost = self.lost.lock().unwrap_or_else(PoisonError::into_inner);
+        entries.extend(lost.take());
+        if !entries.is_empty()
+            && let Err(TrySendError::Full(message)) =
+                self.messages.try_send(Box::new(Message::Write(entries)))
+            && let Message::Write(dropped) = *message
+        {
+            *lost = lost_with(dropped);
+            return false;
+        }
+        true
+    }
+}
+
+fn run<K: Keeper>(messages: &Receiver<Box<Message<K>>>, mut keeper: K) {
+    let mut is_last = false;
+    while !is_last {
+        keeper.rest();
         let first = match messages.recv_timeout(RETRY) {
-            Err(RecvTimeoutError::Disconnected) => return,
+            Err(RecvTimeoutError::Disconnected) => Some(Box::new(Message::Close)),
             received => received.ok(),
         };
-        let (mut writes, mut requests, mut closing) = (Vec::new(), Vec::new(), false);
+        let (mut entries, mut requests) = (Vec::new(), Vec::new());
         for message in first.into_iter().chain(messages.try_iter().take(BATCH)) {
             match *message {
-                Message::Write(entries) => writes.push(entries),
+                Message::Write(more) => entries.extend(more),
                 Message::Ask(request) => requests.push(request),
-                Message::Close => closing = true,
+                Message::Close => is_last = true,
             }
         }
-        let mut history = writes.iter().flatten().filter(|entry| entry.concerns_history()).peekable();
-        if history.peek().is_some()
-            && let Err(error) = recent.write(history).and_then(|_| recent.prune(KEPT_IN_MEMORY))
-        {
-            tracing::error!("cannot keep the history in memory: {error}");
-        }
-        if let Some(disk) = &mut disk {
-            disk.add(writes.into_iter().flatten(), closing);
-        }
-        requests.into_iter().for_each(|request| answer(request, &recent, disk.as_mut()));
-        if closing {
-            return;
+        keeper.add(entries, is_last);
+        for request in requests {
+            request(&mut keeper);
         }
     }
-}
-
-fn answer(request: Request, recent: &Store, disk: Option<&mut Disk>) {
-    match request {
-        Request::Read(read) => read(recent, disk),
-        Request::Totals(reply) => _ = reply.send(disk.and_then(Disk::earlier_totals).unwrap_or_default()),
-        Request::CheckOwner(sight, reply) => {
-            _ = reply.send(disk.map_or(Ownership::Ours(Vec::new()), |disk| disk.check_owner(sight)))
-        }
-    }
+    keeper.rest();
 }

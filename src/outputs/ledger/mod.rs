@@ -1,40 +1,52 @@
-//! The history of terminations, and the journal beside it: in memory, and with `--data-dir` in SQLite. It has a thread of its
-//! own, so a large file or a slow disk cannot hold up the audit.
+//! The history of terminations, and the journal beside it: in memory, and with `--data-dir` in SQLite. Each has a
+//! thread of its own, so a large file or a slow disk holds up neither the audit nor the history in memory.
 
+mod backlog;
+mod beginning;
 mod disk;
 mod earlier_run;
 mod entry;
+mod file;
 mod find;
+mod health;
 mod keeper;
+mod memory;
 mod notes;
 mod owner;
 mod prune;
+mod record;
 mod recorded;
+mod retention;
+mod room;
 mod schema;
 mod store;
+mod takeover;
+mod view;
 
 use std::path::Path;
-use std::sync::mpsc::{self, SyncSender, TrySendError};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use chrono::TimeDelta;
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 
+pub use self::beginning::{Beginning, Origin};
 use self::disk::Disk;
-use self::entry::{Entry, lost_with};
+use self::entry::Entry;
 pub use self::find::{Filter, Place};
-use self::keeper::{Message, Request};
+pub use self::health::Health;
+use self::keeper::Queue;
+use self::memory::Memory;
 pub use self::owner::FirstSight;
+pub use self::prune::Limits;
 pub use self::recorded::Recorded;
 pub use self::store::{Store, StoreError};
 use crate::core::audit::{EarlierClaims, EarlierTotals, Report};
 use crate::core::cluster::ClusterIdentity;
 
 const FILE: &str = "ledger.sqlite";
-/// In writes, each of all that one observation changed.
-const QUEUE: usize = 16_384;
 const ANSWER_DEADLINE: Duration = Duration::from_secs(5);
 
 /// What the file has for the cluster that is being watched.
@@ -44,62 +56,44 @@ pub enum Ownership {
     Refused,
 }
 
-/// What is wrong with the file, if anything. Each change is logged.
-#[derive(Clone, Debug, Default)]
-pub struct Health(Arc<Mutex<Option<String>>>);
-
-impl Health {
-    pub fn error(&self) -> Option<String> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    fn set(&self, error: Option<String>) {
-        let before =
-            std::mem::replace(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner), error.clone());
-        match error {
-            _ if error == before => {}
-            Some(error) => tracing::error!("{error}"),
-            None => tracing::info!("the ledger is being written again"),
-        }
-    }
-}
-
 #[derive(Clone)]
 pub struct Ledger {
-    /// Boxed, because the queue takes the memory for all its places at once.
-    messages: SyncSender<Box<Message>>,
-    /// What stands for the entries that did not fit in the queue. It goes with the next write.
-    lost: Arc<Mutex<Option<Entry>>>,
+    memory: Arc<Queue<Memory>>,
+    disk: Option<Arc<Queue<Disk>>>,
     /// `None` without a file.
     pub health: Option<Health>,
 }
 
 impl Ledger {
-    /// Returns at once. Trouble with the file is reported, and is never an error here.
+    /// Returns at once. Trouble with the file is reported, and is never an error here. Without a retention,
+    /// the file keeps the one that it has.
     pub fn start(disk: Option<(&Path, Option<TimeDelta>)>) -> anyhow::Result<(Self, JoinHandle<()>)> {
-        let health = disk.map(|_| Health::default());
-        let file = disk.map(|(folder, retention)| (folder.join(FILE), retention)).zip(health.clone());
-        let (recent, (messages, queue)) = (Store::in_memory()?, mpsc::sync_channel(QUEUE));
-        let thread = thread::spawn(move || {
-            let disk = file.map(|((path, retention), health)| {
-                Disk::open(path, retention.unwrap_or(TimeDelta::days(90)), health)
-            });
-            keeper::run(&queue, recent, disk)
-        });
-        Ok((Self { messages, lost: Arc::default(), health }, thread))
+        let store = Store::in_memory()?;
+        let (memory, thread) = Queue::start(move || Memory(store));
+        let Some((folder, retention)) = disk else {
+            return Ok((Self { memory, disk: None, health: None }, thread));
+        };
+        let (path, health) = (folder.join(FILE), Health::default());
+        let shared = health.clone();
+        let (disk, thread) = Queue::start(move || Disk::open(path, retention, shared));
+        Ok((Self { memory, disk: Some(disk), health: Some(health) }, thread))
     }
 
     pub fn has_file(&self) -> bool {
-        self.health.is_some()
+        self.disk.is_some()
     }
 
     pub fn earlier_totals(&self) -> oneshot::Receiver<EarlierTotals> {
-        self.ask(Request::Totals)
+        self.ask_disk(EarlierTotals::default(), |disk, reply| _ = reply.send(disk.earlier_totals()))
     }
 
-    /// Nothing is written to the file before this has shown that it is this cluster's.
+    /// The file is not touched before this has shown that it is this cluster's.
     pub fn check_owner(&self, sight: FirstSight) -> oneshot::Receiver<Ownership> {
-        self.ask(|reply| Request::CheckOwner(sight, reply))
+        self.ask_disk(Ownership::Ours(Vec::new()), |disk, reply| {
+            _ = reply.send(disk.check_owner(sight));
+            // The audit waits for that answer, but need not wait for a migration.
+            disk.flush();
+        })
     }
 
     /// Keeps the file's idea of its cluster up to date, as pools come and go.
@@ -112,56 +106,68 @@ impl Ledger {
         self.write(reports.into_iter().filter_map(Entry::of).collect());
     }
 
-    /// It sees all that was noted before: in the file if that has it, and otherwise in memory, which
-    /// `read` is told by a `false`. `None` if the ledger does not answer.
+    /// It sees all that was noted before: with the file's history if that can be read in time, and otherwise
+    /// in memory, which `read` is told by a `false`. `None` if neither answers.
     pub async fn read<T: Send + 'static>(
         &self,
-        read: impl Fn(&Store, bool) -> Result<T, StoreError> + Send + 'static,
+        read: impl Fn(&Store, bool) -> Result<T, StoreError> + Send + Sync + 'static,
     ) -> Option<T> {
-        let answer = self.ask(|reply: oneshot::Sender<T>| {
-            Request::Read(Box::new(move |recent, disk| {
-                if reply.is_closed() {
-                    return;
+        let read = Arc::new(read);
+        if let Some(disk) = &self.disk
+            && !self.health.as_ref().is_some_and(Health::is_stalled)
+        {
+            let (read, deadline) = (read.clone(), Instant::now() + ANSWER_DEADLINE);
+            let answer = disk.ask(move |disk, reply| {
+                if !reply.is_closed() {
+                    _ = reply.send(disk.read(deadline, |store| read(store, true)));
                 }
-                let on_disk = disk.and_then(|disk| disk.read_current(|store| read(store, true)));
-                if let Some(found) = on_disk.or_else(|| read(recent, false).ok()) {
-                    _ = reply.send(found);
-                }
-            }))
+            });
+            if let Ok(Ok(Some(found))) = timeout(ANSWER_DEADLINE, answer).await {
+                return Some(found);
+            }
+        }
+        let answer = self.memory.ask(move |memory, reply| {
+            if !reply.is_closed() {
+                _ = reply.send(read(&memory.0, false));
+            }
         });
-        tokio::time::timeout(ANSWER_DEADLINE, answer).await.ok()?.ok()
+        timeout(ANSWER_DEADLINE, answer).await.ok()?.ok()?.ok()
     }
 
     /// Waits until all is written.
     pub fn close(&self, thread: JoinHandle<()>) {
-        _ = self.messages.send(Box::new(Message::Close));
+        self.memory.close();
+        if let Some(disk) = &self.disk {
+            disk.close();
+        }
         _ = thread.join();
     }
 
     pub fn report_slow(&self, problem: &str) {
-        self.health
-            .iter()
-            .for_each(|health| health.set(Some(format!("the ledger's disk does not keep up, so {problem}"))));
+        if let Some(health) = &self.health {
+            health.set(Some(format!("the ledger's disk does not keep up, so {problem}")));
+        }
     }
 
-    fn write(&self, mut entries: Vec<Entry>) {
-        if entries.is_empty() {
-            return;
-        }
-        let mut lost = self.lost.lock().unwrap_or_else(PoisonError::into_inner);
-        entries.extend(lost.take());
-        if let Err(TrySendError::Full(message)) = self.messages.try_send(Box::new(Message::Write(entries)))
-            && let Message::Write(dropped) = *message
+    fn write(&self, entries: Vec<Entry>) {
+        self.memory.write(entries.iter().filter(|entry| entry.concerns_history()).cloned().collect());
+        if let Some(disk) = &self.disk
+            && !disk.write(entries)
         {
-            *lost = lost_with(dropped);
             self.report_slow("entries are being dropped");
         }
     }
 
-    /// If the queue is full, the answer is an error.
-    fn ask<T>(&self, request: impl FnOnce(oneshot::Sender<T>) -> Request) -> oneshot::Receiver<T> {
+    fn ask_disk<T: Send + 'static>(
+        &self,
+        without_file: T,
+        request: impl FnOnce(&mut Disk, oneshot::Sender<T>) + Send + 'static,
+    ) -> oneshot::Receiver<T> {
+        if let Some(disk) = &self.disk {
+            return disk.ask(request);
+        }
         let (reply, answer) = oneshot::channel();
-        _ = self.messages.try_send(Box::new(Message::Ask(request(reply))));
+        _ = reply.send(without_file);
         answer
     }
 }

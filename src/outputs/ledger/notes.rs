@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::store::{Result, Store, decode, encode, name, parsed, time};
+use super::store::{Result, Store, encode, json, name, optional_name, parsed, time};
 use crate::core::budget::Span;
 use crate::core::coverage::Observed;
 use crate::core::journal::{NodeTime, Note, PolicyVersion};
@@ -13,7 +13,7 @@ use crate::core::report::Cost;
 use crate::core::spans::Spans;
 use crate::core::time::Time;
 
-const WATCHED: &str = "watched";
+pub const WATCHED: &str = "watched";
 const UNJUDGED: &str = "unjudged";
 pub const LOST: &str = "lost";
 const LATEST_POLICIES: &str = "id IN (SELECT max(id) FROM policies GROUP BY nodepool)";
@@ -76,9 +76,13 @@ fn write_policy(connection: &Connection, version: &PolicyVersion) -> Result<()> 
     let pool = version.nodepool.as_str();
     let mut select = connection
         .prepare_cached("SELECT version FROM policies WHERE nodepool = ? ORDER BY id DESC LIMIT 1")?;
-    let latest: Option<PolicyVersion> =
-        select.query_row([pool], |row| decode(row.get_ref(0)?.as_str()?)).optional()?;
-    if !latest.unwrap_or_default().is_same_policy(version) {
+    let is_new = match select.query_row([pool], |row| Ok(json::<PolicyVersion>(row, 0))).optional()? {
+        Some(Some(latest)) => !latest.is_same_policy(version),
+        // The latest cannot be decoded.
+        Some(None) => true,
+        None => !PolicyVersion::default().is_same_policy(version),
+    };
+    if is_new {
         let values = params![
             pool,
             version.seen_at.timestamp_millis(),
@@ -131,6 +135,13 @@ impl Store {
         Ok(Observed { watched: all(WATCHED, "").without(&all(LOST, "")), unjudged })
     }
 
+    /// All of one kind, as they are stored.
+    pub(super) fn spans(&self, kind: &str) -> Result<Spans> {
+        let query = "SELECT from_ms, to_ms FROM spans WHERE kind = ?";
+        let rows = self.rows(query, [kind], |row| Ok(Span { start: time(row, 0)?, end: time(row, 1)? }))?;
+        Ok(rows.into_iter().collect())
+    }
+
     pub fn oldest_termination(&self) -> Result<Option<Time>> {
         Ok(self
             .rows("SELECT time_ms FROM terminations ORDER BY time_ms LIMIT 1", [], |row| time(row, 0))?
@@ -154,33 +165,31 @@ impl Store {
     /// They come in order, each with a number to give as `after`.
     pub fn policies(&self, span: Span, after: i64, limit: usize) -> Result<Vec<(i64, PolicyVersion)>> {
         let query = "SELECT id, version FROM policies WHERE id > ?3 AND (seen_ms < ?2 OR NOT live)
-            AND (seen_ms >= ?1 OR id IN (SELECT max(id) FROM policies WHERE seen_ms < ?1 GROUP BY nodepool)) ORDER BY id LIMIT ?4";
+            AND (seen_ms >= ?1 OR id IN (SELECT max(id) FROM policies WHERE seen_ms < ?1 GROUP BY nodepool)) ORDER BY id";
         let [since, until] = bounds(span);
-        self.rows(query, [since, until, after, limit as i64], |row| {
-            Ok((row.get(0)?, decode(row.get_ref(1)?.as_str()?)?))
-        })
+        self.readable_rows(query, [since, until, after], limit, |row| Ok(Some(row.get(0)?).zip(json(row, 1))))
     }
 
     /// One pool's versions in order, from the one that was in force at `since`.
     pub fn policies_of(&self, pool: &str, since: Time) -> Result<Vec<PolicyVersion>> {
         let query = "SELECT version FROM policies WHERE nodepool = ?1
             AND id >= (SELECT coalesce(max(id), 0) FROM policies WHERE nodepool = ?1 AND seen_ms < ?2) ORDER BY id";
-        self.rows(query, params![pool, since.timestamp_millis()], |row| decode(row.get_ref(0)?.as_str()?))
+        self.readable_rows(query, params![pool, since.timestamp_millis()], usize::MAX, |row| Ok(json(row, 0)))
     }
 
     pub fn costs(&self, span: Span) -> Result<Vec<Cost>> {
         let query = "SELECT nodepool, kind, instance_type, total(hours), iif(count(millicpus) = count(*), total(hours * millicpus) / 1e3, NULL)
             FROM (SELECT *, nodes * (min(to_ms, ?2) - max(from_ms, ?1)) / 3.6e6 AS hours FROM costs WHERE to_ms > ?1 AND from_ms < ?2)
             GROUP BY nodepool, kind, instance_type";
-        self.rows(query, bounds(span), |row| {
-            let instance_type = row.get_ref(2)?.as_str_or_null()?.map(Name::from);
-            Ok(Cost {
+        self.readable_rows(query, bounds(span), usize::MAX, |row| {
+            let Some(kind) = parsed(row, 1) else { return Ok(None) };
+            Ok(Some(Cost {
                 nodepool: name(row, 0)?,
-                kind: parsed(row, 1)?,
-                instance_type,
+                kind,
+                instance_type: optional_name(row, 2)?,
                 node_hours: row.get(3)?,
                 vcpu_hours: row.get(4)?,
-            })
+            }))
         })
     }
 }

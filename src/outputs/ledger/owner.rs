@@ -1,17 +1,31 @@
 //! Whose ledger a file is. In another cluster, all of its claims would seem to have gone.
 
+use chrono::TimeDelta;
 use rusqlite::OptionalExtension;
 
-use super::store::{Result, Store, StoreError, decode};
+use super::store::{Result, Store, StoreError, json};
 use crate::core::cluster::ClusterIdentity;
 use crate::core::observation::Name;
 use crate::core::time::Time;
+
+/// How far our clock must be behind the cluster's to be plainly wrong.
+const FAR_BEHIND: TimeDelta = TimeDelta::hours(1);
 
 /// The cluster, as the first list of its NodeClaims showed it.
 pub struct FirstSight {
     pub identity: ClusterIdentity,
     /// Each UID with the time of its creation.
     pub claims: Vec<(Name, Time)>,
+}
+
+impl FirstSight {
+    /// Whether the cluster's own clock had left this time far behind. Without that clock, the times at
+    /// which its objects were created tell.
+    pub(super) fn is_long_past(&self, time: Time) -> bool {
+        let pools = self.identity.pools.iter().flat_map(|pools| pools.values());
+        let newest = || pools.chain(self.claims.iter().map(|(_, created)| created)).max().copied();
+        self.identity.server_time.or_else(newest).is_some_and(|reached| reached - time > FAR_BEHIND)
+    }
 }
 
 impl Store {
@@ -21,6 +35,7 @@ impl Store {
         let is_ours = match &known {
             _ if self.knows_any(&sight.claims)? => true,
             Some(known) => known.is_same_as(&sight.identity),
+            None if self.knows_any_pool(&sight.identity)? => true,
             // The first release did not write down its cluster. It did write down every claim, so
             // it would know one that is older than its last entry.
             None => self
@@ -34,17 +49,20 @@ impl Store {
         Ok(())
     }
 
+    /// `None` if the file does not say, or that cannot be decoded.
     pub(super) fn cluster(&self) -> Result<Option<ClusterIdentity>> {
-        Ok(self
-            .0
-            .query_row("SELECT identity FROM cluster", [], |row| decode(&row.get::<_, String>(0)?))
-            .optional()?)
+        Ok(self.0.query_row("SELECT identity FROM cluster", [], |row| Ok(json(row, 0))).optional()?.flatten())
+    }
+
+    fn knows_any_pool(&self, identity: &ClusterIdentity) -> Result<bool> {
+        let known = self.uids()?;
+        Ok(identity.pools.iter().flatten().any(|(uid, _)| known.contains(uid)))
     }
 
     fn knows_any(&self, claims: &[(Name, Time)]) -> Result<bool> {
         let uids: Vec<&Name> = claims.iter().map(|(uid, _)| uid).collect();
         let query = "SELECT 1 FROM json_each(?)
-            WHERE value IN (SELECT uid FROM claims) OR value IN (SELECT id FROM terminations)";
+            WHERE EXISTS (SELECT 1 FROM claims WHERE uid = value) OR EXISTS (SELECT 1 FROM terminations WHERE terminations.id = value)";
         Ok(self.0.prepare(query)?.exists([serde_json::json!(uids).to_string()])?)
     }
 

@@ -1,7 +1,44 @@
 //! The ledger's tables. One schema serves the file and the history in memory.
 
+use rusqlite::Connection;
+
+use super::store::{Result, Store, StoreError};
+
+/// "KPAU", so that no other program's database is taken for ours.
+const APPLICATION_ID: i64 = 0x4b50_4155;
+
 /// Each takes the schema from the version of its index to the next, in one transaction. Only ever append.
-pub const MIGRATIONS: [&str; 3] = [FIRST, SECOND, THIRD];
+const MIGRATIONS: [&str; 3] = [FIRST, SECOND, THIRD];
+pub const NEWEST: usize = MIGRATIONS.len();
+
+/// That of an attached database, or of `main`. It is 0 for one that is still empty.
+pub fn version(connection: &Connection, database: &str) -> Result<usize> {
+    let pragma = |name| connection.pragma_query_value(Some(database), name, |row| row.get::<_, i64>(0));
+    let (version, maker) = (pragma("user_version")?, pragma("application_id")?);
+    if version > NEWEST as i64 {
+        return Err(StoreError::Newer(version));
+    }
+    let is_empty = !connection.prepare(&format!("SELECT 1 FROM {database}.sqlite_schema"))?.exists([])?;
+    match version {
+        0 if is_empty => Ok(0),
+        1.. if maker == APPLICATION_ID => Ok(version as usize),
+        _ => Err(StoreError::Corrupt("another program made it".into())),
+    }
+}
+
+impl Store {
+    pub(super) fn migrate(&mut self) -> Result<()> {
+        self.0.execute_batch("PRAGMA cache_size = -512")?;
+        for (next, migration) in (1i64..).zip(MIGRATIONS).skip(version(&self.0, "main")?) {
+            let transaction = self.0.transaction()?;
+            transaction.execute_batch(migration)?;
+            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+            transaction.pragma_update(None, "user_version", next)?;
+            transaction.commit()?;
+        }
+        Ok(())
+    }
+}
 
 const FIRST: &str = "
     CREATE TABLE ledger (created_ms INTEGER NOT NULL) STRICT;
@@ -22,7 +59,8 @@ const SECOND: &str = "
     -- This index has all that a filter or a count looks at, so neither has to read the records.
     ALTER TABLE terminations ADD COLUMN suspected INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE terminations ADD COLUMN expired_in_freeze INTEGER NOT NULL DEFAULT 0;
-    UPDATE terminations SET suspected = 1 WHERE verdict = 'unverifiable' AND record ->> 'suspected' IS NOT NULL;
+    UPDATE terminations SET suspected = 1
+        WHERE verdict = 'unverifiable' AND iif(json_valid(record), record ->> 'suspected', NULL) IS NOT NULL;
     DROP INDEX terminations_by_time;
     CREATE INDEX terminations_by_time ON terminations (time_ms, uid, nodepool, cause, verdict, suspected, expired_in_freeze);
 
@@ -32,8 +70,8 @@ const SECOND: &str = "
     -- When a pod or a workload of this name was hit. It only says which records to look at.
     CREATE TABLE hits (name TEXT, time_ms INTEGER, PRIMARY KEY (name, time_ms)) STRICT, WITHOUT ROWID;
     INSERT OR IGNORE INTO hits SELECT pod.value ->> field.value, time_ms
-        FROM terminations, json_each(record, '$.pods') AS pod, json_each('[\"name\", \"workload\"]') AS field
-        WHERE instr(record, '\"pods\":[{');
+        FROM terminations, json_each(iif(json_valid(record), record, NULL), '$.pods') AS pod, json_each('[\"name\", \"workload\"]') AS field
+        WHERE instr(record, '\"pods\":[{') AND pod.type = 'object';
 
     -- `kind` is watched, unjudged (for one pool), or lost where records have been dropped.
     CREATE TABLE spans (
@@ -61,4 +99,13 @@ const THIRD: &str = "
     DROP INDEX terminations_by_time;
     CREATE INDEX terminations_by_time
         ON terminations (time_ms, id, nodepool, cause, verdict, suspected, expired_in_freeze, proven);
+
+    ALTER TABLE ledger ADD COLUMN retention_ms INTEGER;
+    ALTER TABLE ledger ADD COLUMN counts_all_until_ms INTEGER;
+    -- Why old rows were last dropped, and up to which time.
+    ALTER TABLE ledger ADD COLUMN dropped_by TEXT;
+    ALTER TABLE ledger ADD COLUMN dropped_until_ms INTEGER;
+
+    -- Copies of records that cannot be decoded, and that a later one of the same claim may replace.
+    CREATE TABLE damaged (id TEXT NOT NULL, time_ms INTEGER NOT NULL, record TEXT NOT NULL, UNIQUE (id, record)) STRICT;
 ";

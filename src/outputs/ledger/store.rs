@@ -1,44 +1,72 @@
-//! Opens a ledger, and writes to it.
+//! One SQLite database with the ledger's schema, and how it is written.
 
-use std::path::Path;
-use std::time::Duration;
+use std::io;
+use std::time::{Duration, Instant};
 
 use chrono::DateTime;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ffi, params};
 
 use super::entry::Entry;
-use super::notes;
-use super::schema::MIGRATIONS;
+use super::schema::NEWEST;
+use super::{Health, notes};
 use crate::core::observation::Name;
 use crate::core::terminations::Termination;
 use crate::core::time::Time;
 
-/// "KPAU", so that no other program's database is taken for ours.
-const APPLICATION_ID: i32 = 0x4b50_4155;
+/// In instructions of SQLite's virtual machine.
+const PROGRESS_EVERY: i32 = 1_000;
+/// The end of the year 9999.
+const LATEST_MS: i64 = 253_402_300_799_999;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("it is from a newer karpenter-audit (schema {0}; this release knows {known}). It is left as it is: upgrade, or give another --data-dir", known = MIGRATIONS.len())]
+    #[error(
+        "it is from a newer karpenter-audit (schema {0}; this release knows {NEWEST}). It is left as it is: upgrade, or give another --data-dir"
+    )]
     Newer(i64),
     #[error(
         "it is corrupt or not a ledger ({0}). It is left as it is: move it away and restart, or give another --data-dir"
     )]
     Corrupt(String),
     #[error(
-        "it belongs to another cluster{0}. Nothing is added to it: give another --data-dir, or move it away and restart"
+        "it belongs to another cluster{0}. It is left as it is: give another --data-dir, or move it away and restart"
     )]
     OtherCluster(String),
+    #[error("it has been moved or deleted. Restart the exporter")]
+    Moved,
+    #[error(
+        "another exporter is writing to it. This one takes over when that has gone. To run both, give each its own --data-dir"
+    )]
+    InUse,
+    #[error("the disk is full. Make room on it, or restart with a shorter --retention")]
+    Full,
     #[error("{0}. Check that the disk has room and can be written to")]
     Unavailable(String),
 }
 
+impl StoreError {
+    /// Trying again would not help.
+    pub(super) fn is_final(&self) -> bool {
+        matches!(self, Self::Newer(_) | Self::Corrupt(_) | Self::OtherCluster(_) | Self::Moved)
+    }
+}
+
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
-        match (error.sqlite_error_code(), &error) {
-            (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
-            | (_, rusqlite::Error::FromSqlConversionFailure(..)) => Self::Corrupt(error.to_string()),
+        match error.sqlite_error().map(|error| (error.code, error.extended_code.get())) {
+            Some((ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase, _)) => {
+                Self::Corrupt(error.to_string())
+            }
+            Some((ErrorCode::DiskFull, _)) => Self::Full,
+            Some((_, ffi::SQLITE_READONLY_DBMOVED)) => Self::Moved,
             _ => Self::Unavailable(error.to_string()),
         }
+    }
+}
+
+impl From<io::Error> for StoreError {
+    fn from(error: io::Error) -> Self {
+        Self::Unavailable(error.to_string())
     }
 }
 
@@ -48,48 +76,45 @@ pub struct Store(pub(super) Connection);
 
 impl Store {
     pub fn in_memory() -> Result<Self> {
-        Self::prepare(Connection::open_in_memory()?)
+        let mut store = Self::new(Connection::open_in_memory()?)?;
+        store.migrate()?;
+        Ok(store)
     }
 
-    /// SQLite's default journal needs no shared memory, so this works on a network volume too.
-    pub fn open(path: &Path) -> Result<Self> {
-        if let Some(folder) = path.parent() {
-            std::fs::create_dir_all(folder).map_err(|error| StoreError::Unavailable(error.to_string()))?;
-        }
-        Self::prepare(Connection::open(path)?)
-    }
-
-    /// Writes nothing before it knows that the file is ours and sound.
-    fn prepare(mut connection: Connection) -> Result<Self> {
+    /// Reads nothing yet.
+    pub(super) fn new(connection: Connection) -> Result<Self> {
         connection.set_prepared_statement_cache_capacity(48);
         connection.busy_timeout(Duration::from_secs(2))?;
-        connection.execute_batch("PRAGMA cache_size = -512; PRAGMA temp_store = MEMORY")?;
-        let number = |query| connection.query_row(query, [], |row| row.get::<_, i64>(0));
-        let (version, owner) = (number("PRAGMA user_version")?, number("PRAGMA application_id")?);
-        if version > MIGRATIONS.len() as i64 {
-            return Err(StoreError::Newer(version));
-        }
-        let fresh = version == 0 && number("SELECT count(*) FROM sqlite_schema")? == 0;
-        if !fresh && (owner != i64::from(APPLICATION_ID) || version < 1) {
-            return Err(StoreError::Corrupt("another program made it".into()));
-        }
-        match connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
-            result if result == "ok" => {}
-            damage => return Err(StoreError::Corrupt(damage)),
-        }
-        for (next, migration) in (1i64..).zip(MIGRATIONS).skip(version as usize) {
-            let transaction = connection.transaction()?;
-            transaction.execute_batch(migration)?;
-            transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-            transaction.pragma_update(None, "user_version", next)?;
-            transaction.commit()?;
-        }
+        connection.execute_batch("PRAGMA temp_store = MEMORY")?;
         Ok(Self(connection))
+    }
+
+    /// Tells long work from a disk that hangs, and ends work that is still going on at the deadline.
+    pub(super) fn report_progress(&mut self, health: &Health, deadline: Option<Instant>) -> Result<()> {
+        let health = health.clone();
+        let is_too_late = move || {
+            health.note_progress();
+            deadline.is_some_and(|deadline| deadline < Instant::now())
+        };
+        Ok(self.0.progress_handler(PROGRESS_EVERY, Some(is_too_late))?)
+    }
+
+    /// A question that nobody waits for any longer must not keep entries from being written.
+    pub(super) fn read_until<T>(
+        &mut self,
+        deadline: Option<Instant>,
+        health: &Health,
+        read: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        self.report_progress(health, deadline)?;
+        let answer = read(self);
+        self.report_progress(health, None)?;
+        answer
     }
 
     /// All or nothing. Returns the names of the claims whose false records were withdrawn.
     pub fn write<'a>(&mut self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<Name>> {
-        let (transaction, mut withdrawn) = (self.0.transaction()?, Vec::new());
+        let (transaction, mut withdrawn) = (self.0.savepoint()?, Vec::new());
         let run = |statement, values: &[&dyn rusqlite::ToSql]| {
             transaction.prepare_cached(statement)?.execute(values).map(drop)
         };
@@ -136,6 +161,19 @@ impl Store {
     ) -> Result<Vec<T>> {
         Ok(self.0.prepare_cached(query)?.query_map(values, read)?.collect::<rusqlite::Result<_>>()?)
     }
+
+    /// The first rows of which `read` can make something, up to `limit`.
+    pub(super) fn readable_rows<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        limit: usize,
+        read: impl FnMut(&Row) -> rusqlite::Result<Option<T>>,
+    ) -> Result<Vec<T>> {
+        let mut select = self.0.prepare_cached(query)?;
+        let rows = select.query_map(values, read)?.filter_map(rusqlite::Result::transpose);
+        Ok(rows.take(limit).collect::<rusqlite::Result<_>>()?)
+    }
 }
 
 /// What has been counted stays, unless a correction or [`withdraw_if_false`] removes it first.
@@ -168,8 +206,8 @@ fn insert(connection: &Connection, one: &Termination) -> Result<()> {
 /// Returns the claim's name if it had a false record.
 fn withdraw_if_false(connection: &Connection, uid: &str, deleted_at: Option<Time>) -> Result<Option<Name>> {
     let mut select = connection.prepare_cached("SELECT record FROM terminations WHERE id = ? AND counted")?;
-    let record: Option<Termination> =
-        select.query_row([uid], |row| decode(&row.get::<_, String>(0)?)).optional()?;
+    // One that cannot be decoded stays.
+    let record: Option<Termination> = select.query_row([uid], |row| Ok(json(row, 0))).optional()?.flatten();
     let Some(refuted) = record.filter(|record| record.is_refuted_by(deleted_at)) else { return Ok(None) };
     connection.execute("DELETE FROM terminations WHERE id = ?", [uid])?;
     refuted.without_deletion().iter().try_for_each(|kept| insert(connection, kept))?;
@@ -180,27 +218,31 @@ pub fn encode(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(|error| StoreError::Unavailable(error.to_string()))
 }
 
-pub fn decode<T: serde::de::DeserializeOwned>(json: &str) -> rusqlite::Result<T> {
-    serde_json::from_str(json).map_err(|error| {
-        rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
-    })
+// The tables are strict, so a column has its type, but any value of that type. None of these fails for a value.
+
+/// `None` if it cannot be decoded.
+pub fn json<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> Option<T> {
+    serde_json::from_slice(row.get_ref(column).ok()?.as_bytes().ok()?).ok()
+}
+
+/// A word such as a cause. `None` if it is not known.
+pub fn parsed<T: std::str::FromStr>(row: &Row, column: usize) -> Option<T> {
+    row.get_ref(column).ok()?.as_str().ok()?.parse().ok()
+}
+
+pub fn optional_name(row: &Row, column: usize) -> rusqlite::Result<Option<Name>> {
+    Ok(row.get_ref(column)?.as_bytes_or_null()?.map(|bytes| String::from_utf8_lossy(bytes).into()))
 }
 
 pub fn name(row: &Row, column: usize) -> rusqlite::Result<Name> {
-    Ok(row.get_ref(column)?.as_str()?.into())
+    Ok(optional_name(row, column)?.unwrap_or_default())
+}
+
+pub fn optional_time(row: &Row, column: usize) -> rusqlite::Result<Option<Time>> {
+    let millis: Option<i64> = row.get(column)?;
+    Ok(millis.and_then(|millis| DateTime::from_timestamp_millis(millis.clamp(0, LATEST_MS))))
 }
 
 pub fn time(row: &Row, column: usize) -> rusqlite::Result<Time> {
-    Ok(DateTime::from_timestamp_millis(row.get(column)?).unwrap_or_default())
-}
-
-/// A word such as a cause.
-pub fn parsed<T: std::str::FromStr<Err = strum::ParseError>>(
-    row: &Row,
-    column: usize,
-) -> rusqlite::Result<T> {
-    let word = row.get_ref(column)?.as_str()?.parse::<T>();
-    word.map_err(|error| {
-        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into())
-    })
+    Ok(optional_time(row, column)?.unwrap_or_default())
 }

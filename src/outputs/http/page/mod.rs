@@ -8,6 +8,7 @@ mod node;
 mod overview;
 mod past_week;
 mod pool;
+mod reach;
 mod rollout;
 mod runbooks;
 mod search;

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use strum::VariantArray;
 
 use super::frame::{self, Frame};
+use super::reach;
 use crate::core::audit::Snapshot;
 use crate::core::coverage::Coverage;
 use crate::core::judge::Verdict;
@@ -44,6 +45,7 @@ pub fn page(frame: &Frame, snapshot: &Snapshot, listed: &Result<Listed, String>)
                 p.links { @for pool in snapshot.pools.iter().filter(|pool| pool.name.contains(&frame.query.nodepool)).take(20) {
                     a href=(Query { nodepool: pool.name.to_string(), ..frame.query.clone() }.link()) { (pool.name) }
                 } }
+                (reach::note(frame, listed))
             }
             Ok(listed) if listed.filter.since.zip(listed.filter.until).is_some_and(|(since, until)| since >= until) => {
                 (frame::problem("Since must be earlier than Until"))
@@ -51,6 +53,7 @@ pub fn page(frame: &Frame, snapshot: &Snapshot, listed: &Result<Listed, String>)
             Ok(listed) if listed.page.items.is_empty() && listed.filter.name.is_some() => {
                 p.lead #filter { (statement(frame, &listed.filter)) }
                 p.problem { "This filter finds nothing, but it takes only a node's exact name. Search for " (frame.node_link(&frame.query.node)) " to find the node." }
+                (reach::note(frame, listed))
             }
             Ok(listed) => {
                 p.lead #filter { (statement(frame, &listed.filter)) }
@@ -116,6 +119,7 @@ fn table(frame: &Frame, listed: &Listed, if_empty: &str) -> Markup {
     let terminations = &listed.page.items;
     html! {
         (coverage(frame, &listed.coverage))
+        (reach::note(frame, listed))
         @if terminations.is_empty() { @if !listed.coverage.is_unobserved() { p { (if_empty) } } } @else {
             .panel { table.terminations {
                 thead { tr { th { "When" } th { "NodeClaim" } th { "NodePool" } th { "Cause" } th { "Verdict" } } }

@@ -1,0 +1,32 @@
+//! The entries that the file does not have yet.
+
+use std::collections::VecDeque;
+
+use super::entry::{Entry, lost_with};
+
+/// Each note on coverage replaces one of the last few.
+const REPLACEABLE: usize = 64;
+/// How much waits for a file that cannot be written.
+const LONGEST: usize = 20_000;
+
+#[derive(Default)]
+pub struct Backlog(pub VecDeque<Entry>);
+
+impl Backlog {
+    pub fn push(&mut self, entry: Entry) {
+        if matches!(entry, Entry::Noted(_))
+            && let Some(back) =
+                self.0.iter().rev().take(REPLACEABLE).position(|earlier| entry.replaces(earlier))
+        {
+            self.0.remove(self.0.len() - 1 - back);
+        }
+        self.0.push_back(entry);
+    }
+
+    /// Drops the oldest if there are too many. Their time then no longer counts as observed.
+    pub fn trim(&mut self) {
+        if let Some(lost) = lost_with(self.0.drain(..self.0.len().saturating_sub(LONGEST))) {
+            self.0.push_front(lost);
+        }
+    }
+}
