@@ -69,8 +69,8 @@ impl Keeper for Disk {
             self.flush();
         }
         if self.was_shared && self.lock.is_none() {
-            // Unlike the rest, costs that were written twice would count twice.
-            self.backlog.0.retain(|entry| !matches!(entry, Entry::Noted(Note::Cost(_))));
+            // The other exporter writes these too. A cost would count twice, and a claim may have gone since.
+            self.backlog.0.retain(|entry| !matches!(entry, Entry::Noted(Note::Cost(_)) | Entry::Alive(..)));
         }
         self.backlog.trim();
     }
@@ -222,8 +222,9 @@ impl Disk {
         store.migrate()?;
         let retention = store.take_over(self.asked, Utc::now())?;
         if self.was_shared {
-            let violations = store.violations()?;
-            self.backlog.0.retain(|entry| entry.clears().is_none_or(|id| !violations.contains(&id)));
+            // The other exporter may have seen more of a mark than we did.
+            let accused = store.violations_and_suspicions()?;
+            self.backlog.0.retain(|entry| entry.clears().is_none_or(|id| !accused.contains(&id)));
         }
         tracing::info!("the ledger {} keeps its history for {}", self.file, rough(retention.length));
         self.access = Access::Write(store, retention);

@@ -184,8 +184,9 @@ impl Store {
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         let (conditions, values) = filter.clause();
+        // SQLite reads a union of tables in the order of their indexes only if it selects what it sorts by.
         let query = format!(
-            "SELECT {columns} FROM terminations WHERE {conditions} ORDER BY time_ms DESC, id DESC LIMIT ?"
+            "SELECT {columns}, time_ms, id FROM terminations WHERE {conditions} ORDER BY time_ms DESC, id DESC LIMIT ?"
         );
         self.rows(&query, params_from_iter(values.into_iter().chain([(filter.limit as i64).into()])), read)
     }

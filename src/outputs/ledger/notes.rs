@@ -173,7 +173,7 @@ impl Store {
     /// One pool's versions in order, from the one that was in force at `since`.
     pub fn policies_of(&self, pool: &str, since: Time) -> Result<Vec<PolicyVersion>> {
         let query = "SELECT version FROM policies WHERE nodepool = ?1
-            AND id >= (SELECT coalesce(max(id), 0) FROM policies WHERE nodepool = ?1 AND seen_ms < ?2) ORDER BY id";
+            AND id >= (SELECT coalesce(max(id), 0) FROM policies WHERE nodepool = ?1 AND seen_ms < ?2) ORDER BY seen_ms, id";
         self.readable_rows(query, params![pool, since.timestamp_millis()], usize::MAX, |row| Ok(json(row, 0)))
     }
 

@@ -218,7 +218,7 @@ pub fn encode(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(|error| StoreError::Unavailable(error.to_string()))
 }
 
-// The tables are strict, so a column has its type, but any value of that type. None of these fails for a value.
+// The tables are strict, so a column has its type, but any value of that type. These readers take them all.
 
 /// `None` if it cannot be decoded.
 pub fn json<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> Option<T> {

@@ -46,8 +46,8 @@ impl Store {
     }
 
     /// The IDs of their records.
-    pub(super) fn violations(&self) -> Result<BTreeSet<Name>> {
-        let query = format!("SELECT id FROM terminations WHERE {IS_VIOLATION}");
+    pub(super) fn violations_and_suspicions(&self) -> Result<BTreeSet<Name>> {
+        let query = format!("SELECT id FROM terminations WHERE {IS_VIOLATION} OR suspected");
         Ok(self.rows(&query, [], |row| name(row, 0))?.into_iter().collect())
     }
 

@@ -9,7 +9,7 @@ use karpenter_audit::core::journal::Note;
 use karpenter_audit::core::judge::Verdict;
 use karpenter_audit::core::spans::Spans;
 use karpenter_audit::core::terminations::{Cause, Termination};
-use karpenter_audit::outputs::ledger::{Filter, StoreError};
+use karpenter_audit::outputs::ledger::{Filter, Store, StoreError};
 use tempfile::TempDir;
 
 use super::run::*;
@@ -115,8 +115,7 @@ fn a_very_long_search_or_a_question_that_fails_leaves_the_ledger_working() {
     let long = Filter { part_of_name: Some("%".repeat(60_000)), limit: 9, ..Filter::default() };
     assert_eq!(ledger.wait().read_at_once(move |store| store.find(&long)), (Vec::new(), true));
     let failing = ledger.ledger.read(|_, _| Err::<(), _>(StoreError::Unavailable("no".into())));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    assert_eq!((runtime.block_on(failing), ledger.error()), (None, None));
+    assert_eq!((block_on(failing), ledger.error()), (None, None));
 }
 
 /// Root may write to any file, but nobody can lock a folder as if it were one.
@@ -180,8 +179,7 @@ fn a_disk_that_hangs_is_reported_and_memory_answers_for_this_run_alone() {
     let released = Mutex::new(released);
     let hang =
         ledger.wait().ledger.read(move |_, is_file| Ok(is_file && released.lock().unwrap().recv().is_err()));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    assert_eq!(runtime.block_on(hang), Some(false));
+    assert_eq!(block_on(hang), Some(false));
     let error = eventually(|| ledger.ledger.health.as_ref().unwrap().error());
     assert!(error.unwrap().contains("does not answer"));
 
@@ -191,7 +189,7 @@ fn a_disk_that_hangs_is_reported_and_memory_answers_for_this_run_alone() {
         ledger.note([Report::Forgotten { uid: number.to_string().into() }]);
     }
     ledger.note([listed(termination("new", days_ago(-2))), watched(now)]);
-    let seen = move |store: &karpenter_audit::outputs::ledger::Store| {
+    let seen = move |store: &Store| {
         let found = store.find(&Filter { limit: 99, ..Filter::default() })?;
         Ok((found.len(), store.observed(ALWAYS, &[Note::Watched(now)])?.watched))
     };

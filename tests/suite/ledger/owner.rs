@@ -49,15 +49,16 @@ fn a_second_exporter_says_so_and_takes_over_without_a_loss_or_a_double() {
     assert!(second.error().unwrap().contains("another exporter"));
     assert!(second.is_owner(own_cluster()));
     second.note([mark(Verdict::Unverifiable), cost(), listed(termination("late", days_ago(0)))]);
+    second.note([Report::Alive { uid: "gone since".into(), deleted_at: None }]);
     assert!(second.error().unwrap().contains("another exporter"));
-    assert_eq!(first.terminations().len(), 1);
+    assert_eq!(first.note([listed(termination("gone since", days_ago(0)))]).terminations().len(), 2);
 
     drop(first);
     assert!(eventually(|| second.error().is_none().then_some(())).is_some());
     drop(second);
     let third = Run::start(folder.path(), None);
     let verdicts = Vec::from_iter(third.terminations().into_iter().map(|one| one.verdict));
-    assert_eq!(verdicts, [Verdict::WithinBudget, Verdict::OverBudget]);
+    assert_eq!(verdicts, [Verdict::WithinBudget, Verdict::WithinBudget, Verdict::OverBudget]);
     assert_eq!(third.read(|store| store.costs(ALWAYS))[0].node_hours, 24.0);
 }
 

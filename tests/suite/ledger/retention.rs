@@ -165,6 +165,6 @@ fn a_size_limit_that_undercuts_the_retention_is_named() {
     );
     assert_eq!(kept(&folder, Some(400)), 10);
     let exporter = serve(folder.path(), "400d");
-    assert_eq!(exporter.api("status")["history"]["reason"], "size_limit");
+    exporter.wait_until("the reason", |exporter| exporter.api("status")["history"]["reason"] == "size_limit");
     assert_says(exporter.get("/terminations").1, &["less than its retention of 400d"]);
 }

@@ -84,6 +84,10 @@ pub fn other_cluster() -> FirstSight {
     FirstSight { identity, claims: vec![("other".into(), days_ago(3_000))] }
 }
 
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(work)
+}
+
 /// It stops when it is dropped.
 pub struct Run {
     pub ledger: Ledger,
@@ -127,8 +131,7 @@ impl Run {
         &self,
         read: impl Fn(&Store) -> Result<T, StoreError> + Send + Sync + 'static,
     ) -> (T, bool) {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-        runtime.block_on(self.ledger.read(move |store, is_file| Ok((read(store)?, is_file)))).unwrap()
+        block_on(self.ledger.read(move |store, is_file| Ok((read(store)?, is_file)))).unwrap()
     }
 
     pub fn read<T: Send + 'static>(

@@ -28,7 +28,7 @@ pub fn note(frame: &Frame, listed: &Listed) -> Markup {
                     a href=(frame.root) { "status page" } " says why, unless the file was only busy."
                 }
                 Origin::Recording => ", when the recording starts.",
-                Origin::NewLedger => ", when this ledger was created. If the exporter ran before, its records were not kept in this folder.",
+                Origin::NewLedger => ", when this ledger was created. It has nothing from before. In Kubernetes, a ledger outlives its pod only on a persistent volume.",
                 Origin::Retention => {
                     ". What came before was dropped by the ledger's retention"
                     @if let Some(retention) = &retention { ", which is now " (retention) } "."
