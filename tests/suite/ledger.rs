@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
 use karpenter_audit::core::audit::{EarlierClaims, KnownClaim, Report};
-use karpenter_audit::core::cluster::ClusterIdentity;
 use karpenter_audit::core::judge::Violation;
 use karpenter_audit::core::terminations::{Cause, Termination};
 use karpenter_audit::core::time::{self, Time};
@@ -21,7 +20,7 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 use tempfile::TempDir;
 
-use self::run::{FIRST_RELEASE, copy_of};
+use self::run::{FIRST_RELEASE, copy_of, own_cluster};
 use crate::support::exporter::Exporter;
 use crate::support::scene::{KINDS, Played, Scene, json_lines};
 use crate::support::scrape::raised;
@@ -113,15 +112,8 @@ fn a_restart_keeps_verdicts_repeats_nothing_and_lists_what_went_meanwhile() {
 /// Opens the ledger in a cluster with these claims, and tells it these things. `None` if it refuses.
 pub fn open_with(folder: &Path, claims: &[(&str, Time)], reports: Vec<Report>) -> Option<EarlierClaims> {
     let (ledger, keeper) = Ledger::start(Some((folder, Some(TimeDelta::days(90_000))))).unwrap();
-    let identity = ClusterIdentity {
-        server: "here".into(),
-        flow_schema: None,
-        pools: None,
-        seen_at: Utc::now(),
-        server_time: None,
-    };
     let claims = claims.iter().map(|(uid, created)| ((*uid).into(), *created)).collect();
-    let ownership = ledger.check_owner(FirstSight { identity, claims }).blocking_recv().unwrap();
+    let ownership = ledger.check_owner(FirstSight { claims, ..own_cluster() }).blocking_recv().unwrap();
     ledger.note(reports);
     ledger.close(keeper);
     if let Ownership::Ours(claims) = ownership { Some(claims) } else { None }

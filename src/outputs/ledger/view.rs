@@ -37,7 +37,7 @@ impl Store {
         self.write(entries.iter().copied())?;
 
         let hits = if version == 1 { FIRST_HITS } else { "SELECT * FROM file.hits" };
-        self.join("terminations", "-rowid AS rowid, *", "SELECT * FROM stored", "id NOT IN touched")?;
+        self.join("terminations", "CAST(-rowid AS INTEGER), *", "SELECT * FROM stored", "id NOT IN touched")?;
         self.join("hits", "*", hits, "TRUE")?;
         // Only the next run needs the latest of these.
         self.0.execute_batch("CREATE TEMP VIEW claims AS SELECT * FROM file.claims")?;
@@ -56,11 +56,14 @@ impl Store {
 
     /// The small tables, and those rows of the large ones that writing the entries looks at.
     fn copy_what_may_change(&self, version: usize, entries: &[&Entry]) -> Result<()> {
+        // Without the same types on both sides of a union, SQLite would sort all its rows for each query.
+        let zero = "CAST(0 AS INTEGER)";
         let columns = match version {
             1 => format!(
-                "uid AS id, {UNCHANGED}, {FIRST_SUSPECTED} AS suspected, 0 AS expired_in_freeze, NULL AS instance, 0 AS proven"
+                "uid AS id, {UNCHANGED}, CAST({FIRST_SUSPECTED} AS INTEGER) AS suspected, {zero} AS expired_in_freeze,
+                CAST(NULL AS TEXT) AS instance, {zero} AS proven"
             ),
-            2 => format!("uid AS id, {UNCHANGED}, suspected, expired_in_freeze, instance, 0 AS proven"),
+            2 => format!("uid AS id, {UNCHANGED}, suspected, expired_in_freeze, instance, {zero} AS proven"),
             _ => "*".into(),
         };
         let ledger = if version < 3 { "ledger (created_ms)" } else { "ledger" };
