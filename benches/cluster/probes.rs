@@ -19,7 +19,7 @@ const EMPTY_POOLS: usize = 500;
 fn fill(ledger: &str) {
     let statement = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ?)
         INSERT INTO terminations SELECT 'copy-' || n, time_ms - n * 1000, nodepool, 'claim-' || n, 'node-' || n,
-            'drifted', 'within_budget', 1, record, 0, 0, NULL FROM copies, (SELECT * FROM terminations LIMIT 1)";
+            'drifted', 'within_budget', 1, record, 0, 0, NULL, 0 FROM copies, (SELECT * FROM terminations LIMIT 1)";
     assert_eq!(rusqlite::Connection::open(ledger).unwrap().execute(statement, [ROWS as i64]), Ok(ROWS));
 }
 

@@ -56,7 +56,7 @@ fn a_lawful_verdict_waits_for_the_nodepool_watch_and_is_not_in_doubt_meanwhile()
 
     let played = scene.current("NodePool", 90).wait(3).play_so_far();
     assert_eq!(played.gists(), ["a empty within_budget"]);
-    assert!(played.terminations["a"].proven && played.terminations["a"].counted);
+    assert!(played.terminations["a"].watches_current && played.terminations["a"].counted);
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub struct Judgement {
     pub explanation: String,
     pub grounds: Grounds,
     /// It rests on watches that were shown to be current.
-    pub proven: bool,
+    pub watches_current: bool,
     /// It is `unverifiable` for want of evidence that may still come.
     pub is_pending: bool,
 }
@@ -51,7 +51,7 @@ impl Judgement {
             suspected: None,
             explanation,
             grounds: Grounds::default(),
-            proven: false,
+            watches_current: false,
             is_pending: false,
         }
     }
@@ -147,7 +147,7 @@ pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) 
     let watches = history.watches();
     Judgement {
         verdict,
-        proven: match verdict {
+        watches_current: match verdict {
             Verdict::WithinBudget | Verdict::Unlimited => watches.show_currency(),
             _ => verdict.is_violation() && watches.are_checked(),
         },

@@ -60,7 +60,7 @@ pub struct Brief {
     pub cause: Cause,
     pub verdict: Verdict,
     /// The verdict rests on watches that were shown to be current.
-    pub proven: bool,
+    pub watches_current: bool,
     /// Only for those that a report names one by one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub details: Option<Box<Details>>,

@@ -90,7 +90,7 @@ fn was_only_found_gone(one: &Brief) -> bool {
 fn certainty(one: &Brief) -> impl Ord + use<> {
     (
         one.verdict.is_violation(),
-        one.proven,
+        one.watches_current,
         one.is_suspected(),
         one.verdict != Verdict::Unverifiable,
         one.details.is_some(),

@@ -157,7 +157,7 @@ fn termination(
         corrected_from: None,
         verdict: judgement.verdict,
         suspected: judgement.suspected,
-        proven: judgement.proven,
+        watches_current: judgement.watches_current,
         expired_in_freeze: None,
         decided_at,
         unmarked_at: None,

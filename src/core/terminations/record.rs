@@ -100,7 +100,7 @@ pub struct Termination {
     pub suspected: Option<Violation>,
     /// The verdict rests on watches that were shown to be current.
     #[serde(default)]
-    pub proven: bool,
+    pub watches_current: bool,
     /// For `expired`: whether drift was frozen then, or a declared window or dated freeze ruled it out.
     /// `None` if the deletion was not seen as it began.
     #[serde(default)]

@@ -109,7 +109,7 @@ impl Store {
         // Kubernetes gives whole seconds, so what happened just after `since` may be dated just before it.
         let filter = &Filter { since: filter.since.map(|since| since.trunc_subsecs(0)), ..filter.clone() };
         let columns = format!(
-            "time_ms, id, nodepool, cause, verdict, proven, rowid, iif({all_details} OR {IS_NOT_CLEARED} OR {ALSO_NAMED}, record, NULL)"
+            "time_ms, id, nodepool, cause, verdict, watches_current, rowid, iif({all_details} OR {IS_NOT_CLEARED} OR {ALSO_NAMED}, record, NULL)"
         );
         self.select(&columns, filter, |row| {
             let is_named = row.get_ref(7)? != ValueRef::Null;
@@ -124,7 +124,7 @@ impl Store {
                     .or(parsed(row, 3))
                     .unwrap_or(Cause::Unknown),
                 verdict: parsed(row, 4).unwrap_or(Verdict::Unverifiable),
-                proven: row.get(5)?,
+                watches_current: row.get(5)?,
                 details: record.map(|one| Box::new(one.into())),
             };
             Ok(((row.get(0)?, name(row, 1)?.into()), brief))

@@ -14,7 +14,7 @@ impl Store {
         if let Some(whole) = json(row, column + 1) {
             return Ok(whole);
         }
-        let query = "SELECT id, time_ms, nodepool, nodeclaim, node, cause, verdict, counted, suspected, expired_in_freeze, proven
+        let query = "SELECT id, time_ms, nodepool, nodeclaim, node, cause, verdict, counted, suspected, expired_in_freeze, watches_current
             FROM terminations WHERE rowid = ?";
         self.0.prepare_cached(query)?.query_row([row.get::<_, i64>(column)?], from_columns)
     }
@@ -38,7 +38,7 @@ fn from_columns(row: &Row) -> rusqlite::Result<Termination> {
         corrected_from: None,
         verdict: verdict.unwrap_or(Verdict::Unverifiable),
         suspected: None,
-        proven: row.get(10)?,
+        watches_current: row.get(10)?,
         expired_in_freeze: row.get::<_, bool>(9)?.then_some(true),
         decided_at: Some(at),
         unmarked_at: taken_back.and(Some(at)),

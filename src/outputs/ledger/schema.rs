@@ -95,10 +95,10 @@ const SECOND: &str = "
 const THIRD: &str = "
     -- A claim can have several records. That of a mark which was taken back has `@` and a time after the UID.
     ALTER TABLE terminations RENAME COLUMN uid TO id;
-    ALTER TABLE terminations ADD COLUMN proven INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE terminations ADD COLUMN watches_current INTEGER NOT NULL DEFAULT 0;
     DROP INDEX terminations_by_time;
     CREATE INDEX terminations_by_time
-        ON terminations (time_ms, id, nodepool, cause, verdict, suspected, expired_in_freeze, proven);
+        ON terminations (time_ms, id, nodepool, cause, verdict, suspected, expired_in_freeze, watches_current);
 
     ALTER TABLE ledger ADD COLUMN retention_ms INTEGER;
     ALTER TABLE ledger ADD COLUMN counts_all_until_ms INTEGER;

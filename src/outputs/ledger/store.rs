@@ -194,7 +194,7 @@ fn insert(connection: &Connection, one: &Termination) -> Result<()> {
         one.suspected.is_some(),
         one.expired_in_freeze == Some(true),
         one.instance.as_ref().map(|instance| instance.id.as_str()),
-        one.proven,
+        one.watches_current,
     ])?;
     for name in one.pods.iter().flatten().flat_map(|pod| [&pod.name, &pod.workload]) {
         let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO hits VALUES (?, ?)")?;

@@ -61,9 +61,9 @@ impl Store {
         let columns = match version {
             1 => format!(
                 "uid AS id, {UNCHANGED}, CAST({FIRST_SUSPECTED} AS INTEGER) AS suspected, {zero} AS expired_in_freeze,
-                CAST(NULL AS TEXT) AS instance, {zero} AS proven"
+                CAST(NULL AS TEXT) AS instance, {zero} AS watches_current"
             ),
-            2 => format!("uid AS id, {UNCHANGED}, suspected, expired_in_freeze, instance, {zero} AS proven"),
+            2 => format!("uid AS id, {UNCHANGED}, suspected, expired_in_freeze, instance, {zero} AS watches_current"),
             _ => "*".into(),
         };
         let ledger = if version < 3 { "ledger (created_ms)" } else { "ledger" };
@@ -76,7 +76,7 @@ impl Store {
         let ids = Vec::from_iter(entries.iter().flat_map(|entry| entry.touches()));
         self.0.execute("INSERT OR IGNORE INTO touched SELECT value FROM json_each(?)", [encode(&ids)?])?;
         self.0.execute_batch(&format!(
-            "INSERT INTO main.terminations SELECT id, {UNCHANGED}, suspected, expired_in_freeze, instance, proven
+            "INSERT INTO main.terminations SELECT id, {UNCHANGED}, suspected, expired_in_freeze, instance, watches_current
             FROM stored WHERE id IN touched"
         ))?;
         // Only some files of schema 1 have it.

@@ -151,10 +151,12 @@ fn assert_never_clean(world: &World, replicas: &[Replica], case: &str) {
     let wider = Span { start: planted.start - SECOND * 300, end: planted.end + SECOND * 20 };
     for chosen in (1..=replicas.len()).flat_map(|count| replicas.iter().permutations(count)) {
         for (asked, span) in (0..replicas[0].answers.len()).cartesian_product([planted, wider]) {
-            let report = report(&chosen.iter().map(|replica| &replica.answers[asked]).collect_vec(), span);
+            let answers = chosen.iter().map(|replica| &replica.answers[asked]).collect_vec();
+            let latest = answers.iter().map(|answer| answer.records.iter().max_by_key(|one| one.time()));
             assert!(
-                !report.as_ref().is_some_and(ClusterReport::is_clean),
-                "{case}, question {asked}: {report:#?}"
+                !report(&answers, span).is_some_and(|report| report.is_clean()),
+                "{case}, question {asked} about {span:?}: {:#?}",
+                latest.collect_vec()
             );
         }
     }
@@ -167,8 +169,9 @@ fn assert_no_doubt(world: &World, replica: &Replica, case: &str) {
     assert!(gaps.is_empty(), "{case}: {gaps:?}");
     let by_karpenter = &world.karpenter.truth.deleted_by_karpenter;
     let mut doubted = replica.said.iter().filter(|one| {
-        let is_a_persons = one.cause == Cause::Unknown && by_karpenter.get(&*one.nodeclaim) != Some(&true);
-        one.verdict == Verdict::Unverifiable && one.decided_at.is_some() && !is_a_persons
+        let cause_must_show = world.reads_events && by_karpenter.get(&*one.nodeclaim) == Some(&true);
+        let is_known = one.cause != Cause::Unknown || cause_must_show;
+        one.verdict == Verdict::Unverifiable && one.decided_at.is_some() && is_known
     });
     let doubted = doubted.find(|one| one.time() < lively.end);
     // Before 1.2, people's taints and deletions can leave it open what Karpenter did.

@@ -50,7 +50,7 @@ impl Answer {
             nodepool: one.nodepool.clone(),
             cause: one.cause,
             verdict: one.verdict,
-            proven: one.proven,
+            watches_current: one.watches_current,
             details: Some(Box::new(Termination::clone(one).into())),
         };
         let terminations = self.within(span).map(brief).collect();
