@@ -108,6 +108,14 @@ fn a_mark_that_could_not_be_judged_in_an_observed_time_stays_too() {
 }
 
 #[test]
+fn a_mark_whose_taint_came_long_after_its_condition_stays_too() {
+    let mut scene = Scene::with(json!([{"nodes": "1"}]));
+    let taint = scene.withhold("Node", |scene| scene.mark("a", "Empty"));
+    let lines = scene.wait(15).release(taint).wait(30).unmark("a").wait(400).recording();
+    assert_eq!(findings(&[&lines], &FIRST), (1, vec!["unverifiable a".into()]));
+}
+
+#[test]
 fn a_restart_keeps_an_earlier_mark_apart_from_a_later_one() {
     let meanwhile: [(&str, Steps, &[&str]); 3] = [
         ("it stands", |scene| scene, &["a empty during_freeze"]),

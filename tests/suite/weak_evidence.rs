@@ -209,3 +209,31 @@ fn what_is_over_budget_only_with_the_nodes_of_an_unconfirmed_command_is_suspecte
         assert!(played.terminations["c"].explanation.contains(says));
     }
 }
+
+#[test]
+fn a_count_does_not_vouch_for_a_persons_deletion_while_a_watch_may_be_holding_karpenters() {
+    for (silent, gist) in [("Event", "a empty during_freeze"), ("NodeClaim", "a unknown unverifiable")] {
+        let mut scene = Scene::with(frozen());
+        scene.scrape("1.0.8", &deleted("p", 0)).taint("a", true).delete("a").stop_probing(silent);
+        scene.wait(5).scrape("1.0.8", &deleted("p", 1)).wait(5).scrape("1.0.8", &deleted("p", 1)).wait(30);
+        assert_eq!(scene.play().gists(), [gist], "{silent}");
+    }
+}
+
+#[test]
+fn a_command_that_only_a_later_scrape_shows_keeps_the_next_mark_from_being_cleared() {
+    let mut scene = Scene::with(json!([{"nodes": "1"}]));
+    scene.drift("a").drift("b").scrape("1.0.8", &decisions(0)).taint("b", true).taint("a", true).wait(1);
+    scene.event("a", "DisruptionTerminating", "Disrupting NodeClaim: Drifted/Delete").delete("a");
+    scene.wait(10).scrape("1.0.8", &decisions(2)).wait(3);
+    assert_eq!(scene.play_so_far().suspicions(), ["a over_budget"]);
+}
+
+#[test]
+fn a_deletion_does_not_vouch_for_a_persons_taint_while_the_node_watch_is_silent() {
+    let mut scene = Scene::with(frozen());
+    scene.taint("a", true).wait(30).set_budgets("p", json!([{"nodes": "1"}])).wait(30).stop_probing("Node");
+    scene.wait(1).event("a", "DisruptionTerminating", "Disrupting NodeClaim: Empty/Delete");
+    let played = scene.begin_deleting("NodeClaim", "a").wait(60).play();
+    assert_eq!((played.gists(), played.suspicions()), (vec!["a empty unverifiable".into()], vec![]));
+}

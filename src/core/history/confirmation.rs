@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::History;
 use super::candidates::{self, Candidate};
 use super::claim::{Claim, Seen};
-use super::controller::Counter;
+use super::controller::{Counter, Rise};
 use super::events::{Event, EventKind};
 use super::limits::{LAG, SKEW};
 use super::mark::{Confirmation, Mark};
@@ -145,19 +145,19 @@ impl History {
         by_deletion.map(Confirmation::For).or_else(|| by_command().then_some(Confirmation::WithoutReason))
     }
 
-    /// How many commands Karpenter counted around the taint, as far as the rises are still kept.
-    pub fn commands_nearby(&self, claim: &Claim, mark: &Mark) -> u64 {
-        let taint = candidates::of_taint(mark.taint);
-        let nearby = self.controller.rises().filter(|rise| {
-            matches!(rise.counter, Counter::Commands(_))
-                && rise.after <= *taint.end()
-                && *taint.start() <= rise.seen_at
-        });
-        if self.relies_on_counters(claim) {
-            nearby.fold(0, |sum, rise| rise.by.saturating_add(sum))
-        } else {
-            0
-        }
+    pub(super) fn commands_nearby(&self, claim: &Claim, mark: &Mark) -> u64 {
+        if self.relies_on_counters(claim) { total(self.commands_around(mark.taint)) } else { 0 }
+    }
+
+    /// Whether Karpenter counted a command around this taint, besides the one that made the `later` mark.
+    pub fn has_own_command(&self, claim: &Claim, taint: Arrival, later: &Mark) -> bool {
+        let is_shared = self.commands_around(taint).any(|rise| may_count(rise, later.taint));
+        self.relies_on_counters(claim) && total(self.commands_around(taint)) > u64::from(is_shared)
+    }
+
+    fn commands_around(&self, taint: Arrival) -> impl Iterator<Item = &Rise> {
+        let commands = self.controller.rises().filter(|rise| matches!(rise.counter, Counter::Commands(_)));
+        commands.filter(move |rise| may_count(rise, taint))
     }
 
     /// Its Karpenter may set no condition, and is the one whose counters we read.
@@ -169,8 +169,12 @@ impl History {
     /// A deletion speaks of the latest taint. The Node watch may have yet to deliver that one, or
     /// have missed it in a gap.
     fn deletion_ends(&self, claim: &Claim, mark: &Mark) -> bool {
+        let has_passed = |time| {
+            self.now >= time + LAG
+                && (!self.watches.show_currency() || self.watches.was_current_at(Kind::Node, time))
+        };
         let caught_up = self.node_of(claim).is_some_and(|node| node.leaving.is_some())
-            || claim.deletion.is_some_and(|deletion| self.now >= deletion.seen_at + LAG);
+            || claim.deletion.is_some_and(|deletion| has_passed(deletion.seen_at));
         caught_up && (!mark.live || self.watches.unbroken(Kind::Node, mark.at, self.now))
     }
 
@@ -220,11 +224,24 @@ impl History {
         wanted: impl Fn(&Counter) -> bool,
     ) -> bool {
         let rises = self.controller.rises().filter(|rise| wanted(&rise.counter)).collect_vec();
-        let unbroken = |from, until| {
-            [Kind::Node, Kind::NodeClaim].iter().all(|kind| self.watches.unbroken(*kind, from, until))
+        // A candidate that is still on its way would leave its rise to another.
+        let has_delivered = |kind, from, until| {
+            self.watches.unbroken(kind, from, until)
+                && (!self.watches.show_currency() || self.watches.delivered_in_time(kind, until - LAG, until))
         };
         candidates::all_counted(own, others, &rises, |from, until| {
-            until <= self.now && !self.watches.stopped_before(until) && unbroken(from, until)
+            until <= self.now
+                && !self.watches.stopped_before(until)
+                && [Kind::Node, Kind::NodeClaim].into_iter().all(|kind| has_delivered(kind, from, until))
         })
     }
+}
+
+fn may_count(rise: &Rise, taint: Arrival) -> bool {
+    let taint = candidates::of_taint(taint);
+    rise.after <= *taint.end() && *taint.start() <= rise.seen_at
+}
+
+fn total<'a>(rises: impl Iterator<Item = &'a Rise>) -> u64 {
+    rises.fold(0, |sum, rise| rise.by.saturating_add(sum))
 }

@@ -52,7 +52,7 @@ pub struct Mark {
     /// What Karpenter's counters have confirmed. It is kept, since their rises are not.
     pub(super) by_counter: Option<Confirmation>,
     /// Before 1.2, how many commands Karpenter counted, in any pool, around its taint.
-    pub commands_nearby: u64,
+    pub(super) commands_nearby: u64,
     /// How far the cluster's clock is ahead of ours, by the nearest evidence.
     pub clock_offset: TimeDelta,
     /// When every watch will have caught up with both the taint and the condition.

@@ -139,8 +139,8 @@ impl Watches {
     }
 
     /// Whether every change made before `time` is known to have been delivered by `deadline`.
-    pub fn delivered_in_time(&self, time: Time, deadline: Time) -> bool {
-        Kind::REQUIRED.into_iter().all(|kind| self.of(kind).checks.show_current(time, deadline))
+    pub fn delivered_in_time(&self, kind: Kind, time: Time, deadline: Time) -> bool {
+        self.of(kind).checks.show_current(time, deadline)
     }
 
     /// The last moment at which NodePools, NodeClaims and Nodes were all shown to be current.

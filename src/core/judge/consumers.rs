@@ -168,9 +168,7 @@ fn may_yet_count(mark: &Mark, other: &Consumption, theirs: &StandingMark) -> boo
 /// Whether Karpenter counted a command at their taint, besides the one that made this mark.
 fn has_a_command(history: &History, mark: &Mark, other: &Consumption, theirs: &StandingMark) -> bool {
     let own_is_among_them = mark.at - theirs.at < LAG * 2;
-    // The scrape that shows it may have come after this mark had settled.
-    let known_now = history.claim(&other.claim).zip(as_now_known(history, other));
-    let counted_since =
-        known_now.map_or(0, |(claim, now)| now.commands_nearby.max(history.commands_nearby(claim, now)));
-    theirs.commands_nearby.max(counted_since) > u64::from(own_is_among_them)
+    theirs.commands_nearby > u64::from(own_is_among_them)
+        // The scrape that shows it may have come after this mark had settled.
+        || history.claim(&other.claim).is_some_and(|claim| history.has_own_command(claim, theirs.taint, mark))
 }

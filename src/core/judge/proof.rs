@@ -46,7 +46,9 @@ impl Proof {
             return Err(Doubt::Stopped);
         }
         let was_delivered = pool.checks.show_current(mark.at, facts.span.until)
-            || watches.delivered_in_time(mark.at, facts.span.until);
+            || Kind::REQUIRED
+                .into_iter()
+                .all(|kind| watches.delivered_in_time(kind, mark.at, facts.span.until));
         // A recording that was made without checks has only its gaps to go by.
         if watches.are_checked() && !was_delivered {
             return Err(Doubt::Unchecked);

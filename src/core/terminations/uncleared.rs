@@ -19,7 +19,7 @@ pub struct Uncleared {
 impl Uncleared {
     /// `None` if the mark was cleared, or is in a gap and looked lawful: the gap then speaks for it.
     pub fn of(history: &History, mark: &Mark, record: &Arc<Termination>) -> Option<Self> {
-        let was_observed = mark.is_dated()
+        let was_observed = mark.live
             && history.pool(&mark.pool).is_some_and(|pool| {
                 pool.is_understood() && history.saw_whole(pool, mark.at, mark.settles_at)
             });

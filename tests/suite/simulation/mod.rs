@@ -87,6 +87,7 @@ impl World {
         let watcher = Watcher {
             assurance,
             reads_events: self.reads_events,
+            bookmarks_every: random.choice([None, Some(40), Some(600)]).unwrap(),
             skew: scene.skew,
             stalls: &KINDS[..stalling],
             calm_from: match luck {
@@ -189,7 +190,9 @@ fn assert_caught(world: &World, planted: &Planted, replica: &Replica, case: &str
         Vec::from_iter(planted.is_taken_back.then_some((true, true))),
         "{case}: {own:#?}"
     );
-    if planted.beside_a_waiting_command && !karpenter.sets_condition() {
+    // Before 1.2, a counter confirms a taint only if the watches are shown current at once.
+    let lacks_evidence = !world.reads_events && replica.watcher.bookmarks_every.is_some();
+    if (planted.beside_a_waiting_command || lacks_evidence) && !karpenter.sets_condition() {
         return;
     }
     let is_provable = (karpenter.version, planted.verdict) != ("1.99.0", "over_budget");

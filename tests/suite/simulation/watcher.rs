@@ -37,6 +37,8 @@ pub struct Watcher {
     /// With less than the most, it is an earlier release.
     pub assurance: Assurance,
     pub reads_events: bool,
+    /// In a cluster too large for one page, the seconds from one bookmark to the next.
+    pub bookmarks_every: Option<i64>,
     /// How far the API server's clock is ahead of ours.
     pub skew: TimeDelta,
     /// The kinds whose watch may by chance fall further behind than the audit allows for.
@@ -198,8 +200,7 @@ impl Watcher {
         listed_at: Time,
         open: Range<Time>,
     ) -> Vec<Delivery> {
-        let bookmarks_every =
-            self.random.choice([None, Some(40), Some(600)]).unwrap().filter(|_| kind != "NodePool");
+        let bookmarks_every = self.bookmarks_every.filter(|_| kind != "NodePool");
         let first = open.start + TimeDelta::milliseconds(1);
         let sent =
             std::iter::successors(Some(first), |at| Some(*at + PROBE_EVERY)).take_while(|at| *at < open.end);
