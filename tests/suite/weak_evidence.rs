@@ -237,3 +237,14 @@ fn a_deletion_does_not_vouch_for_a_persons_taint_while_the_node_watch_is_silent(
     let played = scene.begin_deleting("NodeClaim", "a").wait(60).play();
     assert_eq!((played.gists(), played.suspicions()), (vec!["a empty unverifiable".into()], vec![]));
 }
+
+#[test]
+fn a_deletion_that_came_too_late_for_its_count_is_not_taken_for_a_persons() {
+    let mut scene = Scene::with(frozen());
+    scene.scrape("1.0.8", &deleted("p", 0)).taint("a", true);
+    let deletion = scene.withhold("NodeClaim", |scene| scene.drain("a"));
+    (0..3).for_each(|_| _ = scene.wait(4).scrape("1.0.8", &deleted("p", 1)));
+    scene.wait(3).release(deletion);
+    (0..6).for_each(|_| _ = scene.wait(4).scrape("1.0.8", &deleted("p", 1)));
+    assert_eq!(scene.play().gists(), ["a unknown unverifiable"]);
+}

@@ -55,8 +55,12 @@ impl Share {
 
 impl<'a> Removal<'a> {
     pub(super) fn is_covered(self) -> bool {
-        let seen_at = self.deletion.seen_at;
-        self.deletion.seen == Seen::Live && self.history.counters_cover(self.pool(), seen_at, seen_at)
+        let (seen_at, watches) = (self.deletion.seen_at, self.history.watches());
+        // Its count would be in an earlier scrape than those that are looked at.
+        let came_late = watches.show_currency() && seen_at + watches.clock_offset() - self.deletion.at > LAG;
+        self.deletion.seen == Seen::Live
+            && !came_late
+            && self.history.counters_cover(self.pool(), seen_at, seen_at)
     }
 
     /// The counters would also have shown it if its watch had stalled, or a scrape was slow. A command
