@@ -45,6 +45,8 @@ struct State {
     /// When the last probe that passed, or that read a page, was sent.
     rested_since: Instant,
     is_failing: bool,
+    /// The watch after the last list has opened. Until then the audit is in a gap, and has no use for a probe.
+    is_watching: bool,
 }
 
 pub struct Currency {
@@ -62,7 +64,13 @@ pub struct Sent(Instant, Time);
 impl Currency {
     pub fn new(feed: Feed, clock: Clock, hurry: Arc<Notify>) -> Self {
         let now = Instant::now();
-        let state = State { open: VecDeque::new(), next_at: now, rested_since: now, is_failing: false };
+        let state = State {
+            open: VecDeque::new(),
+            next_at: now,
+            rested_since: now,
+            is_failing: false,
+            is_watching: false,
+        };
         Self { feed, clock, hurry, state: Mutex::new(state) }
     }
 
@@ -76,7 +84,8 @@ impl Currency {
 
     /// A whole list is the first probe of the watch that follows it.
     pub fn begin_with(&self, sent: Sent, list: &Pages) -> Result<(), ApiError> {
-        self.state().open = [self.probe_of(sent, list, None)?].into();
+        let (first, mut state) = (self.probe_of(sent, list, None)?, self.state());
+        (state.open, state.is_watching) = ([first].into(), false);
         Ok(())
     }
 
@@ -96,6 +105,7 @@ impl Currency {
     /// The watch has delivered every change up to this version.
     pub async fn reached(&self, version: u64) {
         self.feed.delivered.reached(version);
+        self.state().is_watching = true;
         self.tell_what_passed().await;
     }
 
@@ -175,7 +185,8 @@ impl Currency {
         };
         let passed = {
             let mut state = self.state();
-            let count = state.open.iter().rposition(has_passed).map_or(0, |last| last + 1);
+            let last = state.open.iter().rposition(has_passed).filter(|_| state.is_watching);
+            let count = last.map_or(0, |last| last + 1);
             let latest = state.open.drain(..count).next_back();
             state.rested_since =
                 state.rested_since.max(latest.as_ref().map_or(state.rested_since, |one| one.sent));

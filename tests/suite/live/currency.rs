@@ -112,3 +112,15 @@ fn probes_that_fail_break_no_watch_and_clear_no_mark() {
     assert_eq!(ran.lines("GAP"), NONE);
     assert_eq!(ran.played.gists(), ["n000 empty unverifiable", "n001 empty within_budget"]);
 }
+
+#[test]
+fn a_probe_that_is_answered_before_its_watch_opens_is_not_lost() {
+    let ran = run(async |stage| {
+        stage.answer(|request| request.is_watch().then_some(Fault::Delay(Duration::from_secs(1))));
+        stage.wait(3).await;
+        stage.act(|scene| scene.add(pool("p", json!([]))).launch("p", &["a"]));
+        stage.wait(1).await;
+    });
+    let of_nodes = ran.trace.iter().filter(|line| line["kind"] == "Node").map(|line| &line["type"]);
+    assert_eq!(Vec::from_iter(of_nodes.take(2)), ["SYNCED", "CURRENT"]);
+}
