@@ -173,9 +173,12 @@ fn after_a_gap_a_mark_is_cleared_only_by_what_was_seen_since() {
         ("a node failed in the gap", |scene| scene.not_ready("b"), "unverifiable"),
     ];
     for (case, steps, verdict) in cases {
-        let mut scene = allowing("1");
-        steps(scene.gap(&KINDS)).wait(600).relist(&KINDS).wait(20).mark("a", "Empty");
-        assert_eq!(scene.play().gists(), [format!("a empty {verdict}")], "{case}");
+        for later in [TimeDelta::milliseconds(5), TimeDelta::seconds(20)] {
+            let mut scene = allowing("1");
+            steps(scene.gap(&KINDS)).wait(600).relist(&KINDS).now += later;
+            let gists = scene.mark("a", "Empty").play().gists();
+            assert_eq!(gists, [format!("a empty {verdict}")], "{case}, {later} later");
+        }
     }
 }
 

@@ -22,7 +22,7 @@ use self::span::MarkSpan;
 pub use self::span::{Grace, MAX_GRACE};
 pub use self::verdict::{Grounds, Verdict, Violation};
 use super::budget::Reason;
-use super::history::{Confirmation, History, LAG, LONGEST_COMMAND, MAX_CLOCK_OFFSET, Mark, Policies, Pool};
+use super::history::{Confirmation, History, LAG, LONGEST_COMMAND, MAX_CLOCK_OFFSET, Mark, Policies};
 use super::time::Time;
 
 /// The marks of one command, and their conditions, arrive within this long of each other.
@@ -185,16 +185,12 @@ fn facts(
     reason: Reason,
 ) -> Result<Facts, Doubt> {
     let pool = history.pool(&mark.pool).ok_or(Doubt::NoPool)?;
-    let since = |not_before| {
-        let span = MarkSpan::of(history, pool, mark, reason, grace, not_before)?;
-        facts_by_both_clocks(history, pool, mark, policies, reason, span)
-    };
+    let since = |not_before| facts_by_both_clocks(history, mark, policies, reason, grace, not_before);
     let whole = since(Time::MIN_UTC)?;
-    // Sizes are kept by the second, and the one in which a list ended also has those from before it.
     let after_gap =
         history.saw_whole_since(pool, mark.at, mark.settles_at).filter(|since| *since > whole.span.from);
-    let seen_since = after_gap.map(|since| since + TimeDelta::seconds(1)).filter(|since| *since <= mark.at);
-    match seen_since {
+    // The instant at which a list ended also has the versions from before it.
+    match after_gap.map(|since| since + TimeDelta::milliseconds(1)).filter(|since| *since <= mark.at) {
         Some(seen_since) if mark.is_dated() && !whole.looks_unlawful() => {
             Ok(since(seen_since).ok().filter(|seen| !seen.looks_unlawful()).unwrap_or(whole))
         }
@@ -205,15 +201,20 @@ fn facts(
 /// Where the two clocks are far apart, a mark that looks lawful by ours is also held to the cluster's.
 fn facts_by_both_clocks(
     history: &History,
-    pool: &Pool,
     mark: &Mark,
     policies: &Policies,
     reason: Reason,
-    span: MarkSpan,
+    grace: Grace,
+    not_before: Time,
 ) -> Result<Facts, Doubt> {
+    let pool = history.pool(&mark.pool).ok_or(Doubt::NoPool)?;
+    let span = MarkSpan::of(history, pool, mark, reason, grace, not_before)?;
     let counts_terminating = history.release(&mark.pool).rules().counts_terminating;
+    // Sizes are kept by the second, and the one in which a gap ended also has those from before it.
+    let sized_since = not_before + TimeDelta::seconds(1);
     // The marked node itself is always part of the pool.
-    let largest_size = |from| pool.counts.largest_size(from, span.until, counts_terminating).max(1);
+    let largest_size =
+        |from: Time| pool.counts.largest_size(from.max(sized_since), span.until, counts_terminating).max(1);
     let consumers = || {
         if mark.is_dated() {
             Consumers::of(history, pool, mark, reason, span.from)
