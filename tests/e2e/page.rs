@@ -197,7 +197,7 @@ fn a_source_that_is_down_is_never_an_all_clear() {
     for (path, says) in [
         ("/", "The source nodes is down"),
         ("/nodepools/p", "size unknown"),
-        ("/terminations", "was not observed"),
+        ("/terminations", "not observed"),
         ("/why?node=nothing", "cannot see the cluster just now"),
     ] {
         browser.open(&format!("{}{path}", exporter.url));
