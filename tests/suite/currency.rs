@@ -84,7 +84,7 @@ fn a_freeze_that_the_watch_delivers_late_clears_nothing() {
     scene.wait(60).current("NodePool", 0);
     assert_eq!(scene.play().gists(), ["a empty unverifiable"]);
     let (status, cluster) = report(&scene.recording(), &[]);
-    assert_eq!((status, &cluster["gaps"]), (1, &json!([gap("12:04:44", "12:06:40")])));
+    assert_eq!((status, &cluster["gaps"]), (1, &json!([gap("12:04:44", "12:06:41")])));
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn a_taint_that_was_delivered_late_accuses_nobody_although_its_watch_is_current_
 fn a_dead_connection_is_a_gap_from_when_it_was_last_shown_alive() {
     let mut scene = allowing("1");
     scene.stop_probing("Node").wait(49).gap(&["Node"]).wait(1).relist(&["Node"]).wait(60).current("Node", 0);
-    assert_eq!(report(&scene.recording(), &[]).1["gaps"], json!([gap("12:04:44", "12:05:50")]));
+    assert_eq!(report(&scene.recording(), &[]).1["gaps"], json!([gap("12:04:44", "12:05:51")]));
 }
 
 #[test]
@@ -183,6 +183,18 @@ fn after_a_gap_a_mark_is_cleared_only_by_what_was_seen_since() {
 }
 
 #[test]
+fn a_mark_that_a_list_finds_in_its_own_second_is_in_the_gap() {
+    let mut scene = allowing("0");
+    scene.gap(&KINDS).wait(60).withhold("Node", |scene| {
+        scene.withhold("NodeClaim", |scene| scene.mark("a", "Empty"));
+        scene
+    });
+    let lines = scene.relist(&KINDS).wait(60).recording();
+    let second = ["--since", "2026-03-02T12:06:00", "--until", "2026-03-02T12:06:01"];
+    assert_eq!(report(&lines, &second).1["gaps"], json!([gap("12:06:00", "12:06:01")]));
+}
+
+#[test]
 fn without_counters_an_unconfirmed_taint_may_fill_the_budget() {
     for (nodes, verdict) in [("1", "unverifiable"), ("2", "within_budget")] {
         let mut scene = allowing(nodes);
@@ -215,9 +227,9 @@ fn a_time_is_observed_only_if_it_was_watched_by_both_clocks() {
     let (lines, span) =
         (allowing("1").recording(), ["--since", "2026-03-02T12:00", "--until", "2026-03-02T12:10"]);
     for (offset, gaps) in [
-        (0, vec![("12:04:44", "12:10:00")]),
-        (-60, vec![("12:03:44", "12:10:00")]),
-        (60, vec![("12:00:00", "12:01:00"), ("12:04:44", "12:10:00")]),
+        (0, vec![("12:00:00", "12:00:01"), ("12:04:44", "12:10:00")]),
+        (-60, vec![("12:00:00", "12:00:01"), ("12:03:44", "12:10:00")]),
+        (60, vec![("12:00:00", "12:01:01"), ("12:04:44", "12:10:00")]),
         (-3_600, vec![("12:00:00", "12:10:00")]),
     ] {
         let gaps = gaps.into_iter().map(|(from, to)| gap(from, to)).collect_vec();

@@ -104,7 +104,9 @@ impl Watching {
         let (since, watches) = (self.since?, history.watches());
         // Records are dated by the cluster's clock, so a time counts only if it was watched by both clocks.
         let offset = watches.clock_offset();
-        let start = self.noted.map_or(since + offset.max(TimeDelta::zero()), |noted| noted.start);
+        // That clock is known to a second, and what a list found must not be dated within observed time.
+        let margin = TimeDelta::seconds(watches.show_currency().into());
+        let start = self.noted.map_or(since + offset.max(TimeDelta::zero()) + margin, |noted| noted.start);
         // A mark takes the Node watch and the NodeClaim watch, and its second half may follow by this much.
         let shown = || watches.shown_until().map_or(since, |shown| shown - LAG);
         let seen_until = if watches.show_currency() { shown() } else { trusted_until };
