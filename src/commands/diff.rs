@@ -4,27 +4,31 @@ use anyhow::{Context, bail};
 use chrono::{TimeDelta, Utc};
 use chrono_tz::Tz;
 use hyper::Uri;
-use itertools::Itertools;
 
+use super::input::{self, RepositoryFlags};
 use super::release::ReleaseFlag;
-use super::{Outcome, block_on, input, lookup, print_report, tell};
+use super::{Outcome, block_on, lookup, print_report, tell};
 use crate::core::budget::window::parse_zone;
 use crate::core::coverage::gap_length;
-use crate::core::diff::{Change, Diff as PoolDiff, Pair, Refused};
+use crate::core::diff::{Diff as PoolDiff, Drift, Pair, Refused};
 use crate::core::lint::Place;
 use crate::core::terminations::Termination;
 use crate::core::time::Time;
-use crate::outputs::reporters::changes::PoolChange;
-use crate::outputs::reporters::{Form, Report, Spot, Subject};
+use crate::outputs::reporters::changes::{Changes, ClassChange, PoolChange};
+use crate::outputs::reporters::{Form, Located, Report, Spot, Subject};
 use crate::sources::exporter::Exporter;
 use crate::sources::fetch;
-use crate::sources::kube::{Api, ClusterFlags, once};
-use crate::sources::manifests::{Loaded, Manifest, Named, Revision, Unchecked};
+use crate::sources::kube::{Api, ClusterFlags};
+use crate::sources::targets::{self, Compared, ComparedClass, Comparison, Operand, Options, Revision};
 
 const EXAMPLES: &str = "\
 Examples:
   # See what this branch changes.
   karpenter-audit diff git:main .
+  # Let one intended loosening pass.
+  karpenter-audit diff git:main . --accept batch
+  # Compare what your own command prints on each side.
+  karpenter-audit diff git:main . --render 'helmfile template'
   # Compare two files, for a NodePool of 40 nodes.
   karpenter-audit diff old.yaml new.yaml --nodes 40
   # See how the cluster differs from Git.
@@ -54,9 +58,21 @@ pub struct Diff {
     /// Check the disruptions that this exporter saw in the past 30 days against the new budgets
     #[arg(long, value_parser = fetch::parse_url)]
     url: Option<Uri>,
-    /// Exit with status 1 on this kind of change; `loosened` means that more disruption is allowed
+    /// Exit with status 1 on this kind of change; `loosened` means that more disruption is allowed, and
+    /// `drifted` that or that nodes are replaced
     #[arg(long, value_name = "WHEN", default_value = "loosened")]
     fail_on: FailOn,
+    /// Let this NodePool allow more disruption, in every target or as TARGET:NAME in one
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    accept: Vec<String>,
+    /// Run this shell command in each side's folder, and compare the manifests that it prints
+    #[arg(long, value_name = "COMMAND", conflicts_with = "no_render")]
+    render: Option<String>,
+    /// With `cluster`, leave out the NodePools that the other side does not have
+    #[arg(long)]
+    only_given: bool,
+    #[command(flatten)]
+    repository: RepositoryFlags,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Form,
     #[command(flatten)]
@@ -68,6 +84,7 @@ pub struct Diff {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum FailOn {
     Loosened,
+    Drifted,
     Changed,
     Never,
 }
@@ -91,141 +108,131 @@ impl Side {
         })
     }
 
-    fn load(&self, cluster: &ClusterFlags) -> anyhow::Result<Loaded> {
-        let loaded = match self {
-            Self::Path(path) => Loaded::from_paths(std::slice::from_ref(path), Named::MustParse),
-            Self::Git(revision) => Loaded::from_revision(revision)?,
-            Self::Cluster => {
-                block_on(once::pools(&Api::new(cluster.clone()))).context("cannot read the cluster")?
+    fn operand(&self, cluster: &ClusterFlags) -> anyhow::Result<Operand> {
+        Ok(match self {
+            Self::Path(path) => Operand::Path(path.clone()),
+            Self::Git(revision) => Operand::Git(revision.clone()),
+            Self::Cluster => Operand::Stored(input::stored(cluster).context("cannot read the cluster")?),
+        })
+    }
+}
+
+impl FailOn {
+    fn is_met_by(self, changes: &Changes) -> bool {
+        let pools = |is_such: fn(&PoolChange) -> bool| changes.pools.iter().any(is_such);
+        match self {
+            Self::Loosened => pools(|one| one.needs_review()),
+            Self::Drifted => {
+                pools(|one| one.needs_review() || one.diff.drift.is_some()) || !changes.classes.is_empty()
             }
-        };
-        loaded.problems.iter().for_each(|problem| tell("error", problem));
-        Ok(loaded)
+            Self::Changed => pools(|one| one.is_news()) || !changes.classes.is_empty(),
+            Self::Never => false,
+        }
     }
 }
 
 impl Diff {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        let (old, new) = (self.old.load(&self.cluster)?, self.new.load(&self.cluster)?);
-        let is_empty = |side: &Loaded| {
-            side.manifests.is_empty() && side.unchecked.is_empty() && side.problems.is_empty()
+        let at = self.at.unwrap_or_else(Utc::now);
+        let cluster =
+            [&self.old, &self.new].iter().any(|side| matches!(side, Side::Cluster)).then_some(&self.cluster);
+        if self.only_given && cluster.is_none() {
+            bail!("--only-given applies only if one side is `cluster`");
+        }
+        let comparison = self.compare(at)?;
+        let (releases, live) = (self.release.resolve(cluster)?, cluster.and_then(input::snapshot));
+        let past =
+            self.url.clone().map(|url| block_on(past_month(Exporter::At(url), cluster, at))).transpose()?;
+
+        let (mut pools, mut findings) = (Vec::new(), Vec::new());
+        for compared @ Compared { target, old, new, edit } in &comparison.pools {
+            let Some(shown) = new.as_ref().or(old.as_ref()) else { continue };
+            let (pool, [old, new]) =
+                (&shown.pool, [old, new].map(|side| side.as_ref().map(|manifest| &manifest.pool)));
+            let real = live.as_ref().and_then(|live| live.pool(&pool.name)?.size);
+            let stated = new.iter().chain(&old).find_map(|side| side.stated_size());
+            // An empty pool will have nodes again, and a change must not pass for lack of them.
+            let size = self.nodes.or(real.or(stated).filter(|size| *size > 0));
+            let pair = Pair { old, new, release: releases.of(Some(pool)), size, at };
+            let diff = PoolDiff::of(pair);
+            let spot = |place: &Place| match edit.clone() {
+                Some((source, span)) => Spot { source, span },
+                None => Spot { source: shown.source.clone(), span: shown.locate(place) },
+            };
+            findings.extend(diff.new_findings.iter().map(|finding| Located {
+                spot: spot(&finding.place),
+                finding: finding.clone(),
+                nodepool: Some(pool.name.clone()),
+                targets: Vec::from_iter(edit.is_some().then(|| target.clone())),
+            }));
+            let own = past.as_ref().map(|all| all.iter().filter(|one| one.nodepool == pool.name));
+            pools.push(PoolChange {
+                name: &pool.name,
+                target,
+                pair,
+                is_accepted: diff.may_loosen() && self.accept.iter().any(|name| names(name, compared)),
+                diff,
+                spot: spot(&Place::disruption("budgets")),
+                zone: self.timezone.unwrap_or(pool.zone()),
+                refused: new.zip(own).map(|(pool, own)| Refused::by(pool, own)),
+            });
+        }
+        let changes = Changes {
+            pools,
+            classes: comparison.classes.iter().filter_map(class_change).collect(),
+            untouched: comparison.untouched,
         };
-        match (is_empty(&old), is_empty(&new)) {
-            (true, true) => bail!("neither side has a NodePool"),
-            (true, _) => tell(
+        let outcome = match self.fail_on {
+            _ if !comparison.problems.is_empty() => Outcome::Incomplete,
+            FailOn::Never => Outcome::Fine,
+            when if when.is_met_by(&changes) || !comparison.unchecked.is_empty() => Outcome::Findings,
+            _ => Outcome::Fine,
+        };
+        let report = Report {
+            subject: Subject::Changes(changes),
+            findings: Located::merged(findings),
+            hidden: 0,
+            unchecked: input::unchecked(&comparison.unchecked),
+            errors: input::errors(&comparison.problems),
+        };
+        print_report(&report.showing(self.repository.min_severity), self.output)?;
+        Ok(outcome)
+    }
+
+    fn compare(&self, at: Time) -> anyhow::Result<Comparison> {
+        let options = Options {
+            may_render: !self.repository.no_render,
+            command: self.render.as_deref(),
+            excluded: &self.repository.exclude,
+            only_given: self.only_given,
+            at,
+        };
+        let comparison =
+            targets::compare(self.old.operand(&self.cluster)?, self.new.operand(&self.cluster)?, &options)?;
+        comparison.problems.iter().for_each(|problem| tell("error", problem));
+        match comparison.has_any {
+            [false, false] if comparison.unchecked.is_empty() => bail!("neither side has a NodePool"),
+            [false, true] => tell(
                 "warning",
                 "the old side has no NodePool, so every NodePool counts as new. Check that its path is right",
             ),
             _ => {}
         }
-        let at = self.at.unwrap_or_else(Utc::now);
-        let cluster =
-            [&self.old, &self.new].iter().any(|side| matches!(side, Side::Cluster)).then_some(&self.cluster);
-        let (releases, live) = (self.release.resolve(cluster)?, cluster.and_then(input::snapshot));
-        let past =
-            self.url.clone().map(|url| block_on(past_month(Exporter::At(url), cluster, at))).transpose()?;
-
-        let (mut changes, mut findings) = (Vec::new(), Vec::new());
-        for (before, after) in pairs(&old, &new) {
-            let Some(shown) = after.or(before) else { continue };
-            let (pool, pools) =
-                (&shown.pool, [before, after].map(|side| side.map(|manifest| &manifest.pool)));
-            let real = live.as_ref().and_then(|live| live.pool(&pool.name)?.size);
-            let stated = pools.iter().rev().find_map(|side| side.as_ref()?.stated_size());
-            // An empty pool will have nodes again, and a change must not pass for lack of them.
-            let size = self.nodes.or(real.or(stated).filter(|size| *size > 0));
-            let pair = Pair { old: pools[0], new: pools[1], release: releases.of(Some(pool)), size, at };
-            let mut diff = PoolDiff::of(pair);
-            findings.extend(diff.new_findings.drain(..).map(|finding| input::located(shown, finding)));
-            let own = past.as_ref().map(|all| all.iter().filter(|one| one.nodepool == pool.name));
-            changes.push(PoolChange {
-                name: &pool.name,
-                pair,
-                diff,
-                spot: Spot {
-                    source: shown.source.clone(),
-                    span: shown.locate(&Place::disruption("budgets")),
-                },
-                zone: self.timezone.unwrap_or(pool.zone()),
-                refused: pools[1].zip(own).map(|(pool, own)| Refused::by(pool, own)),
-            });
+        for name in self.accept.iter().filter(|name| !comparison.pools.iter().any(|one| names(name, one))) {
+            tell("warning", format!("--accept {name} names no NodePool that was compared"));
         }
-        let unchecked = changed_unchecked(&old, &new);
-        let fails = !unchecked.is_empty()
-            || changes.iter().any(|one| match self.fail_on {
-                FailOn::Changed => one.diff.change != Change::Unchanged,
-                _ => one.diff.may_loosen(),
-            });
-        let errors = [&old, &new].into_iter().flat_map(input::errors).collect_vec();
-        let outcome = match self.fail_on {
-            _ if !errors.is_empty() => Outcome::Incomplete,
-            FailOn::Loosened | FailOn::Changed if fails => Outcome::Findings,
-            _ => Outcome::Fine,
-        };
-        let report = Report {
-            subject: Subject::Changes(changes),
-            findings,
-            unchecked: input::unchecked(unchecked),
-            errors,
-        };
-        print_report(&report, self.output)?;
-        Ok(outcome)
+        Ok(comparison)
     }
 }
 
-/// Pools are matched by name. Where several share one, as overlays do, those of the same file come first.
-fn pairs<'a>(old: &'a Loaded, new: &'a Loaded) -> Vec<(Option<&'a Manifest>, Option<&'a Manifest>)> {
-    let mut left = old
-        .manifests
-        .iter()
-        .filter(|manifest| manifest.is_checked)
-        .into_group_map_by(|manifest| &manifest.pool.name);
-    let mut pairs = new
-        .manifests
-        .iter()
-        .filter(|manifest| manifest.is_checked)
-        .map(|after| (None, Some(after)))
-        .collect_vec();
-    let likenesses: [fn(&Manifest, &Manifest) -> bool; 3] = [
-        |one, other| one.relative_path() == other.relative_path() && one.pool.document == other.pool.document,
-        |one, other| one.relative_path() == other.relative_path(),
-        |one, other| {
-            one.pool.extent == other.pool.extent
-                || one.relative_path().is_empty()
-                || other.relative_path().is_empty()
-        },
-    ];
-    for is_alike in likenesses {
-        for (before, after) in pairs.iter_mut().filter(|(before, _)| before.is_none()) {
-            let Some((after, named)) = after.and_then(|after| Some((after, left.get_mut(&after.pool.name)?)))
-            else {
-                continue;
-            };
-            *before =
-                named.iter().position(|before| is_alike(before, after)).map(|index| named.remove(index));
-        }
-    }
-    // What is now a template, or does not parse, has not been removed.
-    let is_obscured = |before: &&Manifest| {
-        let path = before.relative_path();
-        new.sources
-            .get(path)
-            .is_some_and(|source| new.problems.iter().any(|problem| problem.file == source.name))
-            || new.manifests.iter().any(|after| !after.is_checked && after.pool.name == before.pool.name)
-    };
-    let removed = left.into_values().flatten().filter(|before| !is_obscured(before));
-    let removed = removed.sorted_by_key(|before| (&before.source.name, before.line()));
-    pairs.into_iter().chain(removed.map(|before| (Some(before), None))).collect()
+/// Whether `NAME` or `TARGET:NAME` is this pool.
+fn names(accepted: &str, compared: &Compared) -> bool {
+    let (target, name) = accepted.trim().rsplit_once(':').unwrap_or((&compared.target, accepted.trim()));
+    target == compared.target && compared.old.iter().chain(&compared.new).any(|one| one.pool.name == name)
 }
 
-/// The files with budgets that cannot be checked, unless both sides have the very same.
-fn changed_unchecked<'a>(old: &'a Loaded, new: &'a Loaded) -> Vec<&'a Unchecked> {
-    let differs = |one: &&Unchecked| {
-        let [before, after] = [old, new]
-            .map(|side| side.sources.get(&one.relative_path).map(|source| source.text.lines().collect_vec()));
-        before != after
-    };
-    new.unchecked.iter().chain(&old.unchecked).filter(differs).unique_by(|one| &one.relative_path).collect()
+fn class_change(ComparedClass { target, file, old, new }: &ComparedClass) -> Option<ClassChange<'_>> {
+    Some(ClassChange { name: new.to_string(), target, file, drift: Drift::of_class(old, new)? })
 }
 
 /// `cluster` is given if one side was read from it.

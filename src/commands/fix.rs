@@ -1,12 +1,14 @@
 //! `lint --fix`.
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 
 use super::release::Releases;
 use super::tell;
 use crate::core::budget::{Draft, Reason};
 use crate::core::explain::may_budget_repair;
-use crate::core::lint::{Severity, loosened, mend};
+use crate::core::lint::{Severity, loosened, mend, tightened};
 use crate::core::plan::Annotation;
 use crate::core::time::Time;
 use crate::core::words::list;
@@ -19,6 +21,7 @@ struct Mended<'a> {
     annotations: Vec<Annotation>,
     rules: String,
     loosens: Vec<String>,
+    shuts: Vec<String>,
 }
 
 impl<'a> Mended<'a> {
@@ -33,9 +36,11 @@ impl<'a> Mended<'a> {
         }
         let annotations = applied.iter().rev().flat_map(|finding| finding.annotations.clone());
         let reasons = if may_budget_repair(old, release) { &Reason::ALL[..] } else { &Reason::EXCEPT_REPAIR };
-        let loosens = match (&old.policy.budgets, &new.policy.budgets) {
-            (Ok(before), Ok(after)) => loosened(old, reasons, before, after, now),
-            _ => applied.iter().flat_map(|finding| finding.loosens.clone()).collect(),
+        let (loosens, shuts) = match (&old.policy.budgets, &new.policy.budgets) {
+            (Ok(before), Ok(after)) => {
+                (loosened(old, reasons, before, after, now), tightened(old, reasons, before, after, now))
+            }
+            _ => (applied.iter().flat_map(|finding| finding.loosens.clone()).collect(), Vec::new()),
         };
         Some(Self {
             manifest,
@@ -43,6 +48,7 @@ impl<'a> Mended<'a> {
             annotations: annotations.unique_by(|(key, _)| key.clone()).collect(),
             rules: list(applied.iter().map(|finding| finding.rule).sorted().dedup()),
             loosens,
+            shuts,
         })
     }
 
@@ -60,14 +66,16 @@ impl<'a> Mended<'a> {
     }
 }
 
-/// Applies the fixes of at least this severity, and tells what it did and what it left.
-pub fn apply(loaded: &Loaded, releases: &Releases, least: Severity, now: Time) {
+/// Applies the fixes of at least this severity, and tells what it did and what it left. It edits nothing outside
+/// the paths that were `given`.
+pub fn apply(loaded: &Loaded, given: &[PathBuf], releases: &Releases, least: Severity, now: Time) {
     let all = loaded.manifests.iter().filter_map(|manifest| Mended::of(manifest, releases, least, now));
     let refuse = |one: &Mended, why: &edit::Refusal| {
         tell("warning", format!("{} was not fixed, because {why}", one.place()))
     };
-    let editable =
-        all.filter(|one| edit::check(&one.edit()).inspect_err(|why| refuse(one, why)).is_ok()).collect_vec();
+    let check =
+        |one: &Mended| edit::check_within(one.manifest, given).and_then(|()| edit::check(&one.edit()));
+    let editable = all.filter(|one| check(one).inspect_err(|why| refuse(one, why)).is_ok()).collect_vec();
     for of_file in editable.chunk_by(|one, next| one.manifest.source.name == next.manifest.source.name) {
         let written = edit::write(&of_file.iter().map(Mended::edit).collect_vec());
         for one in of_file {
@@ -76,6 +84,7 @@ pub fn apply(loaded: &Loaded, releases: &Releases, least: Severity, now: Time) {
                 Ok(true) => {
                     tell("fixed", format!("{}: {}", one.place(), one.rules));
                     one.loosens.iter().for_each(|sentence| tell("loosens", sentence));
+                    one.shuts.iter().for_each(|sentence| tell("shuts", sentence));
                 }
                 Err(why) => refuse(one, why),
             }

@@ -7,21 +7,34 @@ use itertools::Itertools;
 
 use super::{Outcome, block_on, tell};
 use crate::core::audit::Snapshot;
-use crate::core::lint::Finding;
+use crate::core::lint::{Finding, Severity};
 use crate::core::words::list_some;
 use crate::outputs::reporters::{Located, Remark, Spot};
 use crate::sources::kube::{Api, ClusterFlags, once};
-use crate::sources::manifests::{Loaded, Manifest, Named, Problem, Unchecked};
+use crate::sources::manifests::{Contents, Loaded, Manifest, Named, Problem, Unchecked};
+use crate::sources::targets::Folders;
 
-/// From the paths, or without any from the cluster. What could not be read is told at once.
-pub fn load(paths: &[PathBuf], named: Named, cluster: &ClusterFlags) -> anyhow::Result<Loaded> {
-    let loaded = match paths {
-        [] => block_on(once::pools(&Api::new(cluster.clone())))
-            .context("no file was given, and the NodePools cannot be read from the cluster")?,
-        _ => Loaded::from_paths(paths, named),
+#[derive(clap::Args)]
+pub struct RepositoryFlags {
+    /// Leave out the files that match this pattern, as in .gitignore
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+    /// Run neither helm nor kustomize; what needs them is then unchecked
+    #[arg(long)]
+    pub no_render: bool,
+    /// Hide the findings below this severity: note, warning or error
+    #[arg(long, value_name = "SEVERITY", default_value = "note")]
+    pub min_severity: Severity,
+}
+
+pub const NOT_IN_THE_CLUSTER: &str = "no file was given, and the NodePools cannot be read from the cluster";
+
+/// The cluster's pools and their classes.
+pub fn stored(cluster: &ClusterFlags) -> anyhow::Result<Contents> {
+    let refused = |kind: &str, error| {
+        tell("warning", format!("the cluster's objects of the kind {kind} could not be read: {error}"))
     };
-    loaded.problems.iter().for_each(|problem| tell("error", problem));
-    Ok(loaded)
+    block_on(once::contents(&Api::new(cluster.clone()), refused))
 }
 
 /// For the commands that, unlike `lint`, have no finding to make of a template. With a `name`, only
@@ -31,7 +44,11 @@ pub fn load_pools(
     name: Option<&str>,
     cluster: &ClusterFlags,
 ) -> anyhow::Result<(Loaded, Outcome)> {
-    let mut loaded = load(paths, Named::MustParse, cluster)?;
+    let mut loaded = match paths {
+        [] => block_on(once::pools(&Api::new(cluster.clone()))).context(NOT_IN_THE_CLUSTER)?,
+        _ => Loaded::from_paths(paths, Named::MustParse, &Folders::open(paths, &[])?),
+    };
+    loaded.problems.iter().for_each(|problem| tell("error", problem));
     loaded.unchecked.iter().for_each(|one| tell("warning", &one.problem));
     let is_left_out =
         |manifest: &Manifest| !manifest.is_checked && name.is_none_or(|name| manifest.pool.name == name);
@@ -79,15 +96,15 @@ pub fn nothing_in(paths: &[PathBuf], loaded: &Loaded) -> String {
 
 pub fn located(manifest: &Manifest, finding: Finding) -> Located {
     let spot = Spot { source: manifest.source.clone(), span: manifest.locate(&finding.place) };
-    Located { finding, nodepool: Some(manifest.pool.name.clone()), spot }
+    Located { finding, nodepool: Some(manifest.pool.name.clone()), targets: Vec::new(), spot }
 }
 
 fn remark(Problem { file, line, message }: &Problem, command: Option<&String>) -> Remark {
     Remark { file: file.clone(), line: *line, message: message.clone(), command: command.cloned() }
 }
 
-pub fn errors(loaded: &Loaded) -> Vec<Remark> {
-    loaded.problems.iter().map(|problem| remark(problem, None)).collect()
+pub fn errors(problems: &[Problem]) -> Vec<Remark> {
+    problems.iter().map(|problem| remark(problem, None)).collect()
 }
 
 pub fn unchecked<'a>(all: impl IntoIterator<Item = &'a Unchecked>) -> Vec<Remark> {

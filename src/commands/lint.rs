@@ -1,11 +1,13 @@
+use std::collections::HashSet;
 use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::thread;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use chrono::Utc;
 use itertools::Itertools;
 
+use super::input::RepositoryFlags;
 use super::release::{ReleaseFlag, Releases};
 use super::{Outcome, fix, input, print_report, tell};
 use crate::core::lint::rules::unrendered_template;
@@ -16,6 +18,7 @@ use crate::core::time::Time;
 use crate::outputs::reporters::{Form, Located, Report, Spot, Subject};
 use crate::sources::kube::ClusterFlags;
 use crate::sources::manifests::{Loaded, Named, Problem};
+use crate::sources::targets::{Folders, Rendered};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -50,6 +53,8 @@ pub struct Lint {
     /// Succeed if there is no NodePool, and skip files that are not about Karpenter; for pre-commit hooks
     #[arg(long)]
     allow_empty: bool,
+    #[command(flatten)]
+    repository: RepositoryFlags,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Form,
     #[command(flatten)]
@@ -85,24 +90,34 @@ impl Lint {
             self.at.unwrap_or_else(Utc::now),
         );
         let releases = self.release.resolve(self.paths.is_empty().then_some(&self.cluster))?;
+        let folders = Folders::open(&self.paths, &self.repository.exclude)?;
         if self.fix {
             if self.paths.iter().any(|path| path.as_os_str() == "-") {
                 bail!("--fix edits files, so it cannot take standard input");
             }
             let least = self.fail_on.least().unwrap_or(Severity::Warning);
-            fix::apply(&Loaded::from_paths(&self.paths, named), &releases, least, now);
+            fix::apply(&Loaded::from_paths(&self.paths, named, &folders), &self.paths, &releases, least, now);
         }
-        let mut loaded = input::load(&self.paths, named, &self.cluster)?;
-        loaded.problems.extend(unjudged(&loaded).inspect(|problem| tell("error", problem)).collect_vec());
+        let mut loaded = match self.paths[..] {
+            [] => Loaded::from_contents(input::stored(&self.cluster).context(input::NOT_IN_THE_CLUSTER)?),
+            _ => Loaded::from_paths(&self.paths, named, &folders),
+        };
+        loaded.problems.extend(unjudged(&loaded).collect_vec());
+        loaded.problems.iter().for_each(|problem| tell("error", problem));
+        let rendered = folders.render(&mut loaded, !self.repository.no_render);
         let checked = loaded.manifests.iter().filter(|manifest| manifest.is_checked);
         let whole = checked.clone().filter(|manifest| manifest.pool.extent == Extent::Whole).count();
+        let mut findings = findings_in(&loaded, &releases, now);
+        findings.extend(more_findings(&rendered, &loaded, &findings, &releases, now));
         let report = Report {
-            subject: Subject::Pools { whole, parts: checked.clone().count() - whole },
-            findings: findings_in(&loaded, &releases, now),
+            subject: Subject::Pools { whole: whole + rendered.len(), parts: checked.clone().count() - whole },
+            findings,
+            hidden: 0,
             unchecked: input::unchecked(&loaded.unchecked),
-            errors: input::errors(&loaded),
-        };
-        let is_void = checked.count() == 0 && report.findings.is_empty();
+            errors: input::errors(&loaded.problems),
+        }
+        .showing(self.repository.min_severity);
+        let is_void = checked.count() + rendered.len() == 0 && report.findings.is_empty();
         if is_void && report.unchecked.is_empty() && !(self.allow_empty && report.errors.is_empty()) {
             bail!(input::nothing_in(&self.paths, &loaded));
         }
@@ -157,11 +172,40 @@ fn findings_in(loaded: &Loaded, releases: &Releases, now: Time) -> Vec<Located> 
             findings.push(Located {
                 finding: unrendered_template::finding(Place::default()),
                 nodepool: None,
+                targets: Vec::new(),
                 spot,
             });
         }
     }
     findings
+}
+
+/// Those that only the rendered pools show, each at the place where its pool is written.
+fn more_findings(
+    rendered: &[Rendered],
+    loaded: &Loaded,
+    known: &[Located],
+    releases: &Releases,
+    now: Time,
+) -> Vec<Located> {
+    let place = |one: &Located| (one.finding.rule, one.spot.source.name.clone(), one.spot.line());
+    let known = HashSet::<_>::from_iter(known.iter().map(place));
+    let all = rendered.iter().flat_map(|Rendered { target, manifest, written, has_defaults_alone }| {
+        let pool = &manifest.pool;
+        // Values from elsewhere may fill in what the defaults leave empty.
+        let is_certain = move |one: &Finding| {
+            !has_defaults_alone || one.rule != Rule::RejectedByApi || one.place.is_in_budgets()
+        };
+        let findings = lint(pool, releases.of(Some(pool)), now)
+            .into_iter()
+            .filter(move |one| one.rule != Rule::UnrenderedTemplate && is_certain(one));
+        findings.map(move |finding| Located {
+            nodepool: Some(pool.name.clone()),
+            targets: vec![target.clone()],
+            ..input::located(written.map_or(manifest, |index| &loaded.manifests[index]), finding)
+        })
+    });
+    Located::merged(all.filter(|one| !known.contains(&place(one))).collect())
 }
 
 /// In a file, an unknown field is a finding. A stored pool has it from a newer Karpenter, and no rule

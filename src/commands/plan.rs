@@ -13,10 +13,10 @@ use crate::core::plan::{self, Request};
 use crate::core::pool::{NodePool, Origin};
 use crate::core::time::Time;
 use crate::core::words::list;
-use crate::outputs::terminal;
+use crate::outputs::{json, terminal};
 use crate::sources::kube::ClusterFlags;
 use crate::sources::manifests::Loaded;
-use crate::sources::manifests::edit::{self, Edit};
+use crate::sources::manifests::edit::{self, Edit, Refusal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -205,10 +205,25 @@ impl Plan {
 fn write_back(loaded: &Loaded, plan: &plan::Plan) -> anyhow::Result<()> {
     let manifest = &loaded.manifests[0];
     let file = &manifest.source.name;
-    let written = edit::write(&[Edit { manifest, budgets: &plan.budgets, annotations: &plan.annotations }]);
+    let whole = Edit { manifest, budgets: &plan.budgets, annotations: &plan.annotations };
+    let has_no_place = matches!(edit::check(&whole), Err(Refusal::NoPlaceForAnnotations));
+    let written = edit::write(&[if has_no_place { Edit { annotations: &[], ..whole } } else { whole }]);
     let has_changed = written.map_err(|why| {
         anyhow!("{file} was not edited, because {why}. Leave out --write, and copy from the patch")
     })?;
     tell("note", format!("{file} {}", if has_changed { "has been edited" } else { "already has this plan" }));
+    let annotations = plan
+        .annotations
+        .iter()
+        .filter_map(|(key, value)| Some(format!("`{key}: {}`", json::compact(value.as_ref()?))));
+    if let Some(annotations) = Some(list(annotations)).filter(|all| has_no_place && !all.is_empty()) {
+        tell(
+            "warning",
+            format!(
+                "{file} has no place for annotations, so only its budgets were written. Add {annotations} to the NodePool's own \
+                 metadata.annotations, in the template or through the chart's value for them. Until then the exporter does not know what you meant"
+            ),
+        );
+    }
     Ok(())
 }

@@ -15,6 +15,7 @@ pub mod history;
 pub mod journal;
 pub mod judge;
 pub mod lint;
+pub mod node_class;
 pub mod observation;
 pub mod past_week;
 pub mod plan;

@@ -7,6 +7,7 @@ use chrono_tz::Tz;
 use serde_json::{Value, json};
 
 use super::budget::{Budgets, DatedFreeze, Draft, Limit, PerReason, Reason, Unjudgeable, Window, duration};
+use super::node_class::NodeClass;
 use super::policy::Policy;
 use super::provider::Provider;
 use super::time::Time;
@@ -22,8 +23,10 @@ pub const REPAIR_THRESHOLD_ANNOTATION: &str = "karpenter-audit/repair-threshold"
 /// The fields of `spec.disruption` in every v1 release that we know.
 pub const DISRUPTION_FIELDS: [&str; 3] = ["budgets", "consolidateAfter", "consolidationPolicy"];
 
+/// What stands around the name of a value that is known only once Terraform applies it.
+pub const UNKNOWN_MARKS: [&str; 2] = ["‹", "›"];
 /// How Go, Terraform and shell templates begin what they fill in.
-pub const TEMPLATE_MARKS: [&str; 3] = ["{{", "${", "%{"];
+pub const TEMPLATE_MARKS: [&str; 4] = ["{{", "${", "%{", UNKNOWN_MARKS[0]];
 
 pub fn is_templated(text: &str) -> bool {
     TEMPLATE_MARKS.iter().any(|mark| text.contains(mark))
@@ -122,6 +125,8 @@ pub struct NodePool {
     pub extent: Extent,
     pub policy: Arc<Policy>,
     pub document: Value,
+    /// Its NodeClass, if that was read with it.
+    pub class: Option<Arc<NodeClass>>,
 }
 
 impl NodePool {
@@ -137,11 +142,16 @@ impl NodePool {
             Value::Null => "(unnamed)".into(),
             other => other.to_string(),
         };
-        Self { name, origin, extent: Extent::Whole, policy: Arc::new(policy), document }
+        Self { name, origin, extent: Extent::Whole, policy: Arc::new(policy), document, class: None }
     }
 
     pub fn with_document(&self, document: Value) -> Self {
-        Self { name: self.name.clone(), extent: self.extent, ..Self::read(document, self.origin) }
+        Self {
+            name: self.name.clone(),
+            extent: self.extent,
+            class: self.class.clone(),
+            ..Self::read(document, self.origin)
+        }
     }
 
     /// With these budgets, and with these annotations set or, for `None`, removed.
@@ -191,9 +201,13 @@ impl NodePool {
         is_v1beta1(&self.document)
     }
 
+    pub fn class_reference(&self) -> &Value {
+        &self.document["spec"]["template"]["spec"]["nodeClassRef"]
+    }
+
     /// The group and kind of its NodeClass, which tell whose controller manages it.
     pub fn node_class(&self) -> (&str, &str) {
-        let class = &self.document["spec"]["template"]["spec"]["nodeClassRef"];
+        let class = self.class_reference();
         (class["group"].as_str().unwrap_or_default(), class["kind"].as_str().unwrap_or_default())
     }
 

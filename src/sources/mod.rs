@@ -7,6 +7,7 @@ pub mod karpenter;
 pub mod kube;
 pub mod manifests;
 pub mod object;
+pub mod targets;
 pub mod trace;
 
 pub use input::{Change, Input, PAUSED};

@@ -12,7 +12,7 @@ const SRC: &[&[&str]] = &[&["core"], &["sources", "outputs"], &["service"], &["c
 const CORE: &[&[&str]] = &[
     &["time", "words", "source", "version", "quantity"],
     &["budget", "provider"],
-    &["policy", "drain", "spans", "typed"],
+    &["policy", "drain", "spans", "typed", "node_class"],
     &["pool", "observation"],
     &["release", "cluster", "template", "coverage"],
     &["plan", "history", "protection"],
@@ -109,5 +109,8 @@ fn only_the_two_tables_know_a_version_or_a_cloud() {
     let files = WalkDir::new("src").sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
     let knowing =
         files.filter(|path| path.is_file() && known.is_match(&code_of(&read_to_string(path).unwrap())));
-    assert_eq!(Vec::from_iter(knowing), ["src/core/provider.rs", "src/core/release.rs"].map(Path::new));
+    assert_eq!(
+        Vec::from_iter(knowing),
+        ["src/core/provider/classes.rs", "src/core/provider/mod.rs", "src/core/release.rs"].map(Path::new)
+    );
 }

@@ -1,6 +1,7 @@
 //! What a change to a pool does: to each reason's allowance, to its other settings, and to its findings.
 
-mod refused;
+mod drift;
+mod past;
 mod settings;
 
 use std::collections::BTreeMap;
@@ -8,12 +9,13 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-pub use self::refused::Refused;
-pub use self::settings::{Drift, Setting};
+pub use self::drift::{Drift, DriftedField, Reach};
+pub use self::past::Refused;
+pub use self::settings::{Exposure, Immutable, Setting};
 use super::budget::{Levels, Limit, Reason, Shift, Span, Timetable};
 use super::explain;
-use super::lint::{Finding, lint};
-use super::pool::{Extent, NodePool};
+use super::lint::{Finding, Rule, Severity, lint};
+use super::pool::NodePool;
 use super::release::{Release, first_with_budgeted_repair};
 use super::time::Time;
 
@@ -54,7 +56,10 @@ pub struct Diff {
     /// Those of repair, where it is not known whether that obeys budgets.
     pub repair_shifts: Vec<Shift>,
     pub settings: Vec<Setting>,
+    pub exposures: Vec<Exposure>,
     pub drift: Option<Drift>,
+    /// If there is any, the edit has no other effect.
+    pub immutable: Vec<Immutable>,
     pub new_findings: Vec<Finding>,
 }
 
@@ -71,11 +76,17 @@ impl Diff {
             shifts: Some(Vec::new()),
             repair_shifts: Vec::new(),
             settings: Vec::new(),
+            exposures: Vec::new(),
             drift: None,
+            immutable: Vec::new(),
             new_findings: Vec::new(),
         };
-        if old.zip(new).is_some_and(|(old, new)| old.document == new.document) {
+        if old.zip(new).is_some_and(|(old, new)| (&old.document, &old.class) == (&new.document, &new.class)) {
             return diff;
+        }
+        diff.immutable = old.zip(new).map(|(old, new)| Immutable::all(old, new)).unwrap_or_default();
+        if !diff.immutable.is_empty() {
+            return Self { change: Change::Changed, ..diff };
         }
         diff.shifts = shifts(pair, reasons);
         if !reasons.contains(&Reason::Unhealthy)
@@ -84,7 +95,8 @@ impl Diff {
             diff.repair_shifts = shifts(pair, &[Reason::Unhealthy]).unwrap_or_default();
         }
         if let Some((old, new)) = old.zip(new) {
-            (diff.settings, diff.drift) = (settings::changed(old, new), Drift::of(old, new));
+            (diff.settings, diff.exposures) = (settings::changed(old, new), Exposure::all(old, new));
+            diff.drift = Drift::of_pool(old, new, &diff.settings);
         }
         let known = old.map(|pool| lint(pool, release, at)).unwrap_or_default();
         let is_new =
@@ -104,9 +116,16 @@ impl Diff {
         diff
     }
 
+    /// Whether the API server would refuse the new version.
+    pub fn is_rejected(&self) -> bool {
+        let is_refusal = |one: &Finding| (one.rule, one.severity) == (Rule::RejectedByApi, Severity::Error);
+        !self.immutable.is_empty() || self.new_findings.iter().any(is_refusal)
+    }
+
     /// Also if that cannot be told.
     pub fn may_loosen(&self) -> bool {
         self.change == Change::Removed
+            || !self.exposures.is_empty()
             || self.shifts.as_ref().is_none_or(|shifts| shifts.iter().any(|shift| shift.is_looser))
     }
 
@@ -135,7 +154,6 @@ fn shifts(Pair { old, new, size, at, .. }: Pair, reasons: &[Reason]) -> Option<V
         // Deleting a NodePool deletes all of its nodes at once.
         None if old.rules_out(reason).is_none() => Some(throughout(Limit::NONE)),
         None => Some(throughout(Limit::FROZEN)),
-        Some(pool) if pool.extent != Extent::Whole && !pool.states_budgets() => None,
         Some(pool) if pool.rules_out(reason).is_some() => Some(throughout(Limit::FROZEN)),
         Some(pool) => Some(pool.policy.budgets.as_ref().ok()?.levels(reason, size, period)),
     };

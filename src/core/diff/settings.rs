@@ -1,12 +1,11 @@
-//! What changes besides the allowance, and whether that replaces nodes.
+//! What changes besides the allowance.
 
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::core::budget::{DatedFreeze, Draft, Reason, describe, duration};
-use crate::core::pool::{DO_NOT_DISRUPT, Extent, NodePool};
-use crate::core::template;
+use crate::core::pool::{DO_NOT_DISRUPT, NodePool, is_templated};
 use crate::core::words::list;
 
 #[derive(Debug, Serialize)]
@@ -19,53 +18,37 @@ pub struct Setting {
 
 /// Each as it takes effect, so that a default equals the value that the API server writes for it.
 fn all_of(pool: &NodePool) -> Vec<(String, Option<String>)> {
-    let (spec, is_whole) = (&pool.document["spec"], pool.extent == Extent::Whole);
+    let spec = &pool.document["spec"];
     let text = |value: &Value| {
         (!value.is_null()).then(|| value.as_str().map_or_else(|| value.to_string(), Into::into))
     };
     let wait = |text: String| duration::parse(&text).map_or(text, duration::format);
-    let or = |written: Option<String>, default: Option<String>| written.or(default.filter(|_| is_whole));
     let default_policy = if pool.is_v1beta1() { "WhenUnderutilized" } else { "WhenEmptyOrUnderutilized" };
-    let provider = pool.provider();
-    let budgets =
-        pool.policy.budgets.as_ref().ok().filter(|_| is_whole || pool.states_budgets()).map(|budgets| {
-            let tidy = |draft: Draft| Draft { duration: draft.duration.map(wait), ..draft };
-            let each = budgets
-                .all()
-                .iter()
-                .map(|budget| describe::as_written(&serde_json::json!(tidy(budget.into()))));
-            each.sorted().map(|budget| format!("{{{budget}}}")).join(", ")
-        });
+    let default_expiry = duration::format(pool.provider().default_expire_after);
+    let budgets = pool.policy.budgets.as_ref().ok().map(|budgets| {
+        let tidy = |draft: Draft| Draft { duration: draft.duration.map(wait), ..draft };
+        let each =
+            budgets.all().iter().map(|budget| describe::as_written(&serde_json::json!(tidy(budget.into()))));
+        each.sorted().map(|budget| format!("{{{budget}}}")).join(", ")
+    });
     let plain = [
         ("budgets", budgets.or(text(&pool.policy.written_budgets))),
         ("the dated freeze", DatedFreeze::text_of(&pool.policy.freezes)),
         (
             "consolidationPolicy",
-            or(text(&pool.disruption()["consolidationPolicy"]), Some(default_policy.into())),
+            text(&pool.disruption()["consolidationPolicy"]).or(Some(default_policy.into())),
         ),
-        ("consolidateAfter", or(text(&pool.disruption()["consolidateAfter"]), Some("0s".into())).map(wait)),
-        (
-            "expireAfter",
-            or(
-                pool.written_expire_after().map(Into::into),
-                Some(duration::format(provider.default_expire_after)),
-            )
-            .map(wait),
-        ),
-        (
-            "terminationGracePeriod",
-            or(
-                text(&spec["template"]["spec"]["terminationGracePeriod"]),
-                provider.default_grace_period.map(duration::format),
-            )
-            .map(wait),
-        ),
+        ("consolidateAfter", text(&pool.disruption()["consolidateAfter"]).or(Some("0s".into())).map(wait)),
+        ("expireAfter", Some(wait(pool.written_expire_after().map_or(default_expiry, Into::into)))),
+        // A provider's default for this one goes to the NodeClaim, so writing it out changes the template.
+        ("terminationGracePeriod", text(&spec["template"]["spec"]["terminationGracePeriod"]).map(wait)),
         ("replicas", text(&spec["replicas"])),
         ("limits.nodes", text(&spec["limits"]["nodes"])),
         (
             "do-not-disrupt on the template",
             text(&spec["template"]["metadata"]["annotations"][DO_NOT_DISRUPT]),
         ),
+        ("the NodeClass", pool.class.as_ref().map(ToString::to_string)),
     ];
     plain.map(|(name, value)| (name.into(), value)).into()
 }
@@ -83,35 +66,48 @@ pub fn changed(old: &NodePool, new: &NodePool) -> Vec<Setting> {
     windows.chain(others).filter(|setting| setting.from != setting.to).collect()
 }
 
-/// Karpenter replaces a node whose pool's template no longer has the hash that it was made with.
-#[derive(Debug, Serialize)]
-pub struct Drift {
-    /// The fields of the template that make it so.
-    pub fields: Vec<&'static str>,
-    /// Otherwise only those that the new requirements rule out.
-    pub every_node: bool,
+/// A change that lets more nodes go whatever the budgets say.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exposure {
+    /// `do-not-disrupt` leaves the template.
+    Unprotected,
+    ExpiresSooner,
 }
 
-impl Drift {
-    pub fn of(old: &NodePool, new: &NodePool) -> Option<Self> {
-        let settings = changed(old, new);
-        let waits = ["expireAfter", "terminationGracePeriod"].into_iter();
-        let waits =
-            waits.filter(|name| !new.is_v1beta1() && settings.iter().any(|setting| setting.name == *name));
-        match template::changed_fields(old, new).into_iter().chain(waits).collect_vec() {
-            fields if !fields.is_empty() => Some(Self { fields, every_node: true }),
-            _ => template::differs(old, new, ["spec", "requirements"])
-                .then(|| Self { fields: vec!["requirements"], every_node: false }),
-        }
+impl Exposure {
+    pub fn all(old: &NodePool, new: &NodePool) -> Vec<Self> {
+        let is_known = !old.written_expire_after().is_some_and(is_templated);
+        let is_sooner =
+            new.expire_after().is_some_and(|now| old.expire_after().is_none_or(|then| now < then));
+        let all = [
+            (old.protects_nodes() && !new.protects_nodes()).then_some(Self::Unprotected),
+            (is_known && is_sooner).then_some(Self::ExpiresSooner),
+        ];
+        all.into_iter().flatten().collect()
     }
+}
 
-    pub fn describe(&self) -> String {
-        match self.every_node {
-            true => format!(
-                "The change to {} makes every node drift, and Karpenter replaces them as the budgets for Drifted allow.",
-                list(&self.fields)
-            ),
-            false => "The change to the requirements makes the nodes that no longer meet them drift.".into(),
-        }
+/// An edit that the CRD forbids, although both versions are valid.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Immutable {
+    /// The group or the kind in `nodeClassRef`.
+    ClassKind,
+    /// Whether it has `replicas`.
+    Static,
+}
+
+impl Immutable {
+    pub fn all(old: &NodePool, new: &NodePool) -> Vec<Self> {
+        let differs = |key: &str| {
+            let stated = [old, new]
+                .map(|pool| pool.class_reference()[key].as_str().filter(|text| !is_templated(text)));
+            matches!(stated, [Some(before), Some(after)] if before != after)
+        };
+        let is_static = |pool: &NodePool| !pool.document["spec"]["replicas"].is_null();
+        let all = [
+            (differs("group") || differs("kind")).then_some(Self::ClassKind),
+            (is_static(old) != is_static(new)).then_some(Self::Static),
+        ];
+        all.into_iter().flatten().filter(|_| !old.is_v1beta1() && !new.is_v1beta1()).collect()
     }
 }

@@ -174,6 +174,7 @@ pub fn breaches(subject: &Subject) -> Vec<(Vec<String>, Breach)> {
     walk.path = NODE_PATH.map(String::from).to_vec();
     walk.check(node, if pool.is_v1beta1() { V1BETA1_NODE } else { NODE });
     walk.node(node);
+    walk.found.truncate(MOST_BREACHES);
     walk.found
 }
 
@@ -199,6 +200,9 @@ fn is_placeholder(value: &Value) -> bool {
         is_templated(text) || is_shouted || text.contains("__") || text.contains(['<', '$', '{', '%', '@'])
     })
 }
+
+/// A file with more is not a NodePool with mistakes, and placing each takes a search of it.
+pub const MOST_BREACHES: usize = 100;
 
 struct Walk {
     path: Vec<String>,

@@ -14,6 +14,7 @@ use crate::core::plan::Annotation;
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     Serialize,
     Display,
     EnumString,
@@ -50,9 +51,12 @@ pub enum Rule {
     DrainOutlastsWindow,
     StaticPoolAtLimit,
     NeverActive,
+    FloatingImage,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, EnumString, IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {

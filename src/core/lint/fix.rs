@@ -96,3 +96,18 @@ pub fn loosened(
     let shifts = Shift::loosening(before, after, &pool.possible_reasons(governed), period);
     shifts.iter().map(|shift| shift.describe(pool.zone())).collect()
 }
+
+/// A sentence for each way in which `after` only allows less within a year.
+pub fn tightened(
+    pool: &NodePool,
+    governed: &[Reason],
+    before: &Budgets,
+    after: &Budgets,
+    now: Time,
+) -> Vec<String> {
+    let (reasons, period) = (pool.possible_reasons(governed), Span::days(now, 366));
+    let shifts = Shift::all(&reasons, None, |reason| {
+        (before.levels(reason, None, period), after.levels(reason, None, period))
+    });
+    shifts.iter().filter(|shift| !shift.is_looser).map(|shift| shift.describe(pool.zone())).collect()
+}

@@ -11,7 +11,7 @@ mod subject;
 use serde_json::Value;
 
 pub use self::finding::{Finding, Place, Rule, Severity};
-pub use self::fix::loosened;
+pub use self::fix::{loosened, tightened};
 use self::subject::{Subject, Timetables};
 use super::budget::Budget;
 use super::pool::{DISRUPTION_FIELDS, Extent, NodePool, Origin};
@@ -47,7 +47,7 @@ const AS_WRITTEN: [Check; 10] = [
     rules::static_pool_at_limit::check,
 ];
 
-const OVER_TIME: [TimetableCheck; 12] = [
+const OVER_TIME: [TimetableCheck; 13] = [
     rules::window_not_enforced::check,
     rules::open_outside_window::check,
     rules::reason_unbounded::check,
@@ -60,6 +60,7 @@ const OVER_TIME: [TimetableCheck; 12] = [
     rules::freeze_stops_repair::check,
     rules::freeze_over::check,
     rules::drain_outlasts_window::check,
+    rules::floating_image::check,
 ];
 
 /// The most severe first.

@@ -1,23 +1,157 @@
-//! The change to one pool, in words.
+//! What a change does to each pool, in words.
 
 use chrono_tz::Tz;
 use itertools::Itertools;
 
 use super::Spot;
 use crate::core::budget::{Reason, Shift};
-use crate::core::diff::{Change, Diff, Pair, Refused, Setting, about_repair};
-use crate::core::explain::Week;
-use crate::core::words::{capitalized, count, list};
+use crate::core::diff::{
+    Change, Diff, Drift, DriftedField, Exposure, Immutable, Pair, Reach, Refused, Setting, about_repair,
+};
+use crate::core::explain::{State, Week};
+use crate::core::words::{NAMED, capitalized, count, list, list_some};
 
 pub struct PoolChange<'a> {
     pub name: &'a str,
+    pub target: &'a str,
     pub pair: Pair<'a>,
     pub diff: Diff,
-    /// Its budgets on the new side, or else on the old.
+    /// Its budgets on the new side, or else on the old. For a pool that was rendered, the line that changed.
     pub spot: Spot,
     pub zone: Tz,
+    /// The person has said that it may loosen.
+    pub is_accepted: bool,
     /// Of the past month's disruptions, if an exporter was asked.
     pub refused: Option<Refused>,
+}
+
+/// A change that drifts the nodes of a NodeClass whose pools were not found.
+pub struct ClassChange<'a> {
+    pub name: String,
+    pub target: &'a str,
+    pub file: &'a str,
+    pub drift: Drift,
+}
+
+pub struct Changes<'a> {
+    pub pools: Vec<PoolChange<'a>>,
+    pub classes: Vec<ClassChange<'a>>,
+    /// How many targets had no changed input.
+    pub untouched: usize,
+}
+
+/// One pool, in all the targets in which it changes alike.
+pub struct Alike<'a> {
+    pub first: &'a PoolChange<'a>,
+    /// Empty if there is only one target to speak of.
+    targets: Vec<&'a str>,
+}
+
+fn within(targets: &[&str], most: usize) -> String {
+    match targets {
+        [] => String::new(),
+        _ => format!(" in {}", list_some(targets.iter().take(most), targets.len())),
+    }
+}
+
+impl Alike<'_> {
+    pub fn headline(&self) -> String {
+        format!("NodePool {} {}{}", self.first.name, self.first.verdict(), within(&self.targets, 3))
+    }
+
+    /// With all the targets, if the headline has only some.
+    pub fn sentences(&self) -> Vec<String> {
+        let all = (self.targets.len() > 3)
+            .then(|| format!("It changes alike{}.", within(&self.targets, 5 * NAMED)));
+        self.first.sentences().into_iter().chain(all).collect()
+    }
+}
+
+impl ClassChange<'_> {
+    pub fn headline(&self) -> String {
+        format!("{} changes, and none of its NodePools was found", self.name)
+    }
+
+    pub fn sentences(&self) -> Vec<String> {
+        drift_sentences(&self.drift)
+    }
+}
+
+impl Changes<'_> {
+    /// What needs a reviewer most comes first.
+    pub fn alike(&self) -> Vec<Alike<'_>> {
+        let has_several = self.untouched > 0 || !self.pools.iter().map(|one| one.target).all_equal();
+        let news = self.pools.iter().filter(|one| one.is_news()).enumerate();
+        let groups =
+            news.into_group_map_by(|(_, one)| (one.name, one.verdict(), one.sentences())).into_values();
+        let sorted = groups
+            .sorted_by_key(|group| (!group[0].1.needs_review(), group[0].1.diff.drift.is_none(), group[0].0));
+        sorted
+            .map(|group| Alike {
+                first: group[0].1,
+                targets: group.iter().map(|(_, one)| one.target).filter(|_| has_several).unique().collect(),
+            })
+            .collect()
+    }
+
+    /// One line for each pool. With a single change, its own headline is that line.
+    pub fn overview(&self) -> Vec<String> {
+        let alike = self.alike();
+        let line = |name: &str| {
+            let own = alike.iter().filter(|one| one.first.name == name);
+            let part = |verdict: String| {
+                let targets = own
+                    .clone()
+                    .filter(|one| one.first.verdict() == verdict)
+                    .flat_map(|one| one.targets.clone());
+                format!("{verdict}{}", within(&targets.collect_vec(), 3))
+            };
+            format!(
+                "NodePool {name} {}.",
+                own.clone().map(|one| one.first.verdict()).unique().map(part).join("; ")
+            )
+        };
+        let pools = alike.iter().map(|one| one.first.name).unique().map(line);
+        let lines = pools.chain(self.classes.iter().map(|one| format!("{}.", one.headline())).unique());
+        lines.filter(|_| alike.len() + self.classes.len() > 1).collect()
+    }
+
+    /// `findings` counts the new ones in words, and `is_all` says that every file could be checked.
+    pub(super) fn summary(&self, findings: &str, is_all: bool) -> String {
+        let among = |is_such: fn(&PoolChange) -> bool| self.pools.iter().filter(|one| is_such(one)).count();
+        let (changed, loosened, pools) = (
+            among(|one| one.is_news()),
+            among(|one| one.diff.may_loosen()),
+            count(self.pools.len(), "NodePool"),
+        );
+        let main = match (changed, loosened) {
+            (0, _) if self.pools.is_empty() && is_all && self.classes.is_empty() => {
+                "Nothing about disruption changes.".into()
+            }
+            (0, _) if self.pools.is_empty() => "No NodePool was compared.".into(),
+            (0, _) if is_all && self.classes.is_empty() => {
+                format!("Nothing about disruption changes in {pools}.")
+            }
+            (0, _) => format!("The {pools} that could be compared showed no change."),
+            (_, 0) if is_all => format!(
+                "Of the {pools} compared, the change affects {changed} and allows more disruption in none."
+            ),
+            (_, 0) => format!("Of the {pools} compared, the change affects {changed}."),
+            _ => format!(
+                "Of the {pools} compared, the change affects {changed} and may allow more disruption in {loosened}."
+            ),
+        };
+        let drifted = among(|one| one.diff.drift.is_some());
+        let accepted = among(|one| one.is_accepted);
+        let more = [
+            (accepted > 0).then(|| format!("That is accepted in {accepted}.")),
+            (drifted > 0).then(|| format!("It may replace nodes in {drifted}.")),
+            (!findings.is_empty()).then(|| format!("It introduces {findings}.")),
+            (self.untouched > 0)
+                .then(|| format!("{} had no changed input.", count(self.untouched, "target"))),
+        ];
+        [main].into_iter().chain(more.into_iter().flatten()).join(" ")
+    }
 }
 
 impl PoolChange<'_> {
@@ -25,20 +159,34 @@ impl PoolChange<'_> {
         self.diff.change != Change::Unchanged
     }
 
-    pub fn headline(&self) -> String {
-        let what = match (self.diff.change, &self.diff.shifts) {
-            (Change::Added, _) => "is new",
-            (Change::Removed, _) => "is removed",
-            (_, None) => "may allow more disruption",
-            _ if self.diff.may_loosen() => "allows more disruption",
-            (_, Some(shifts)) if !shifts.is_empty() => "allows less disruption",
-            _ => "changes",
+    pub fn needs_review(&self) -> bool {
+        self.diff.is_rejected() || self.diff.may_loosen() && !self.is_accepted
+    }
+
+    /// What follows the pool's name in a headline.
+    fn verdict(&self) -> String {
+        let allowance = match (self.diff.change, &self.diff.shifts) {
+            _ if self.diff.is_rejected() => return "would be refused by the API server".into(),
+            (Change::Added, _) => Some("is new"),
+            (Change::Removed, _) => Some("is removed"),
+            (_, None) => Some("may allow more disruption"),
+            _ if self.diff.may_loosen() => Some("allows more disruption"),
+            (_, Some(shifts)) => (!shifts.is_empty()).then_some("allows less disruption"),
         };
-        format!("NodePool {} {what}", self.name)
+        let allowance =
+            allowance.map(|words| format!("{words}{}", if self.is_accepted { " (accepted)" } else { "" }));
+        let drift = self.diff.drift.as_ref().map(|drift| match drift.reach() {
+            Reach::EveryNode => "replaces every node".into(),
+            Reach::Unmatched => "replaces the nodes that no longer match".into(),
+            Reach::Possible => "may replace nodes".into(),
+        });
+        Some(list(allowance.into_iter().chain(drift)))
+            .filter(|words| !words.is_empty())
+            .unwrap_or("changes".into())
     }
 
     pub fn sentences(&self) -> Vec<String> {
-        let Diff { change, shifts, repair_shifts, settings, drift, .. } = &self.diff;
+        let Diff { change, shifts, repair_shifts, settings, exposures, drift, immutable, .. } = &self.diff;
         let describe = |shift: &Shift| shift.describe(self.zone);
         let mut sentences = match (change, shifts) {
             (Change::Added, _) => vec!["It has no nodes yet, so no existing node is affected.".into()],
@@ -60,7 +208,27 @@ impl PoolChange<'_> {
                 Some(format!("{} is no longer set; it was {}.", sentence_start(name), from.as_ref()?))
             }
         }));
-        sentences.extend(drift.iter().map(|drift| drift.describe()));
+        sentences.extend(exposures.iter().map(|exposure| {
+            match exposure {
+                Exposure::Unprotected => {
+                    "Without do-not-disrupt, new nodes can be replaced and consolidated as the budgets allow."
+                        .into()
+                }
+                Exposure::ExpiresSooner => {
+                    "New nodes expire sooner, and budgets do not apply to expiration.".into()
+                }
+            }
+        }));
+        sentences.extend(immutable.iter().map(|field| {
+            let what = match field {
+                Immutable::ClassKind => "The group and the kind in nodeClassRef are immutable",
+                Immutable::Static => "A NodePool cannot gain or lose `replicas`",
+            };
+            format!(
+                "{what}, so the cluster keeps the old version. Create a NodePool with another name instead."
+            )
+        }));
+        sentences.extend(drift.iter().flat_map(drift_sentences));
         sentences.extend(self.refused.iter().map(|Refused { disruptions, refused, unknown }| {
             let unknown = if *unknown > 0 { format!(" For {unknown} more, too little is on record to tell.") } else { String::new() };
             match disruptions {
@@ -71,7 +239,7 @@ impl PoolChange<'_> {
         sentences
     }
 
-    /// The coming week before and after, for each group of reasons in which it differs.
+    /// The coming week before and after, for each group of reasons in which it differs and varies.
     pub fn weeks(&self) -> Vec<(String, [Option<Week>; 2])> {
         let Pair { old, new, size, at, .. } = self.pair;
         let shifted = self.diff.shifts.iter().flatten().flat_map(|shift| shift.reasons.iter().copied());
@@ -98,6 +266,9 @@ impl PoolChange<'_> {
                 None => groups.push((vec![reason], weeks)),
             }
         }
+        let varies =
+            |states: &Vec<State>| !states.iter().filter(|state| **state != State::Skipped).all_equal();
+        groups.retain(|(_, weeks)| look(weeks).iter().any(varies));
         groups.into_iter().map(|(reasons, weeks)| (list(reasons), weeks)).collect()
     }
 }
@@ -107,19 +278,30 @@ fn sentence_start(name: &str) -> String {
     if name.starts_with("the ") { capitalized(name) } else { name.into() }
 }
 
-/// `findings` counts the new ones in words, and `is_all` says that every file could be checked.
-pub(super) fn summary(all: &[PoolChange], findings: &str, is_all: bool) -> String {
-    let (changed, pools) = (all.iter().filter(|one| one.is_news()).count(), count(all.len(), "NodePool"));
-    let loosened = all.iter().filter(|one| one.diff.may_loosen()).count();
-    let findings = if findings.is_empty() { String::new() } else { format!(" It introduces {findings}.") };
-    match (changed, loosened) {
-        (0, _) if is_all => format!("Nothing about disruption changes in {pools}."),
-        (0, _) => format!("Nothing about disruption changes in the {pools} that could be compared."),
-        (_, 0) => format!(
-            "Of the {pools} compared, the change affects {changed} and allows more disruption in none.{findings}"
-        ),
-        _ => format!(
-            "Of the {pools} compared, the change affects {changed} and may allow more disruption in {loosened}.{findings}"
-        ),
-    }
+fn drift_sentences(drift: &Drift) -> Vec<String> {
+    let sentence = |fields: &[DriftedField]| {
+        let DriftedField { class, reach, .. } = &fields[0];
+        let names = list(fields.iter().map(|field| &field.name));
+        let what = class.as_ref().map_or(names.clone(), |class| format!("{names} in {class}"));
+        match reach {
+            Reach::EveryNode => format!(
+                "The change to {what} makes every node drift, and Karpenter replaces them as the budgets for Drifted allow."
+            ),
+            Reach::Unmatched if class.is_none() => {
+                "The change to the requirements makes the nodes that no longer meet them drift.".into()
+            }
+            Reach::Unmatched => {
+                let image = if names.contains("ami") {
+                    " With a new image, that is usually all of them."
+                } else {
+                    ""
+                };
+                format!("The change to {what} makes the nodes that no longer match drift.{image}")
+            }
+            Reach::Possible => format!(
+                "Nodes may drift over {what}, since the value, or what the provider makes of it, is not known."
+            ),
+        }
+    };
+    drift.0.chunk_by(|one, next| (&one.class, one.reach) == (&next.class, next.reach)).map(sentence).collect()
 }

@@ -6,17 +6,18 @@ mod json;
 mod markdown;
 mod sarif;
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
 use itertools::Itertools;
 
-use self::changes::PoolChange;
+use self::changes::{Alike, Changes, ClassChange};
 use super::json::pretty;
 use super::terminal;
 use crate::core::lint::{Finding, Severity};
 use crate::core::source::Source;
-use crate::core::words::{count, list};
+use crate::core::words::{count, list, list_some};
 
 /// The comment above the budgets of a fix.
 pub const WHERE_THE_FIX_GOES: &str = "Replace the NodePool's whole list of budgets with this one.";
@@ -56,7 +57,39 @@ pub struct Located {
     pub finding: Finding,
     /// `None` for a finding about a whole file.
     pub nodepool: Option<String>,
+    /// The targets that render the pool so. Empty if it is written so.
+    pub targets: Vec<String>,
     pub spot: Spot,
+}
+
+impl Located {
+    /// `NodePool web, as rendered for prod`, with the names in this form.
+    pub fn subject(&self, name: impl Fn(&str) -> String) -> Option<String> {
+        let targets = list_some(self.targets.iter().take(3).map(|target| name(target)), self.targets.len());
+        let rendered = if targets.is_empty() { targets } else { format!(", as rendered for {targets}") };
+        Some(format!("NodePool {}{rendered}", name(self.nodepool.as_ref()?)))
+    }
+
+    /// Those that differ only in their targets become one.
+    pub fn merged(all: Vec<Self>) -> Vec<Self> {
+        let (mut merged, mut places) = (Vec::<Self>::new(), HashMap::new());
+        for one in all {
+            let key = (
+                one.finding.message(),
+                one.nodepool.clone(),
+                one.spot.source.name.clone(),
+                one.spot.span.start,
+            );
+            match places.get(&key).and_then(|place| merged.get_mut::<usize>(*place)) {
+                Some(known) if !one.targets.is_empty() => known.targets.extend(one.targets),
+                _ => {
+                    places.insert(key, merged.len());
+                    merged.push(one);
+                }
+            }
+        }
+        merged
+    }
 }
 
 /// A file that could not be read, or whose budgets could not be checked.
@@ -74,13 +107,15 @@ pub enum Subject<'a> {
         whole: usize,
         parts: usize,
     },
-    Changes(Vec<PoolChange<'a>>),
+    Changes(Changes<'a>),
 }
 
 pub struct Report<'a> {
     pub subject: Subject<'a>,
     /// For a change, only the new ones.
     pub findings: Vec<Located>,
+    /// How many more were below the severity that was asked for.
+    pub hidden: usize,
     pub unchecked: Vec<Remark>,
     pub errors: Vec<Remark>,
 }
@@ -107,9 +142,26 @@ impl Report<'_> {
         }
     }
 
-    pub fn changes(&self) -> impl Iterator<Item = &PoolChange<'_>> {
-        let all = if let Subject::Changes(all) = &self.subject { &all[..] } else { &[] };
-        all.iter().filter(|one| one.is_news())
+    fn changes(&self) -> Option<&Changes<'_>> {
+        if let Subject::Changes(changes) = &self.subject { Some(changes) } else { None }
+    }
+
+    pub fn overview(&self) -> Vec<String> {
+        self.changes().map(Changes::overview).unwrap_or_default()
+    }
+
+    pub fn changed_pools(&self) -> Vec<Alike<'_>> {
+        self.changes().map(Changes::alike).unwrap_or_default()
+    }
+
+    pub fn changed_classes(&self) -> &[ClassChange<'_>] {
+        self.changes().map_or(&[], |changes| &changes.classes)
+    }
+
+    /// Leaves out the findings below this severity.
+    pub fn showing(mut self, least: Severity) -> Self {
+        self.hidden += self.findings.extract_if(.., |one| one.finding.severity < least).count();
+        self
     }
 
     /// It never speaks for more than was checked.
@@ -123,7 +175,7 @@ impl Report<'_> {
         );
         let is_all = self.unchecked.is_empty() && self.errors.is_empty();
         let main = match &self.subject {
-            Subject::Changes(all) => changes::summary(all, &totals, is_all),
+            Subject::Changes(all) => all.summary(&totals, is_all),
             Subject::Pools { whole: 0, parts: 0 } if totals.is_empty() => "No budgets were checked.".into(),
             &Subject::Pools { whole, parts } => {
                 let pools = (whole > 0 || parts == 0).then(|| count(whole, "NodePool"));
@@ -132,6 +184,9 @@ impl Report<'_> {
                 });
                 let checked = list(pools.into_iter().chain(parts));
                 match (totals.is_empty(), is_all) {
+                    (true, true) if self.hidden > 0 => {
+                        format!("Nothing of that severity was found in {checked}.")
+                    }
                     (true, true) => format!("No findings in {checked}."),
                     (true, false) => format!("No problem was found in what could be checked: {checked}."),
                     (false, _) => format!("{totals} in {checked}."),
@@ -142,7 +197,9 @@ impl Report<'_> {
             let files = remarks.iter().unique_by(|remark| &remark.file).count();
             (files > 0).then(|| format!("{} could not be {what}.", count(files, "file")))
         };
-        [Some(main), files(&self.unchecked, "checked"), files(&self.errors, "read")]
+        let hidden =
+            (self.hidden > 0).then(|| format!("--min-severity hides {}.", count(self.hidden, "finding")));
+        [Some(main), hidden, files(&self.unchecked, "checked"), files(&self.errors, "read")]
             .into_iter()
             .flatten()
             .join(" ")
@@ -158,17 +215,24 @@ impl Report<'_> {
             line: Some(spot.line()),
             column: Some(spot.column()),
         };
-        let changes = self.changes().map(|one| {
-            let (rule, severity) = if one.diff.may_loosen() {
-                ("loosened", Severity::Warning)
-            } else {
-                ("changed", Severity::Note)
-            };
+        let changes = self.changed_pools().into_iter().map(|one| {
+            let rule = if one.first.diff.may_loosen() { "loosened" } else { "changed" };
+            let severity = if one.first.needs_review() { Severity::Warning } else { Severity::Note };
             let message = format!("{}.\n{}", one.headline(), one.sentences().join("\n"));
-            at(&one.spot, rule, severity, one.headline(), message)
+            at(&one.first.spot, rule, severity, one.headline(), message)
         });
-        let findings = self.findings.iter().map(|Located { finding, nodepool, spot }| {
-            let pool = nodepool.as_ref().map(|name| format!(", in NodePool {name}")).unwrap_or_default();
+        let classes = self.changed_classes().iter().map(|one| Note {
+            rule: "changed".into(),
+            severity: Severity::Note,
+            title: one.headline(),
+            message: format!("{}.\n{}", one.headline(), one.sentences().join("\n")),
+            file: one.file.into(),
+            line: None,
+            column: None,
+        });
+        let findings = self.findings.iter().map(|one @ Located { finding, spot, .. }| {
+            let pool =
+                one.subject(str::to_owned).map(|subject| format!(", in {subject}")).unwrap_or_default();
             at(
                 spot,
                 finding.rule.into(),
@@ -177,8 +241,9 @@ impl Report<'_> {
                 finding.message(),
             )
         });
-        let remarks =
-            [(&self.unchecked, "unchecked", Severity::Note), (&self.errors, "unreadable", Severity::Error)];
+        // What is unchecked fails a comparison, but not `lint`.
+        let doubt = if self.changes().is_some() { Severity::Warning } else { Severity::Note };
+        let remarks = [(&self.unchecked, "unchecked", doubt), (&self.errors, "unreadable", Severity::Error)];
         let remarks = remarks.into_iter().flat_map(|(remarks, rule, severity)| {
             let verb = if severity == Severity::Error { "read" } else { "checked" };
             remarks.iter().map(move |Remark { file, line, message, .. }| Note {
@@ -191,7 +256,10 @@ impl Report<'_> {
                 column: None,
             })
         });
-        changes.chain(findings).chain(remarks).collect()
+        match self.changes() {
+            Some(_) => changes.chain(remarks).chain(classes).chain(findings).collect(),
+            None => findings.chain(remarks).collect(),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use textwrap::core::display_width;
 use super::{BOLD, Screen, week};
 use crate::core::lint::Severity;
 use crate::core::words::{capitalized, count, printable};
-use crate::outputs::reporters::changes::PoolChange;
+use crate::outputs::reporters::changes::{Alike, PoolChange};
 use crate::outputs::reporters::{Located, Remark, Report, Spot, WHERE_THE_FIX_GOES};
 
 /// How much of a very long line, such as minified JSON, is kept on each side of the caret.
@@ -18,7 +18,17 @@ const CONTEXT: usize = 200;
 
 pub fn render(report: &Report) -> String {
     let mut out = Screen::stdout();
-    report.changes().for_each(|one| change(&mut out, one));
+    let overview = report.overview();
+    overview.iter().for_each(|line| out.paragraph("", line));
+    if !overview.is_empty() {
+        out.blank();
+    }
+    report.changed_pools().iter().for_each(|one| change(&mut out, one));
+    for one in report.changed_classes() {
+        out.styled(BOLD, "", &format!("{} ({})", one.headline(), one.file));
+        one.sentences().iter().for_each(|sentence| out.paragraph("  - ", sentence));
+        out.blank();
+    }
     report.findings.iter().for_each(|one| finding(&mut out, one));
     for Remark { file, line, message, .. } in &report.unchecked {
         let place = line.map_or(file.clone(), |line| format!("{file}:{line}"));
@@ -30,12 +40,13 @@ pub fn render(report: &Report) -> String {
     out.into_text()
 }
 
-fn change(out: &mut Screen, one: &PoolChange) {
-    let style = if one.diff.may_loosen() { AnsiColor::Yellow.on_default().bold() } else { BOLD };
+fn change(out: &mut Screen, alike: &Alike) {
+    let one = alike.first;
+    let style = if one.needs_review() { AnsiColor::Yellow.on_default().bold() } else { BOLD };
     let size = one.pair.size.map(|size| format!("{}, ", count(size, "node"))).unwrap_or_default();
-    let headline = format!("{} ({size}{}:{})", one.headline(), one.spot.source.name, one.spot.line());
+    let headline = format!("{} ({size}{}:{})", alike.headline(), one.spot.source.name, one.spot.line());
     out.styled(style, "", &headline);
-    one.sentences().iter().for_each(|sentence| out.paragraph("  - ", sentence));
+    alike.sentences().iter().for_each(|sentence| out.paragraph("  - ", sentence));
     weeks(out, one);
     out.blank();
 }
@@ -58,7 +69,7 @@ pub fn weeks(out: &mut Screen, one: &PoolChange) {
     }
 }
 
-fn finding(out: &mut Screen, Located { finding, nodepool, spot }: &Located) {
+fn finding(out: &mut Screen, one @ Located { finding, spot, .. }: &Located) {
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -66,7 +77,7 @@ fn finding(out: &mut Screen, Located { finding, nodepool, spot }: &Located) {
     };
     let margin = " ".repeat(spot.line().to_string().len() + 1);
     let (line, caret) = excerpt(spot);
-    let pool = nodepool.as_ref().map(|name| format!("in NodePool {}", printable(name)));
+    let pool = one.subject(printable).map(|subject| format!("in {subject}"));
     let carets_end = margin.len() + "| ".len() + display_width(&line[..caret.end]);
     let (beside, below) = match pool {
         Some(pool) if !out.fits(carets_end + 1 + display_width(&pool)) => (None, Some(pool)),

@@ -64,7 +64,7 @@ struct PageMetadata {
 pub struct Pages<'a> {
     api: &'a Api,
     kind: Kind,
-    path: &'static str,
+    path: &'a str,
     selector: (&'a str, &'a str),
     accept: &'static str,
     size: usize,
@@ -101,9 +101,9 @@ impl<'a> Pages<'a> {
         Self { selector: ("fieldSelector", fields), ..self }
     }
 
-    /// What Karpenter before 1.0 serves.
-    pub fn old_pools(api: &'a Api) -> Self {
-        Self { path: "/apis/karpenter.sh/v1beta1/nodepools", ..Self::all(api, Kind::NodePool) }
+    /// Of a kind that the audit does not watch.
+    pub fn at(api: &'a Api, path: &'a str) -> Self {
+        Self { path, ..Self::all(api, Kind::NodePool) }
     }
 
     pub fn metadata_of(api: &'a Api, kind: Kind, selector: (&'a str, &'a str)) -> Self {

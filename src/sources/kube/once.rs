@@ -1,20 +1,28 @@
 //! Reads the cluster once, for the commands that do not keep watching.
 
+use std::sync::Arc;
+
 use chrono::Utc;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Api, ApiError, Pages};
 use crate::core::audit::{Audit, Forecaster, Settings, Snapshot};
+use crate::core::node_class::NodeClass;
 use crate::core::observation::{Fact, Kind, Observation};
 use crate::core::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
 use crate::core::source::Source;
+use crate::core::words::url_segment;
 use crate::sources::Input;
-use crate::sources::manifests::Loaded;
+use crate::sources::manifests::{Contents, Loaded};
+
+/// What Karpenter before 1.0 serves.
+const OLD_POOLS: &str = "/apis/karpenter.sh/v1beta1/nodepools";
 
 /// Each NodePool as the manifest that it is stored as.
 pub async fn pools(api: &Api) -> anyhow::Result<Loaded> {
     let pools = match whole(Pages::all(api, Kind::NodePool)).await {
-        Err(error @ ApiError::NoCrd(_)) => whole(Pages::old_pools(api)).await.map_err(|_| error)?,
+        Err(error @ ApiError::NoCrd(_)) => whole(Pages::at(api, OLD_POOLS)).await.map_err(|_| error)?,
         other => other?,
     };
     let mut loaded = Loaded::default();
@@ -31,6 +39,44 @@ pub async fn pools(api: &Api) -> anyhow::Result<Loaded> {
         loaded.add_stored(&Source::new(name, serde_saphyr::to_string(&document)?));
     }
     Ok(loaded)
+}
+
+/// The same with their NodeClasses. A class that cannot be read has no `spec`, and `refused` is told why.
+pub async fn contents(api: &Api, refused: impl Fn(&str, ApiError)) -> anyhow::Result<Contents> {
+    let Loaded { manifests, problems, .. } = pools(api).await?;
+    let mut classes = Vec::new();
+    let by_kind = manifests.iter().into_group_map_by(|one| one.pool.node_class());
+    for ((group, kind), pools) in
+        by_kind.into_iter().filter(|((group, kind), _)| !group.is_empty() && !kind.is_empty())
+    {
+        let class = |name: &Value, spec: &Value| {
+            let name = name.as_str().unwrap_or_default().into();
+            Arc::new(NodeClass { group: group.into(), kind: kind.into(), name, spec: spec.clone() })
+        };
+        match list_classes(api, group, kind).await {
+            Ok(all) => classes.extend(all.iter().map(|one| class(&one["metadata"]["name"], &one["spec"]))),
+            Err(ApiError::NotFound(_)) => {}
+            Err(error) => {
+                refused(kind, error);
+                let names = pools.iter().map(|one| &one.pool.class_reference()["name"]).unique();
+                classes.extend(names.map(|name| class(name, &Value::Null)));
+            }
+        }
+    }
+    Ok(Contents { pools: manifests, classes, problems, ..Contents::default() })
+}
+
+async fn list_classes(api: &Api, group: &str, kind: &str) -> Result<Vec<Value>, ApiError> {
+    let text = |value: &Value| url_segment(value.as_str().unwrap_or_default()).to_string();
+    let group = format!("/apis/{}", url_segment(group));
+    let version = format!("{group}/{}", text(&api.get(&group, &[]).await?["preferredVersion"]["version"]));
+    let resources = api.get(&version, &[]).await?;
+    let mut own = resources["resources"].as_array().into_iter().flatten().filter(|one| one["kind"] == kind);
+    let Some(resource) = own.find(|one| one["name"].as_str().is_some_and(|name| !name.contains('/'))) else {
+        return Err(ApiError::NotFound(version));
+    };
+    let path = format!("{version}/{}", text(&resource["name"]));
+    whole(Pages::at(api, &path)).await
 }
 
 async fn whole(mut pages: Pages<'_>) -> Result<Vec<Value>, ApiError> {

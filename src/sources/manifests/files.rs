@@ -1,7 +1,7 @@
 //! Which files are read. One that is named always is; one that a folder holds, only if it concerns Karpenter.
 
 use std::borrow::Cow;
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ use super::formats::{Format, Mode};
 use super::{Problem, kustomize, mentions};
 use crate::core::source::Source;
 
-const MAX_FILE_MIB: u64 = 32;
+pub const MAX_FILE_MIB: u64 = 32;
+pub const CONFIG_FILE: &str = ".karpenter-audit.yaml";
 
 pub fn too_large() -> String {
     format!("it is larger than the limit of {MAX_FILE_MIB} MiB")
@@ -29,19 +30,71 @@ pub enum Named {
 #[derive(Clone, Debug)]
 pub struct File {
     pub path: PathBuf,
-    /// Below the folder that was given; empty for a file that was named.
-    pub relative: String,
     pub source: Rc<Source>,
     pub is_named: bool,
     pub mode: Mode,
     pub is_on_disk: bool,
 }
 
+impl File {
+    /// `name` is how it is shown.
+    pub fn new(path: &Path, name: String, text: String, is_named: bool) -> Self {
+        let file_name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let is_manifest = path
+            .extension()
+            .is_none_or(|own| ["yaml", "yml", "json"].iter().any(|known| own.eq_ignore_ascii_case(known)));
+        let is_pattern = Format::of(path) == Some(Format::Yaml) && !is_manifest
+            || file_name.split(['.', '-', '_']).any(|word| ["template", "tpl", "tmpl"].contains(&word));
+        let is_pasted = is_named && !file_name.contains("values");
+        let mode = Mode { is_pasted, must_parse: is_named, is_manifest, is_pattern, ..Mode::FOUND };
+        Self { path: path.into(), source: Source::new(name, text), is_named, mode, is_on_disk: false }
+    }
+
+    /// One that must be text, and within the limit.
+    pub fn named(path: &Path, name: String, reader: impl Read) -> io::Result<Self> {
+        let text = read_text(reader)?.ok_or_else(|| io::Error::other("it is not text; save it as UTF-8"))?;
+        Ok(Self::new(path, name, text, true))
+    }
+}
+
+pub fn read_bytes(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match reader.take((MAX_FILE_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_MIB << 20 {
+        true => Err(io::Error::new(io::ErrorKind::FileTooLarge, too_large())),
+        false => Ok(bytes),
+    }
+}
+
+/// `None` if it is not text.
+pub fn read_text(reader: impl Read) -> io::Result<Option<String>> {
+    Ok(Some(decode(&read_bytes(reader)?).into_owned()).filter(|text| !text.contains('\0')))
+}
+
+/// For a file that is too large to be read whole.
+pub fn any_part_concerns_karpenter(mut reader: impl Read) -> io::Result<bool> {
+    loop {
+        let mut part = Vec::new();
+        if reader.by_ref().take(MAX_FILE_MIB << 20).read_to_end(&mut part)? == 0 {
+            return Ok(false);
+        }
+        if mentions::concerns_karpenter(&decode(&part)) {
+            return Ok(true);
+        }
+    }
+}
+
+/// What a walk does beyond its own rules.
+pub trait Selection {
+    /// The files below this folder that count although a walk passes over them.
+    fn tracked(&self, folder: &Path) -> Vec<PathBuf>;
+    fn excludes(&self, folder: &Path, path: &Path) -> bool;
+}
+
 #[derive(Default)]
 pub struct Files {
     pub files: Vec<File>,
-    /// The real paths of all that was given; `None` if the files are not on disk.
-    pub roots: Option<Vec<PathBuf>>,
+    /// The real paths of all that was given.
+    pub roots: Vec<PathBuf>,
     pub problems: Vec<Problem>,
     pub too_large: Vec<File>,
 }
@@ -49,6 +102,24 @@ pub struct Files {
 /// Whether a walk passes over this file or folder.
 pub fn is_skipped(name: &[u8]) -> bool {
     name.starts_with(b".") || [&b"node_modules"[..], b"site-packages"].contains(&name)
+}
+
+/// It follows no link, and passes over what Git would ignore and over hidden folders.
+pub fn walker(folder: &Path) -> WalkBuilder {
+    let is_in_repository =
+        folder.canonicalize().is_ok_and(|real| real.ancestors().any(|above| above.join(".git").exists()));
+    let mut walk = WalkBuilder::new(folder);
+    walk.git_global(false)
+        .ignore(false)
+        .hidden(false)
+        .require_git(is_in_repository)
+        .parents(is_in_repository);
+    walk.filter_entry(|entry| {
+        let name = entry.file_name();
+        !is_skipped(name.as_encoded_bytes())
+            || [CONFIG_FILE, ".helmignore"].iter().any(|known| name == *known)
+    });
+    walk
 }
 
 /// Whether a walk opens this file.
@@ -61,44 +132,31 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// Where a file is, and how it was found.
-pub struct Location<'a> {
-    pub path: &'a Path,
-    /// As it is shown.
-    pub name: &'a dyn std::fmt::Display,
-    /// The folder that was given, if it was not itself named.
-    pub folder: Option<&'a Path>,
-    pub must_parse: bool,
-}
-
 impl Files {
-    pub fn from_paths(paths: &[PathBuf], named: Named) -> Self {
-        let mut files = Self { roots: Some(Vec::new()), ..Self::default() };
-        let (mut buffer, must_parse) = (Vec::new(), named == Named::MustParse);
+    pub fn from_paths(paths: &[PathBuf], named: Named, selection: &impl Selection) -> Self {
+        let mut files = Self::default();
         for path in paths {
             if path == Path::new("-") {
-                files.add(
-                    Location { path, name: &"(stdin)", folder: None, must_parse },
-                    Ok(io::stdin()),
-                    &mut buffer,
-                );
+                match File::named(path, "(stdin)".into(), io::stdin()) {
+                    Ok(file) => files.files.push(File {
+                        mode: Mode { must_parse: named == Named::MustParse, ..file.mode },
+                        ..file
+                    }),
+                    Err(error) => files.fail(&"(stdin)", error.to_string()),
+                }
             } else if path.is_dir() {
-                files.add_folder(path, &mut buffer);
-            } else {
-                files.roots.iter_mut().for_each(|roots| roots.extend(path.canonicalize()));
-                files.add(
-                    Location { path, name: &path.display(), folder: None, must_parse },
-                    fs::File::open(path),
-                    &mut buffer,
-                );
+                files.add_folder(path, selection);
+            } else if !selection.excludes(path, path) {
+                files.roots.extend(path.canonicalize());
+                files.add(path, Some(named));
             }
         }
         files
     }
 
     /// A link is followed only if it leads out of all that has been walked, so nothing is read twice.
-    fn add_folder(&mut self, folder: &Path, buffer: &mut Vec<u8>) {
-        let (first, mut walked) = (self.files.len(), HashSet::<PathBuf>::new());
+    fn add_folder(&mut self, folder: &Path, selection: &impl Selection) {
+        let (mut paths, mut walked) = (BTreeSet::new(), HashSet::<PathBuf>::new());
         let mut starts = VecDeque::from([folder.to_owned()]);
         while let Some(start) = starts.pop_front() {
             let Ok(real) = start.canonicalize() else { continue };
@@ -106,23 +164,13 @@ impl Files {
             if is_above || real.ancestors().any(|above| walked.contains(above)) {
                 continue;
             }
-            let is_in_repository = real.ancestors().any(|above| above.join(".git").exists());
-            let mut walk = WalkBuilder::new(&start);
-            walk.git_global(false).ignore(false).require_git(is_in_repository).parents(is_in_repository);
-            walk.filter_entry(|entry| !is_skipped(entry.file_name().as_encoded_bytes()));
-            for entry in walk.build() {
+            for entry in walker(&start).build() {
                 match entry {
                     Ok(entry) if entry.depth() > 0 && entry.path_is_symlink() => {
                         starts.push_back(entry.into_path())
                     }
-                    Ok(entry)
-                        if is_wanted(entry.path())
-                            && (entry.file_type().is_some_and(|kind| kind.is_file()) || real.is_file()) =>
-                    {
-                        let path = entry.path();
-                        let location =
-                            Location { path, name: &path.display(), folder: Some(folder), must_parse: false };
-                        self.add(location, fs::File::open(path), buffer)
+                    Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) || real.is_file() => {
+                        paths.insert(entry.into_path());
                     }
                     Err(error) if error.is_io() => self.fail(&folder.display(), error.to_string()),
                     _ => {}
@@ -130,69 +178,39 @@ impl Files {
             }
             walked.insert(real);
         }
-        self.roots.iter_mut().for_each(|roots| roots.extend(walked.drain()));
-        self.files[first..].sort_by(|one, other| one.path.cmp(&other.path));
-    }
-
-    pub fn add(&mut self, location: Location, reader: io::Result<impl Read>, buffer: &mut Vec<u8>) {
-        if let Err(error) = reader.and_then(|reader| self.read(&location, reader, buffer)) {
-            self.fail(location.name, error.to_string());
+        self.roots.extend(walked);
+        paths.extend(selection.tracked(folder));
+        for path in paths.iter().filter(|path| is_wanted(path) && !selection.excludes(folder, path)) {
+            self.add(path, None);
         }
     }
 
-    fn read(&mut self, location: &Location, mut reader: impl Read, buffer: &mut Vec<u8>) -> io::Result<()> {
-        let limit = MAX_FILE_MIB << 20;
-        let mut next = |buffer: &mut Vec<u8>| {
-            buffer.clear();
-            reader.by_ref().take(limit + 1).read_to_end(buffer).map(|size| size as u64 > limit)
-        };
-        if next(buffer)? {
-            if location.must_parse {
-                return Err(io::Error::other(too_large()));
-            }
-            while !buffer.is_empty() && !mentions::concerns_karpenter(&decode(buffer)) {
-                next(buffer)?;
-            }
-            self.too_large.extend((!buffer.is_empty()).then(|| self.file(location, String::new())));
+    /// `named` is `None` for a file that was found in a folder.
+    fn add(&mut self, path: &Path, named: Option<Named>) {
+        if let Err(error) = self.read(path, named) {
+            self.fail(&path.display(), error.to_string());
+        }
+    }
+
+    fn read(&mut self, path: &Path, named: Option<Named>) -> io::Result<()> {
+        let (reader, must_parse) = (fs::File::open(path)?, named == Some(Named::MustParse));
+        let on_disk = |file: File| File { is_on_disk: true, mode: Mode { must_parse, ..file.mode }, ..file };
+        let file = |text| on_disk(File::new(path, path.display().to_string(), text, named.is_some()));
+        if must_parse {
+            self.files.push(on_disk(File::named(path, path.display().to_string(), reader)?));
             return Ok(());
         }
-        let text = decode(buffer);
-        if location.must_parse
-            || mentions::may_concern_karpenter(&text)
-            || kustomize::is_kustomization(location.path)
-        {
-            match text.contains('\0') {
-                true if location.must_parse => {
-                    return Err(io::Error::other("it is not text; save it as UTF-8"));
-                }
-                true => {}
-                false => self.files.push(self.file(location, text.into_owned())),
+        match read_text(reader) {
+            Ok(Some(text)) if mentions::may_concern_karpenter(&text) || kustomize::is_kustomization(path) => {
+                self.files.push(file(text))
             }
+            Err(error) if error.kind() != io::ErrorKind::FileTooLarge => return Err(error),
+            Err(_) if any_part_concerns_karpenter(fs::File::open(path)?)? => {
+                self.too_large.push(file(String::new()))
+            }
+            _ => {}
         }
         Ok(())
-    }
-
-    fn file(&self, location: &Location, text: String) -> File {
-        let relative = location.folder.and_then(|folder| location.path.strip_prefix(folder).ok());
-        let is_values =
-            location.path.file_name().is_some_and(|name| name.to_string_lossy().contains("values"));
-        let is_manifest = location
-            .path
-            .extension()
-            .is_none_or(|own| ["yaml", "yml", "json"].iter().any(|known| own.eq_ignore_ascii_case(known)));
-        File {
-            path: location.path.into(),
-            relative: relative.map(|path| path.display().to_string()).unwrap_or_default(),
-            source: Source::new(location.name.to_string(), text),
-            is_named: location.folder.is_none(),
-            mode: Mode {
-                is_pasted: location.folder.is_none() && !is_values,
-                must_parse: location.must_parse,
-                is_manifest,
-                ..Mode::FOUND
-            },
-            is_on_disk: self.roots.is_some() && location.path != Path::new("-"),
-        }
     }
 
     fn fail(&mut self, name: &dyn std::fmt::Display, message: String) {

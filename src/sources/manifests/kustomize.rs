@@ -1,4 +1,4 @@
-//! What kustomizations say about other files. Nothing is built, so what they make of a pool is not checked.
+//! What kustomizations say about other files, as far as that shows without building them.
 
 use std::collections::HashSet;
 use std::fs;
@@ -10,7 +10,7 @@ use super::files::{File, decode};
 use super::{Manifest, mentions};
 use crate::core::pool::Extent;
 
-const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 pub fn is_kustomization(path: &Path) -> bool {
     path.file_name().is_some_and(|name| NAMES.iter().any(|known| name == *known))
@@ -85,12 +85,12 @@ pub struct Kustomizations {
 
 impl Kustomizations {
     /// A file that is named on disk may be a patch of the kustomization beside it, or above it.
-    pub fn among(files: &[File], is_on_disk: bool) -> Self {
+    pub fn among(files: &[File]) -> Self {
         let given = files.iter().filter(|file| is_kustomization(&file.path));
         let given = Vec::from_iter(
             given.map(|file| (file.clone(), Kustomization::read(&file.path, &file.source.text))),
         );
-        let named = files.iter().filter(|file| is_on_disk && file.is_named && file.is_on_disk);
+        let named = files.iter().filter(|file| file.is_named && file.is_on_disk);
         let folders = named.flat_map(|file| [file.path.with_file_name(""), file.path.with_file_name("..")]);
         let nearby = HashSet::<PathBuf>::from_iter(folders)
             .into_iter()
@@ -105,13 +105,13 @@ impl Kustomizations {
     }
 
     /// Each whose pools are not what was read, with the reason.
-    pub fn unchecked(self, manifests: &[Manifest], roots: Option<&[PathBuf]>) -> Vec<(File, &'static str)> {
+    pub fn unchecked(self, manifests: &[Manifest], roots: &[PathBuf]) -> Vec<(File, &'static str)> {
         let parts = manifests.iter().filter(|manifest| manifest.pool.extent == Extent::Part);
         let parts = HashSet::<PathBuf>::from_iter(
             parts.filter_map(|manifest| Some(cleaned(&manifest.file.as_ref()?.path))),
         );
         let why = |one: &Kustomization| match () {
-            () if roots.is_some_and(|roots| one.reaches_out(roots, &mut HashSet::new())) => {
+            () if one.reaches_out(roots, &mut HashSet::new()) => {
                 Some("it includes NodePools from elsewhere, whose budgets were not read")
             }
             () if one.patches.iter().chain([&cleaned(&one.path)]).any(|path| parts.contains(path)) => {

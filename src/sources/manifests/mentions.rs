@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 use memchr::memmem;
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
@@ -15,6 +15,10 @@ static BUDGET_FIELD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i)\b(nodes|consolidat\w+|disruption)(\\?["'])?\s*[:=(]"#));
 static KIND: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?i)\bkind(\\?["'])?\s*[:=]\s*(\\?["'])?NodePool"#));
+static CLASS_KIND: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?i)\bkind(\\?["'])?\s*[:=]\s*(\\?["'])?\w*NodeClass\b"#));
+static SHOUTED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[$][{][^}]*[}]|\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b=?"));
 static WAIVER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^[ \t]*(?:#|//)[ \t]*karpenter-audit/ignore:(.*)$"));
 
@@ -22,10 +26,11 @@ fn has(text: &str, word: &str) -> bool {
     memmem::find(text.as_bytes(), word.as_bytes()).is_some()
 }
 
-/// Quick, and true of every file that holds budgets or a pool.
+/// Quick, and true of every file that holds budgets, a pool or a NodeClass.
 pub fn may_concern_karpenter(text: &str) -> bool {
     has(text, "udgets")
         || has(text, "/spec/disruption")
+        || has(text, "NodeClass")
         || has(text, "arpenter") && (has(text, "odePool") || has(text, "odepool"))
 }
 
@@ -61,10 +66,33 @@ pub fn budget_keys(text: &str) -> impl Iterator<Item = usize> {
 }
 
 pub fn has_pool(text: &str) -> bool {
-    has(text, "karpenter.")
-        && KIND
-            .find_iter(text)
-            .any(|found| !text[..found.start()].rsplit('\n').next().is_some_and(|line| line.contains('#')))
+    has(text, "karpenter.") && has_kind(text, "odePool", &KIND)
+}
+
+/// Whether it names the kind of a NodePool or a NodeClass, whatever its API version.
+pub fn names_a_kind(text: &str) -> bool {
+    has_kind(text, "odePool", &KIND) || has_kind(text, "NodeClass", &CLASS_KIND)
+}
+
+/// The pattern is slow, so it sees only what stands just before the word.
+fn has_kind(text: &str, word: &str, kind: &Regex) -> bool {
+    let ends = [word.to_owned(), word.to_lowercase()]
+        .into_iter()
+        .flat_map(|word| memmem::find_iter(text.as_bytes(), &word).map(|at| at + word.len()).collect_vec());
+    ends.into_iter().any(|end| {
+        let before = &text[text.floor_char_boundary(end.saturating_sub(200))..end];
+        let line = before.rsplit('\n').next().unwrap_or_default();
+        kind.find(line).is_some_and(|found| !line[..found.start()].contains('#'))
+    })
+}
+
+/// Writes each word such as `TENANT_ID` as the placeholder that it is. `CRON_TZ=` is none.
+pub fn with_placeholders(text: &str) -> String {
+    let spell = |found: &Captures| match &found[0] {
+        word if word.starts_with('$') || word.ends_with('=') => word.to_owned(),
+        word => format!("${{{word}}}"),
+    };
+    SHOUTED.replace_all(text, spell).into()
 }
 
 /// For a text that does not parse.

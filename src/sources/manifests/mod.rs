@@ -1,37 +1,43 @@
-//! NodePools from files, folders, Git revisions and standard input.
+//! NodePools as they are written in files, folders and standard input. No other program is run.
 //!
-//! `files` and `git` say which files there are, `formats` parses each, and `search` finds the pools in
-//! what was parsed. `edit` writes changed budgets back.
+//! `files` says which files there are, `formats` parses each, and `search` finds the pools in what was parsed.
+//! `Loaded` has every part of a pool, and `Contents` only what is applied as it stands. `edit` writes
+//! changed budgets back.
 
+mod contents;
 pub mod edit;
-mod files;
-mod formats;
-mod git;
-mod kustomize;
-mod mentions;
-mod render;
+pub(super) mod files;
+pub(super) mod formats;
+pub(super) mod kustomize;
+pub(super) mod mentions;
+pub(super) mod plan;
+pub(super) mod render;
 mod search;
-mod tree;
+pub(super) mod tree;
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::Serialize;
 
-pub use self::files::Named;
-use self::files::{File, Files};
+pub use self::contents::Contents;
+use self::files::Files;
+pub use self::files::{File, Named, Selection};
 use self::formats::{Failure, Mode, Reading};
-pub use self::git::Revision;
 use self::kustomize::Kustomizations;
+use self::search::Found;
 use self::tree::Tree;
 use crate::core::lint::{IGNORE_ANNOTATION, Place};
+use crate::core::node_class::NodeClass;
 use crate::core::pool::{Extent, NodePool, Origin, slot};
 use crate::core::source::Source;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Manifest {
     pub pool: NodePool,
     pub source: Rc<Source>,
@@ -45,6 +51,22 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    fn new(found: Found, file: &Rc<File>, index: usize, waived: &str) -> Self {
+        let mut document = found.tree.to_json();
+        if found.extent != Extent::Whole && !waived.is_empty() {
+            let annotation = slot(&mut document, &["metadata", "annotations", IGNORE_ANNOTATION]);
+            *annotation = format!("{} {waived}", annotation.as_str().unwrap_or_default()).into();
+        }
+        Self {
+            pool: NodePool { extent: found.extent, ..NodePool::read(document, Origin::Manifest) },
+            source: file.source.clone(),
+            is_checked: found.gap().is_none(),
+            file: Some(file.clone()),
+            index,
+            tree: found.tree,
+        }
+    }
+
     /// The bytes of the source that stand for this place in the pool.
     pub fn locate(&self, place: &Place) -> Range<usize> {
         let span = self.tree.locate(&place.path, place.on_key);
@@ -62,14 +84,14 @@ impl Manifest {
             && formats::first_template_mark(&self.source.text).is_none()
     }
 
-    /// Its file's path below the folder that was given.
-    pub fn relative_path(&self) -> &str {
-        self.file.as_ref().map_or("", |file| &file.relative)
+    /// `None` for a pool from the cluster.
+    pub fn path(&self) -> Option<&Path> {
+        self.file.as_ref().map(|file| &*file.path)
     }
 }
 
 /// Something that could not be read.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Problem {
     pub file: String,
     pub line: Option<usize>,
@@ -91,7 +113,15 @@ pub struct Unchecked {
     pub problem: Problem,
     /// What would check them. The message ends with it too.
     pub command: String,
-    pub relative_path: String,
+}
+
+impl Unchecked {
+    pub fn new(file: String, line: Option<usize>, why: &str, command: String) -> Self {
+        Self {
+            problem: Problem { file, line, message: format!("{why}. To check them: `{command}`") },
+            command,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -101,33 +131,66 @@ pub struct Loaded {
     pub templates: Vec<(Rc<Source>, Range<usize>)>,
     pub unchecked: Vec<Unchecked>,
     pub problems: Vec<Problem>,
-    /// Every file that concerns Karpenter, by its relative path.
-    pub sources: BTreeMap<String, Rc<Source>>,
+    /// Each with the path of its file.
+    classes: Vec<(PathBuf, Arc<NodeClass>)>,
 }
 
 impl Loaded {
-    pub fn from_paths(paths: &[PathBuf], named: Named) -> Self {
-        Self::from_files(Files::from_paths(paths, named))
-    }
-
-    pub fn from_revision(revision: &Revision) -> anyhow::Result<Self> {
-        Ok(Self::from_files(revision.files()?))
-    }
-
-    fn from_files(Files { files, roots, problems, too_large }: Files) -> Self {
+    pub fn from_paths(paths: &[PathBuf], named: Named, selection: &impl Selection) -> Self {
+        let Files { files, roots, problems, too_large } = Files::from_paths(paths, named, selection);
         let mut loaded = Self { problems, ..Self::default() };
-        let kustomizations = Kustomizations::among(&files, roots.is_some());
+        let kustomizations = Kustomizations::among(&files);
         for mut file in files {
             file.mode.is_patch = kustomizations.has_patch(&file.path);
-            loaded.sources.insert(file.relative.clone(), file.source.clone());
             loaded.add_file(Rc::new(file));
         }
-        for (file, why) in kustomizations.unchecked(&loaded.manifests, roots.as_deref()) {
+        loaded.join_classes();
+        for (file, why) in kustomizations.unchecked(&loaded.manifests, &roots) {
             loaded.leave_unchecked(&file, None, why);
         }
         for file in too_large {
             loaded.leave_unchecked(&file, None, &files::too_large());
         }
+        loaded
+    }
+
+    /// Of a text that is not on disk.
+    pub fn from_file(file: File) -> Self {
+        let mut loaded = Self::default();
+        loaded.add_file(Rc::new(file));
+        loaded.join_classes();
+        loaded
+    }
+
+    /// Gives each pool the class that it names, where those nearest to its file agree.
+    fn join_classes(&mut self) {
+        let by_name = self.classes.iter().into_group_map_by(|(_, class)| &*class.name);
+        for manifest in &mut self.manifests {
+            let (reference, own) =
+                (manifest.pool.class_reference(), manifest.path().unwrap_or(Path::new("")));
+            let named = reference["name"].as_str().and_then(|name| by_name.get(name)).into_iter().flatten();
+            let nearest = named
+                .filter(|(_, class)| class.is_named_by(reference))
+                .max_set_by_key(|(path, _)| shared_depth(path, own));
+            manifest.pool.class = nearest.iter().map(|(_, class)| class).all_equal_value().ok().cloned();
+        }
+    }
+
+    /// The class that a pool from elsewhere names, if all of that name agree.
+    pub fn class_of(&self, pool: &NodePool) -> Option<Arc<NodeClass>> {
+        let named = self
+            .classes
+            .iter()
+            .map(|(_, class)| class)
+            .filter(|class| class.is_named_by(pool.class_reference()));
+        named.clone().all_equal_value().ok().cloned()
+    }
+
+    /// Of what a cluster has.
+    pub fn from_contents(Contents { pools, classes, problems, .. }: Contents) -> Self {
+        let classes = classes.into_iter().map(|class| (PathBuf::new(), class)).collect();
+        let mut loaded = Self { manifests: pools, problems, classes, ..Self::default() };
+        loaded.join_classes();
         loaded
     }
 
@@ -155,28 +218,20 @@ impl Loaded {
 
     fn add_file(&mut self, file: Rc<File>) {
         let source = &file.source;
-        let Reading { pools, mut gaps, failures } = formats::read(&file.path, &source.text, file.mode);
+        let Reading { pools, classes, mut gaps, failures, .. } =
+            formats::read(&file.path, &source.text, file.mode);
         let waived = mentions::waivers(&source.text);
+        self.classes.extend(classes.into_iter().map(|class| (file.path.clone(), Arc::new(class))));
         for (index, found) in pools.into_iter().enumerate() {
-            let gap = found.gap();
-            let mut document = found.tree.to_json();
-            if found.extent != Extent::Whole && !waived.is_empty() {
-                let annotation = slot(&mut document, &["metadata", "annotations", IGNORE_ANNOTATION]);
-                *annotation = format!("{} {waived}", annotation.as_str().unwrap_or_default()).into();
-            }
-            self.manifests.push(Manifest {
-                pool: NodePool { extent: found.extent, ..NodePool::read(document, Origin::Manifest) },
-                source: source.clone(),
-                is_checked: gap.is_none(),
-                file: Some(file.clone()),
-                index,
-                tree: found.tree,
-            });
-            gaps.extend(gap);
+            gaps.extend(found.gap());
+            self.manifests.push(Manifest::new(found, &file, index, &waived));
         }
         let line = |at| Some(source.line_at(source.text.floor_char_boundary(at)).0);
-        if let Some(gap) = gaps.iter().min_by_key(|gap| gap.at) {
-            self.leave_unchecked(&file, line(gap.at), gap.why);
+        // One place is enough to show where to look, unless each has its own reason.
+        let sorted = gaps.iter().sorted_by_key(|gap| gap.at).enumerate();
+        for (_, gap) in sorted.filter(|(index, gap)| *index == 0 || matches!(gap.why, Cow::Owned(_))) {
+            let command = render::command(&file.path, &source.text);
+            self.unchecked.push(Unchecked::new(source.name.clone(), line(gap.at), &gap.why, command));
         }
         if let Some(gap) = gaps.iter().find(|gap| gap.why == search::TEMPLATED).filter(|_| file.is_named) {
             let at =
@@ -191,15 +246,12 @@ impl Loaded {
     fn leave_unchecked(&mut self, file: &File, line: Option<usize>, why: &str) {
         if self.unchecked.iter().all(|known| known.problem.file != file.source.name) {
             let command = render::command(&file.path, &file.source.text);
-            self.unchecked.push(Unchecked {
-                problem: Problem {
-                    file: file.source.name.clone(),
-                    line,
-                    message: format!("{why}. To check them: `{command}`"),
-                },
-                command,
-                relative_path: file.relative.clone(),
-            });
+            self.unchecked.push(Unchecked::new(file.source.name.clone(), line, why, command));
         }
     }
+}
+
+/// How many names two paths begin with alike.
+pub fn shared_depth(one: &Path, other: &Path) -> usize {
+    one.iter().zip(other).take_while(|(one, other)| one == other).count()
 }

@@ -5,6 +5,8 @@ use std::path::Path;
 use super::kustomize;
 use crate::core::words::shell_word;
 
+const FROM_THE_CLUSTER: &str = "kubectl get nodepools.karpenter.sh --output yaml";
+
 pub fn command(path: &Path, text: &str) -> String {
     let word = |path: &Path| match path.to_string_lossy() {
         text if text.is_empty() => ".".into(),
@@ -21,6 +23,8 @@ pub fn command(path: &Path, text: &str) -> String {
         format!("{terraform} plan -out plan && {terraform} show -json plan")
     };
     let render = match () {
+        // What a plan leaves open, only the cluster has.
+        () if text.contains("\"after_unknown\"") => FROM_THE_CLUSTER.into(),
         () if kustomize::is_kustomization(path) => format!("kubectl kustomize {}", word(folder)),
         () if ends(&[".tf", ".tfvars", ".tofu"]) => terraform(folder),
         () if ends(&[".hcl"]) => "terragrunt plan -out plan && terragrunt show -json plan".into(),
@@ -38,7 +42,7 @@ pub fn command(path: &Path, text: &str) -> String {
             format!("envsubst < {}", word(path))
         }
         // Whatever renders it, the cluster has the result.
-        () => "kubectl get nodepools.karpenter.sh --output yaml".into(),
+        () => FROM_THE_CLUSTER.into(),
     };
     format!("{render} | karpenter-audit lint -")
 }

@@ -5,8 +5,10 @@ use serde_json::Value;
 
 use super::formats::{self, Gap, Mode, Reading};
 use super::mentions::{self, is_budgets_key, plain};
+use super::plan;
 use super::tree::{Entry, Shape, Tree};
 use crate::core::budget::{Budget, duration};
+use crate::core::node_class::NodeClass;
 use crate::core::pool::{DISRUPTION_FIELDS, Extent};
 use crate::core::release::Release;
 
@@ -35,7 +37,7 @@ impl Found {
         let at = at.or_else(|| {
             self.budgets().filter(|entry| entry.value.has_unknown()).map(|entry| entry.key_span.start)
         });
-        at.map(|at| Gap { at, why: TEMPLATED })
+        at.map(|at| Gap::new(at, TEMPLATED))
     }
 }
 
@@ -52,9 +54,39 @@ struct Context<'a> {
     key: &'a str,
     /// The best name so far for a pool below.
     name: Option<&'a str>,
-    holder: Option<&'a Tree>,
+    /// The `expireAfter` of the map that holds it.
+    expiry: Option<&'a Entry>,
     /// Something around it may still change it.
     is_part: bool,
+    is_in_config_map: bool,
+}
+
+/// A map, with what its entries need to know of each other.
+struct Holder<'a> {
+    tree: &'a Tree,
+    policy: Option<&'a Entry>,
+    wait: Option<&'a Entry>,
+    expiry: Option<&'a Entry>,
+}
+
+impl<'a> Holder<'a> {
+    fn of(tree: &'a Tree) -> Self {
+        let find = |wanted: &str| tree.entries().iter().find(|entry| plain(&entry.key).ends_with(wanted));
+        Self {
+            tree,
+            policy: find("consolidationpolicy"),
+            wait: find("consolidateafter"),
+            expiry: find("expireafter"),
+        }
+    }
+
+    /// The name that it gives to a pool below it.
+    fn name(&self) -> Option<&'a str> {
+        let own = ["name", "nodepool_name"].iter().find_map(|key| self.tree.text(key));
+        own.filter(|_| self.tree.get("chart").is_none())
+            .or_else(|| self.tree.get("target")?.text("name"))
+            .or_else(|| self.tree.get("metadata")?.text("name"))
+    }
 }
 
 impl Search<'_> {
@@ -69,7 +101,8 @@ impl Search<'_> {
             // The rest of `terraform show -json` repeats this, or is the state before the plan.
             _ if tree.get("terraform_version").is_some() && tree.get("format_version").is_some() => {
                 let values = tree.get("planned_values").or(tree.get("values"));
-                values.into_iter().for_each(|values| self.visit(values, Context::default()))
+                values.into_iter().for_each(|values| self.visit(values, Context::default()));
+                self.reading.gaps.extend(plan::late_manifests(tree));
             }
             _ if let Some(pool) = as_pasted(tree).filter(|_| self.mode.is_pasted && !self.mode.is_patch) => {
                 self.push(pool, Extent::Whole)
@@ -78,16 +111,27 @@ impl Search<'_> {
                 let has_template = tree.at(&["spec", "template"]).is_some();
                 self.pool(tree, if has_template { Extent::Whole } else { Extent::Part })
             }
-            _ => self.visit(tree, Context { is_part: self.mode.is_patch, ..Context::default() }),
+            _ if is_pool(tree) && self.mode.is_rendered => self.pool(tree, Extent::Whole),
+            _ => {
+                self.reading.is_indirect |= tree.get("kind").is_none();
+                let is_in_config_map = tree.text("kind") == Some("ConfigMap");
+                self.visit(
+                    tree,
+                    Context { is_part: self.mode.is_patch, is_in_config_map, ..Context::default() },
+                )
+            }
         }
     }
 
-    fn push(&mut self, tree: Tree, extent: Extent) {
+    fn push(&mut self, mut tree: Tree, extent: Extent) {
+        if self.mode.is_pattern {
+            tree.change_texts(&mentions::with_placeholders);
+        }
         self.reading.pools.push(Found { tree, extent });
     }
 
     fn gap(&mut self, at: usize, why: &'static str) {
-        self.reading.gaps.push(Gap { at, why });
+        self.reading.gaps.push(Gap::new(at, why));
     }
 
     fn visit(&mut self, tree: &Tree, context: Context) {
@@ -107,7 +151,14 @@ impl Search<'_> {
                     !context.is_part && tree.at(&["spec", "template", "spec", "nodeClassRef"]).is_some();
                 self.pool(tree, if is_whole { Extent::Whole } else { Extent::Part })
             }
-            Shape::Map(entries) => entries.iter().for_each(|entry| self.entry(tree, entry, context)),
+            Shape::Map(_) if is_class(tree) && !context.is_part => {
+                self.reading.classes.push(NodeClass::read(&tree.to_json()))
+            }
+            Shape::Map(entries) => {
+                let holder = Holder::of(tree);
+                let context = Context { name: holder.name().or(context.name), ..context };
+                entries.iter().for_each(|entry| self.entry(&holder, entry, context))
+            }
         }
     }
 
@@ -127,8 +178,8 @@ impl Search<'_> {
             .for_each(|part| self.visit(part, Context { key: "disruption", name, ..Context::default() }));
     }
 
-    fn entry(&mut self, holder: &Tree, entry: &Entry, context: Context) {
-        let key = &*entry.key;
+    fn entry(&mut self, map: &Holder, entry: &Entry, context: Context) {
+        let (holder, key) = (map.tree, &*entry.key);
         let is_copy = match key {
             "openAPIV3Schema" | "sensitive_values" => true,
             "yaml_body_parsed" => holder.get("yaml_body").is_some(),
@@ -136,15 +187,7 @@ impl Search<'_> {
             "metadata" => holder.get("values").is_some() && holder.get("chart").is_some(),
             _ => key.ends_with("last-applied-configuration"),
         };
-        let named = ["name", "nodepool_name"]
-            .iter()
-            .find_map(|key| holder.text(key))
-            .filter(|_| holder.get("chart").is_none());
-        let named = named
-            .or_else(|| holder.get("target")?.text("name"))
-            .or_else(|| holder.get("metadata")?.text("name"));
-        let context = Context { name: named.or(context.name), ..context };
-        if is_copy || is_budgets_key(key) && self.values(holder, entry, context) {
+        if is_copy || is_budgets_key(key) && self.values(map, entry, context) {
             return;
         }
         if is_field_path(key) {
@@ -156,22 +199,20 @@ impl Search<'_> {
         let inner = Context {
             key: if ["type", "default"].contains(&key) && is_generic { context.key } else { key },
             name: if is_generic { context.name } else { Some(key) },
-            holder: Some(holder),
+            expiry: map.expiry,
             is_part: context.is_part
                 || key.starts_with("patch")
                 || key == "base" && holder.get("patches").is_some(),
+            ..context
         };
         self.visit(&entry.value, inner);
     }
 
     /// Charts and modules take a `disruption` block, or its budgets alone. Returns whether these are Karpenter's.
-    fn values(&mut self, holder: &Tree, entry: &Entry, context: Context) -> bool {
+    fn values(&mut self, holder: &Holder, entry: &Entry, context: Context) -> bool {
         // A Terraform variable has them one level down.
         let list = entry.value.get("default").unwrap_or(&entry.value);
-        let sibling = |holder: &Tree, wanted: &str| {
-            holder.entries().iter().find(|other| plain(&other.key).ends_with(wanted)).cloned()
-        };
-        let (policy, after) = (sibling(holder, "consolidationpolicy"), sibling(holder, "consolidateafter"));
+        let (policy, after) = (holder.policy, holder.wait);
         let is_disruption = |key: &str| {
             ["disruption", "consolidation"].iter().any(|word| plain(key).contains(word))
                 && !plain(key).contains("poddisruption")
@@ -205,13 +246,11 @@ impl Search<'_> {
         };
         let is_old =
             policy.as_ref().is_some_and(|policy| policy.value.as_text().is_some_and(|text| !is_policy(text)));
-        let expiry = sibling(holder, "expireafter")
-            .or_else(|| sibling(context.holder?, "expireafter"))
-            .filter(|_| !is_old);
-        let setting = |found: Option<Entry>, key: &str, is_valid: &dyn Fn(&str) -> bool| {
+        let expiry = holder.expiry.or(context.expiry).filter(|_| !is_old);
+        let setting = |found: Option<&Entry>, key: &str, is_valid: &dyn Fn(&str) -> bool| {
             found
                 .filter(|found| found.value.as_text().is_some_and(is_valid))
-                .map(|found| Entry { key: key.into(), ..found })
+                .map(|found| Entry { key: key.into(), ..found.clone() })
         };
         let settings = [
             Some(Entry { key: "budgets".into(), key_span: entry.key_span.clone(), value: list }),
@@ -257,7 +296,12 @@ impl Search<'_> {
                 text,
                 self.text,
                 tree.span.start,
-                Mode { is_patch: context.is_part, ..self.mode },
+                Mode {
+                    is_patch: context.is_part,
+                    is_pattern: self.mode.is_pattern || context.is_in_config_map,
+                    aliased: self.mode.aliased + self.reading.aliased,
+                    ..self.mode
+                },
             );
             for found in inner.pools.iter_mut().filter(|found| found.tree.get("metadata").is_none()) {
                 found.tree = named(found.tree.clone(), context.name);
@@ -325,6 +369,12 @@ fn is_pool(tree: &Tree) -> bool {
         Some(false) => named && shaped,
         None => named && tree.get("spec").is_some(),
     }
+}
+
+/// Every provider's kind ends alike. A reference to one has no `metadata`.
+fn is_class(tree: &Tree) -> bool {
+    tree.text("kind").is_some_and(|kind| kind.ends_with("NodeClass"))
+        && ["apiVersion", "metadata"].iter().all(|key| tree.get(key).is_some())
 }
 
 /// A part of a pool that has no `kind`.

@@ -128,6 +128,20 @@ impl Tree {
         }
     }
 
+    pub fn change_texts(&mut self, change: &impl Fn(&str) -> String) {
+        match &mut self.shape {
+            Shape::Scalar(value) => {
+                if let Value::String(text) = &mut **value {
+                    *text = change(text);
+                }
+            }
+            Shape::List(items) | Shape::Unknown(items) => {
+                items.iter_mut().for_each(|item| item.change_texts(change))
+            }
+            Shape::Map(entries) => entries.iter_mut().for_each(|entry| entry.value.change_texts(change)),
+        }
+    }
+
     /// For a tree whose text stands inside another.
     pub fn move_spans(&mut self, to: &impl Fn(usize) -> usize) {
         let moved = |span: &Range<usize>| to(span.start)..to(span.end);
@@ -160,11 +174,14 @@ impl Tree {
         key.filter(|_| on_key || !has_text).unwrap_or(&tree.span).clone()
     }
 
+    /// In values. A long text counts as many, since it takes as much memory.
     pub fn size(&self) -> usize {
         1 + match &self.shape {
-            Shape::Scalar(_) => 0,
+            Shape::Scalar(value) => value.as_str().map_or(0, |text| text.len() / 128),
             Shape::List(items) | Shape::Unknown(items) => items.iter().map(Self::size).sum(),
-            Shape::Map(entries) => entries.iter().map(|entry| entry.value.size()).sum(),
+            Shape::Map(entries) => {
+                entries.iter().map(|entry| entry.key.len() / 128 + entry.value.size()).sum()
+            }
         }
     }
 

@@ -13,6 +13,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     } else {
         let stated = disruption["consolidateAfter"].is_string()
             || subject.is_whole()
+                && !disruption.is_string()
                 && (disruption.is_null() || subject.release.newest().defaults_consolidate_after);
         let advice =
             "If work comes in bursts, set `consolidateAfter` to more than the usual pause between them.";

@@ -6,6 +6,7 @@ pub(super) mod do_not_disrupt;
 pub(super) mod drain_outlasts_window;
 pub(super) mod empty_reasons;
 pub(super) mod expiry_ignores_budgets;
+pub(super) mod floating_image;
 pub(super) mod freeze_over;
 pub(super) mod freeze_stops_repair;
 pub(super) mod instant_consolidation;

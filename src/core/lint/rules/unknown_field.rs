@@ -11,7 +11,12 @@ use crate::core::words::list;
 const WRONG_PLACES: [&[&str]; 4] = [&[], &["spec"], &["spec", "template"], &["spec", "template", "spec"]];
 
 fn keys(value: &Value) -> impl Iterator<Item = &str> {
-    value.as_object().into_iter().flat_map(|fields| fields.keys()).map(String::as_str)
+    value
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys())
+        .map(String::as_str)
+        .take(crd::MOST_BREACHES)
 }
 
 fn unknown(place: Place, title: String, without: &str) -> Finding {
@@ -59,7 +64,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         }
     }
 
-    for key in unknown_disruption_fields(&pool.document) {
+    for key in unknown_disruption_fields(&pool.document).take(crd::MOST_BREACHES) {
         let (without, advice) = about_disruption(key, pool);
         findings.push(
             unknown(Place::disruption(key), format!("`disruption` has no field `{key}`"), &without)

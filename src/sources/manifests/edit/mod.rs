@@ -8,7 +8,7 @@ mod text;
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -24,6 +24,8 @@ use crate::core::pool::slot;
 pub enum Refusal {
     #[error("it is not a file on disk")]
     NotAFile,
+    #[error("it is a link to a file outside the paths that you gave")]
+    Outside,
     #[error("it is not saved as UTF-8, or has changed since it was read")]
     NotAsRead,
     #[error("its budgets are filled in by a template")]
@@ -34,8 +36,10 @@ pub enum Refusal {
     Anchored,
     #[error("there is a comment inside the brackets that would be rewritten")]
     CommentInside,
-    #[error("it is only a part of a NodePool, and has no place for {0}")]
-    NoPlace(&'static str),
+    #[error("it is only a part of a NodePool, and its budgets are set elsewhere")]
+    BudgetsElsewhere,
+    #[error("it is only a part of a NodePool, and has no place for annotations")]
+    NoPlaceForAnnotations,
     #[error(
         "the edited file would not parse to the intended budgets, as happens with anchors and escaped text"
     )]
@@ -52,11 +56,22 @@ pub struct Edit<'a> {
 
 /// Makes all of these edits to one file, or none. Returns whether the file changed.
 pub fn write(edits: &[Edit]) -> Result<bool, Refusal> {
-    let file = edits
-        .first()
-        .and_then(|edit| edit.manifest.file.as_ref())
-        .filter(|file| file.is_on_disk)
-        .ok_or(Refusal::NotAFile)?;
+    let file = file_of(edits).filter(|file| file.is_on_disk).ok_or(Refusal::NotAFile)?;
+    let new = edited(edits)?;
+    let has_changed = new != file.source.text;
+    if has_changed {
+        replace(&file.path, &file.source.text, &new)?;
+    }
+    Ok(has_changed)
+}
+
+fn file_of<'a>(edits: &[Edit<'a>]) -> Option<&'a File> {
+    edits.first()?.manifest.file.as_deref()
+}
+
+/// The text of their file with all of these edits.
+pub fn edited(edits: &[Edit]) -> Result<String, Refusal> {
+    let file = file_of(edits).ok_or(Refusal::NotAFile)?;
     let old = &file.source.text;
     let changes: Vec<_> = edits.iter().map(|edit| text::changes(old, edit)).flatten_ok().try_collect()?;
     let mut new = old.clone();
@@ -67,12 +82,20 @@ pub fn write(edits: &[Edit]) -> Result<bool, Refusal> {
         }
         new.replace_range(range, &text);
     }
-    if new == *old {
-        return Ok(false);
+    if new != *old {
+        verify(file, edits, &new)?;
     }
-    verify(file, edits, &new)?;
-    replace(&file.path, old, &new)?;
-    Ok(true)
+    Ok(new)
+}
+
+/// Refuses a file that a link has put outside these files and folders.
+pub fn check_within(manifest: &Manifest, given: &[PathBuf]) -> Result<(), Refusal> {
+    let real = manifest.path().ok_or(Refusal::NotAFile)?.canonicalize()?;
+    let holds = |path: &PathBuf| match path.is_dir() {
+        true => path.canonicalize().is_ok_and(|folder| real.starts_with(folder)),
+        false => !path.is_symlink() && path.canonicalize().is_ok_and(|file| file == real),
+    };
+    if given.iter().any(holds) { Ok(()) } else { Err(Refusal::Outside) }
 }
 
 /// Whether the edit could be made, as far as its own lines show.

@@ -33,7 +33,7 @@ pub fn changes(text: &str, edit: &Edit) -> Result<Vec<Change>, Refusal> {
     match () {
         () if !manifest.is_checked => return Err(Refusal::Templated),
         () if pool.extent != Extent::Whole && !pool.states_budgets() => {
-            return Err(Refusal::NoPlace("budgets, which are set elsewhere"));
+            return Err(Refusal::BudgetsElsewhere);
         }
         () => {}
     }
@@ -158,7 +158,7 @@ impl Editor<'_> {
         if wanted.is_empty() {
             return Ok(Vec::new());
         }
-        self.written(&PATH[..1]).ok_or(Refusal::NoPlace("annotations"))?;
+        self.written(&PATH[..1]).ok_or(Refusal::NoPlaceForAnnotations)?;
         let line = |(key, value): (&String, &Value)| format!("{key}: {value}");
         let mut all = self
             .root

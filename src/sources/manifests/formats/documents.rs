@@ -4,16 +4,17 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use serde::de::IgnoredAny;
-use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
+use serde_saphyr::{DuplicateKeyPolicy, Error, MessageFormatter, UserMessageFormatter};
 
 use crate::sources::manifests::tree::Tree;
 
 pub const MAX_DEPTH: usize = 64;
 /// In one file, with aliases expanded. A pool as `kubectl` prints it has about 200.
 pub const MAX_VALUES: usize = 2_000_000;
+/// In one file too, with all that is embedded in it.
 pub const MAX_ALIASED: usize = 250_000;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Failure {
     Syntax {
         offset: usize,
@@ -49,9 +50,10 @@ pub fn split(text: &str) -> Vec<Range<usize>> {
     bounds.tuple_windows().map(|(start, end)| start..end).filter(|range| !is_directive(range)).collect()
 }
 
-pub fn parse(text: &str) -> Result<Vec<Tree>, Failure> {
+pub fn parse(text: &str, repeated_keys: DuplicateKeyPolicy) -> Result<Vec<Tree>, Failure> {
     let options = serde_saphyr::options! {
         with_snippet: false,
+        duplicate_keys: repeated_keys,
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
             max_nodes: MAX_VALUES,

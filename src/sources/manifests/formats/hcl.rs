@@ -21,7 +21,7 @@ const CONVERSIONS: [&str; 10] = [
     "chomp",
     "object",
 ];
-const WHOLE_NUMBERS: [&str; 3] = ["weight", "replicas", "minValues"];
+pub const WHOLE_NUMBERS: [&str; 3] = ["weight", "replicas", "minValues"];
 
 pub fn parse(text: &str) -> Result<Tree, Failure> {
     let body = hcl_edit::parser::parse_body(text).map_err(|error| Failure {

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use memchr::memmem;
 use regex_lite::Regex;
 
 use crate::core::pool::{Extent, is_templated};
@@ -19,13 +20,11 @@ const HOLE: &str = "<?>";
 /// The branches of an `if` past this many are left to the last resort.
 const MOST_BRANCHES: usize = 4;
 
-static ACTION: LazyLock<Regex> = LazyLock::new(|| {
-    let braced = r"[$%]\{(?:[^{}\n]|\{[^{}\n]*\})+\}";
-    Regex::new(&format!(
-        r"\{{\{{-?\s*/\*(?s:.*?)\*/\s*-?\}}\}}|\{{\{{(?s:.*?)\}}\}}|\{{%.*?%\}}|<%.*?%>|{braced}"
-    ))
-    .expect("a valid pattern")
-});
+/// A template with more is left to the last resort, since each key is held to each of them.
+const MOST_CONDITIONS: usize = 1_000;
+/// Without a limit, each opening mark that is never closed would cost a search of the whole text.
+const LONGEST_ACTION: usize = 8_192;
+
 static INDENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"indent[ (]+(\d+)").expect("a valid pattern"));
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,36 +81,98 @@ fn blank(bytes: &mut [u8]) {
     bytes.iter_mut().filter(|byte| !b"\r\n".contains(byte)).for_each(|byte| *byte = b' ');
 }
 
+/// The length of the action that this text starts with, if it does.
+fn action_length(text: &[u8]) -> Option<usize> {
+    let text = &text[..text.len().min(LONGEST_ACTION)];
+    let line = || &text[..memchr::memchr(b'\n', text).unwrap_or(text.len())];
+    let past = |text: &[u8], from: usize, end: &str| {
+        Some(from + memmem::find(text.get(from..)?, end.as_bytes())? + end.len())
+    };
+    match text {
+        [b'{', b'{', rest @ ..] => {
+            let is_comment = rest.strip_prefix(b"-").unwrap_or(rest).trim_ascii_start().starts_with(b"/*");
+            past(text, is_comment.then(|| past(text, 2, "*/")).flatten().unwrap_or(2), "}}")
+        }
+        [b'{', b'%', ..] => past(line(), 2, "%}"),
+        [b'<', b'%', ..] => past(line(), 2, "%>"),
+        [b'$' | b'%', b'{', next, ..] if *next != b'}' => {
+            let (line, mut depth) = (line(), 0);
+            let mut braces = memchr::memchr2_iter(b'{', b'}', line).take(8);
+            let end = braces.find(|at| {
+                depth += if line[*at] == b'{' { 1 } else { -1 };
+                depth == 0
+            });
+            Some(end? + 1)
+        }
+        _ => None,
+    }
+}
+
+fn action_spans(text: &[u8]) -> Vec<Range<usize>> {
+    let (mut spans, mut at) = (Vec::new(), 0);
+    while at < text.len() {
+        let length = action_length(&text[at..]);
+        spans.extend(length.map(|length| at..at + length));
+        at += length.unwrap_or(1);
+    }
+    spans
+}
+
+/// What stands on a line before some place, its actions aside.
+#[derive(Default)]
+struct LineSoFar {
+    /// The bytes that are not blank.
+    length: usize,
+    quotes: usize,
+    has_comment: bool,
+}
+
+impl LineSoFar {
+    fn pass(&mut self, bare: &[u8], range: Range<usize>) {
+        for at in range {
+            match bare[at] {
+                b'\n' => *self = Self::default(),
+                byte if byte.is_ascii_whitespace() => {}
+                byte => {
+                    self.has_comment |= byte == b'#' && (self.length == 0 || bare[at - 1] == b' ');
+                    self.quotes += usize::from(b"\"'".contains(&byte));
+                    self.length += 1;
+                }
+            }
+        }
+    }
+}
+
 impl<'a> Template<'a> {
     /// `None` unless an action stands where it could be what keeps the text from parsing.
     pub fn of(text: &'a str) -> Option<Self> {
-        let spans = ACTION.find_iter(text).map(|found| found.range()).collect_vec();
+        let spans = action_spans(text.as_bytes());
         let mut bare = text.as_bytes().to_vec();
         spans.iter().for_each(|span| blank(&mut bare[span.clone()]));
-        let actions = spans.into_iter().filter_map(|span| {
-            let (first, last) = (line_at(text, span.start), line_at(text, span.end - 1));
-            let (before, after) =
-                (bare[first.start..span.start].trim_ascii(), bare[span.end..last.end].trim_ascii());
+        let (mut actions, mut are_all_quoted) = (Vec::new(), true);
+        let (mut line, mut passed, mut next) = (LineSoFar::default(), 0, 0);
+        for span in spans {
+            line.pass(&bare, std::mem::replace(&mut passed, span.start)..span.start);
+            next = next.max(span.end);
+            next += bare[next..].iter().take_while(|byte| b" \t\r".contains(byte)).count();
             let kind = kind_of(&text[span.clone()]);
             // Some keep their conditions in comments, so that editors still see YAML.
-            let is_comment = before.starts_with(b"#") || before.windows(2).any(|pair| pair == b" #");
-            let is_alone =
-                (before.is_empty() || before == b"#") && (after.is_empty() || after.starts_with(b"#"));
-            (!is_comment || is_alone && kind != Kind::Output).then_some(Action { span, kind, is_alone })
-        });
-        let actions = actions.collect_vec();
-        let is_quoted = |action: &Action| {
-            let before = &text[line_at(text, action.span.start).start..action.span.start];
-            !before.matches(['"', '\'']).count().is_multiple_of(2)
-                && !text[action.span.clone()].contains(['"', '\''])
-        };
-        (!actions.iter().all(is_quoted)).then_some(Self { text, actions })
+            let is_first = line.length == usize::from(line.has_comment);
+            let is_alone = is_first && bare.get(next).is_none_or(|byte| b"\n#".contains(byte));
+            if !line.has_comment || is_alone && kind != Kind::Output {
+                are_all_quoted &= !line.quotes.is_multiple_of(2) && !text[span.clone()].contains(['"', '\'']);
+                actions.push(Action { span, kind, is_alone });
+            }
+        }
+        (!are_all_quoted).then_some(Self { text, actions })
     }
 
     pub fn renderings(&self) -> impl Iterator<Item = Rendering> {
-        let alternatives =
-            self.actions.iter().filter(|action| action.kind == Kind::Else && action.is_alone).count();
-        (0..=alternatives.min(MOST_BRANCHES - 1)).map(|choice| self.rendering(choice))
+        let count =
+            |kind| self.actions.iter().filter(|action| action.kind == kind && action.is_alone).count();
+        let is_too_much = count(Kind::Open) + count(Kind::Else) > MOST_CONDITIONS;
+        let choices = if is_too_much { 0 } else { (count(Kind::Else) + 1).min(MOST_BRANCHES) };
+        (0..choices).map(|choice| self.rendering(choice))
     }
 
     /// Each `if` takes its branch of this number, or its last.

@@ -1,9 +1,12 @@
 //! The one place that knows how Karpenter's cloud providers differ. `docs/releases.md` says how to
 //! add one.
 
+mod classes;
+
 use chrono::TimeDelta;
 use itertools::Itertools;
 
+pub use self::classes::ClassRules;
 use super::version::Version;
 
 /// The services whose Karpenter cannot be scraped, for messages.
@@ -29,6 +32,9 @@ pub struct Provider {
     /// Its own reasons for a failed launch, on Karpenter's counter of deletions.
     launch_failures: &'static [&'static str],
     silent_deletions: &'static [SilentDeletion],
+    pub class_rules: Option<&'static ClassRules>,
+    /// Where its controller's own charts are published. They hold no NodePool.
+    chart_repositories: &'static [&'static str],
 }
 
 /// A Node whose condition has had this status for so long is repaired. The first that matches counts.
@@ -93,6 +99,8 @@ const OTHER: Provider = Provider {
     interruptions: &[],
     launch_failures: &[],
     silent_deletions: &[],
+    class_rules: None,
+    chart_repositories: &[],
 };
 
 /// For a fragment of a pool, or a claim without one.
@@ -143,6 +151,8 @@ const AWS: Provider = Provider {
         value: "capacity-block",
         what: "the end of its capacity block",
     }],
+    class_rules: Some(&classes::EC2),
+    chart_repositories: &["public.ecr.aws/karpenter", "charts.karpenter.sh"],
     ..OTHER
 };
 
@@ -155,6 +165,7 @@ const EKS_AUTO_MODE: Provider = Provider {
     default_expire_after: TimeDelta::hours(336),
     default_grace_period: Some(TimeDelta::hours(24)),
     longest_life: Some(TimeDelta::days(21)),
+    class_rules: Some(&classes::AUTO_MODE),
     ..AWS
 };
 
@@ -169,6 +180,8 @@ const AZURE: Provider = Provider {
         since(1, 13, policy("PreemptionScheduled", "True", 0)),
     ],
     launch_failures: &["async_provisioning"],
+    class_rules: Some(&classes::AKS),
+    chart_repositories: &["mcr.microsoft.com/aks/karpenter"],
     ..OTHER
 };
 
@@ -216,6 +229,12 @@ impl Provider {
 
     pub fn all_launch_failures() -> impl Iterator<Item = &'static str> {
         Self::all().flat_map(|provider| provider.launch_failures).copied()
+    }
+
+    pub fn is_controllers_chart(name: &str, repository: &str) -> bool {
+        let repository = repository.rsplit("://").next().unwrap_or_default().trim_end_matches('/');
+        ["karpenter", "karpenter-crd"].contains(&name)
+            && Self::all().any(|provider| provider.chart_repositories.contains(&repository))
     }
 
     pub fn interrupts_forcefully(&self) -> bool {

@@ -1,0 +1,395 @@
+//! What each cluster gets on two sides, pool by pool, and what could not be compared.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::bearing::{self, Change, Dial};
+use super::pairing::{self, Link};
+use super::side::{self, Operand, Side};
+use super::target::{Doubt, Role, Target};
+use super::{classes, guesses, leaves, strays};
+use crate::core::node_class::NodeClass;
+use crate::core::source::Source;
+use crate::core::time::Time;
+use crate::core::words::shell_word;
+use crate::sources::manifests::{Manifest, Problem, Unchecked, mentions};
+
+pub struct Options<'a> {
+    /// Whether `helm` and `kustomize` may be run.
+    pub may_render: bool,
+    /// The person's own command, which takes the place of all discovery.
+    pub command: Option<&'a str>,
+    pub excluded: &'a [String],
+    /// Leave out the cluster's pools that the other side does not have.
+    pub only_given: bool,
+    pub at: Time,
+}
+
+/// Some bytes of a file.
+pub type Edit = (Rc<Source>, Range<usize>);
+
+pub struct Compared {
+    pub target: String,
+    pub old: Option<Manifest>,
+    pub new: Option<Manifest>,
+    /// For a pool that was rendered, the first line that changed in what it is made from.
+    pub edit: Option<Edit>,
+}
+
+/// A changed class whose pools were not found.
+pub struct ComparedClass {
+    pub target: String,
+    pub file: String,
+    pub old: NodeClass,
+    pub new: NodeClass,
+}
+
+#[derive(Default)]
+pub struct Comparison {
+    pub pools: Vec<Compared>,
+    pub classes: Vec<ComparedClass>,
+    pub unchecked: Vec<Unchecked>,
+    pub problems: Vec<Problem>,
+    /// How many targets were not rendered, because none of their inputs changed.
+    pub untouched: usize,
+    /// For each side, whether anything on it concerns Karpenter.
+    pub has_any: [bool; 2],
+}
+
+pub fn compare(old: Operand, new: Operand, options: &Options) -> anyhow::Result<Comparison> {
+    let (old_path, new_path) = (old.path(), new.path());
+    let opened =
+        [old.open(new_path.as_deref(), options.command)?, new.open(old_path.as_deref(), options.command)?];
+    let mut sides = Side::both(opened, options.excluded)?;
+    let (mut untouched, mut links): (Vec<_>, Vec<_>) =
+        pairing::by_name(&sides).into_iter().partition(|link| is_untouched(&sides, *link));
+    render(&mut sides, &links, options);
+    links = pairing::by_pools(&sides, links);
+    // A file of values may now be paired with defaults that had not changed.
+    render(&mut sides, &links, options);
+    if !orphans(&sides, &links).is_empty() {
+        links.append(&mut untouched);
+        render(&mut sides, &links, options);
+    }
+
+    let dials = &sides[0].found.dials | &sides[1].found.dials;
+    let mut comparison =
+        Comparison { untouched: untouched.len(), classes: orphans(&sides, &links), ..Comparison::default() };
+    let (guessed, idle) = guesses::weigh(&sides, &links, options);
+    if let [Some(old), Some(new)] = sides.each_ref().map(|side| strays::Files::of(side, &idle)) {
+        comparison.unchecked = strays::unchecked(&[old, new], &dials, &idle);
+    }
+    comparison.unchecked.extend(guessed);
+    let mut pairs = Vec::new();
+    for link in links.iter().filter(|link| !is_unapplied(&sides, **link)) {
+        let targets = targets_of(&sides, *link);
+        let doubt = doubt(&sides, *link, &dials, &mut comparison.problems);
+        if targets.iter().flatten().all(|target| target.obstacle.is_none()) {
+            let [old, new] = targets.map(|target| target.map_or(&[][..], |target| &target.contents.pools));
+            // What is in doubt may be where the other half of a pool is.
+            let kept = pairing::pools(old, new)
+                .into_iter()
+                .filter(|pair| doubt.is_none() || pair.iter().all(Option::is_some));
+            pairs.extend(kept.map(|pools| Paired { link: *link, pools }));
+        }
+        comparison.unchecked.extend(doubt);
+    }
+    settle_halves(&sides, &mut pairs, &comparison.unchecked, options);
+    comparison.pools = pairs.into_iter().map(|pair| pair.into_compared(&sides)).collect();
+    comparison.unchecked =
+        comparison.unchecked.into_iter().unique_by(|one| one.problem.to_string()).collect();
+    comparison.problems = comparison.problems.into_iter().unique_by(Problem::to_string).collect();
+    comparison.has_any = sides.each_ref().map(has_any);
+    Ok(comparison)
+}
+
+pub(super) fn targets_of(sides: &[Side; 2], link: Link) -> [Option<&Target>; 2] {
+    [0, 1].map(|side| Some(&sides[side].targets()[link[side]?]))
+}
+
+fn has_any(side: &Side) -> bool {
+    let concerns = |target: &Target| {
+        let others = &target.contents.others;
+        target.contents.has_objects()
+            || !target.contents.problems.is_empty()
+            || others.iter().any(|text| bearing::concerns(Path::new(""), text))
+    };
+    let in_a_file = || {
+        let mut files = side.checkout.iter().cartesian_product(&side.files);
+        files.any(|(checkout, file)| {
+            file.real.as_ref().is_ok_and(|real| mentions::concerns_karpenter(&checkout.any_text(real)))
+        })
+    };
+    side.targets().iter().any(|target| !side.is_given || concerns(target)) || in_a_file()
+}
+
+fn is_untouched(sides: &[Side; 2], link: Link) -> bool {
+    let needs_work = |target: &Target| !target.jobs.is_empty() || target.obstacle.is_some();
+    matches!(link, [Some(before), Some(after)] if needs_work(&sides[1].targets()[after]) && pairing::has_same_inputs(&sides[0], before, &sides[1], after))
+}
+
+fn render(sides: &mut [Side; 2], links: &[Link], options: &Options) {
+    let linked = sides.iter_mut().enumerate().flat_map(|(side, Side { checkout, found, .. })| {
+        let own = found
+            .targets
+            .iter_mut()
+            .enumerate()
+            .filter(move |(index, _)| links.iter().any(|link| link[side] == Some(*index)));
+        let checkout = checkout.as_ref();
+        own.filter_map(move |(_, target)| Some((checkout?, target)))
+    });
+    side::render(linked.collect(), options.may_render);
+    sides.iter_mut().for_each(|side| classes::join(&mut side.found.targets));
+}
+
+fn orphans(sides: &[Side; 2], links: &[Link]) -> Vec<ComparedClass> {
+    let pools = sides[1]
+        .targets()
+        .iter()
+        .flat_map(|target| &target.contents.pools)
+        .map(|one| &one.pool)
+        .collect_vec();
+    let both = links.iter().filter_map(|link| match targets_of(sides, *link) {
+        [Some(old), Some(new)] => Some([old, new]),
+        _ => None,
+    });
+    let changed = both.flat_map(|targets| {
+        classes::changed_without_pools(targets, &pools).into_iter().map(move |classes| (targets[1], classes))
+    });
+    let compared = |(target, [old, new]): (&Target, [&NodeClass; 2])| ComparedClass {
+        target: target.name.clone(),
+        file: sides[1].file_of(target),
+        old: old.clone(),
+        new: new.clone(),
+    };
+    changed.map(compared).collect()
+}
+
+/// A chart that refuses its own defaults is applied only with the other values that it has.
+fn is_unapplied(sides: &[Side; 2], link: Link) -> bool {
+    let has_variants = |side: &Side, name: &str| {
+        side.targets().iter().any(|other| matches!(&other.role, Role::Variant { of } if of == name))
+    };
+    targets_of(sides, link).iter().zip(sides).all(|(target, side)| {
+        target.is_none_or(|target| target.lacks_values() && has_variants(side, &target.name))
+    })
+}
+
+/// Why a target whose inputs have changed cannot be vouched for.
+fn doubt(
+    sides: &[Side; 2],
+    link: Link,
+    dials: &BTreeSet<Dial>,
+    problems: &mut Vec<Problem>,
+) -> Option<Unchecked> {
+    let targets @ [old, new] = targets_of(sides, link);
+    if matches!(link, [Some(before), Some(after)] if pairing::has_same_inputs(&sides[0], before, &sides[1], after))
+    {
+        return None;
+    }
+    problems.extend(targets.iter().flatten().flat_map(|target| target.contents.problems.clone()));
+    let (side, target) = new.map(|target| (&sides[1], target)).or(old.map(|target| (&sides[0], target)))?;
+    let differing = |of: &dyn Fn(&Target) -> BTreeSet<Doubt>| {
+        let [before, after] = targets.map(|target| target.map(of).unwrap_or_default());
+        let is_in = |one: &&Doubt, all: &BTreeSet<Doubt>| {
+            all.iter().any(|other| {
+                other.fingerprint == one.fingerprint && (other.why == one.why || one.why.ends_with("apply"))
+            })
+        };
+        after
+            .iter()
+            .find(|one| !is_in(one, &before))
+            .or(before.iter().find(|one| !is_in(one, &after)))
+            .map(|one| one.why.clone())
+    };
+    let has_pools = |side: &Side| {
+        side.targets().iter().any(|other| other.folder == target.folder && !other.contents.pools.is_empty())
+    };
+    let [before, after] = targets.map(|target| target.map_or(&[][..], |target| &target.contents.others));
+    let why = if let Some(why) = new.iter().chain(&old).find_map(|target| target.obstacle.clone()) {
+        (!has_same_substance(sides, targets)).then_some(why)?
+    } else if let Some(why) =
+        differing(&Target::all_doubts).filter(|_| old.is_some() && new.is_some() || !target.doubts.is_empty())
+    {
+        format!("{why}, and what that depends on has changed")
+    } else if let Some(why) = differing(&|target| target.dormant.iter().cloned().collect())
+        .filter(|_| old.is_some() && !sides.iter().any(has_pools))
+    {
+        format!("{why}. Declare its targets in .karpenter-audit.yaml")
+    } else if matches!(&target.role, Role::Variant { .. })
+        && new.is_none()
+        && sides[1].files.iter().any(|file| file.path.starts_with(&target.folder))
+    {
+        "its file of values is gone, and it cannot be evaluated without one".into()
+    } else {
+        let leaf = Change { path: Path::new(""), old: before, new: after }.first_that_bears(dials)?;
+        let what = leaf.keys.last().map_or("something".into(), |key| format!("`{key}`"));
+        format!(
+            "{what} has changed in what is not itself a NodePool but may bear on one, such as a patch or the values of a chart that is not here"
+        )
+    };
+    let typed = |side: &Side| {
+        side.checkout.as_ref().map_or("OLD".into(), |checkout| {
+            shell_word(Some(&*checkout.shown(&checkout.scope)).filter(|name| !name.is_empty()).unwrap_or("."))
+        })
+    };
+    let command = match &target.command {
+        Some(command) if !sides.iter().any(|side| side.is_given) => format!(
+            "karpenter-audit diff {} {} --render {}",
+            typed(&sides[0]),
+            typed(&sides[1]),
+            shell_word(command)
+        ),
+        _ => {
+            let own = target.command.as_ref().map(|command| format!("{command} | karpenter-audit lint -"));
+            let path = side
+                .checkout
+                .as_ref()
+                .map_or(PathBuf::from(&target.name), |checkout| checkout.typed(&target.file));
+            own.unwrap_or(crate::sources::manifests::render::command(&path, ""))
+                .replace("lint -", "diff cluster - --only-given")
+        }
+    };
+    let why = if side.is_given { why } else { format!("the target {} has changed, but {why}", target.name) };
+    Some(Unchecked::new(side.file_of(target), None, &why, command))
+}
+
+/// Whether two targets differ at most in the comments and the layout of YAML.
+fn has_same_substance(sides: &[Side; 2], targets: [Option<&Target>; 2]) -> bool {
+    let ([Some(old), Some(new)], [Some(before), Some(after)]) =
+        (targets, sides.each_ref().map(|side| side.checkout.as_ref()))
+    else {
+        return false;
+    };
+    let is_same = |(one, other): (&PathBuf, &PathBuf)| {
+        before.digest(one) == after.digest(other)
+            || leaves::are_same_yaml(&before.any_text(one), &after.any_text(other))
+    };
+    old.obstacle.is_some() == new.obstacle.is_some()
+        && old.inputs.keys().eq(new.inputs.keys())
+        && old.inputs.values().zip(new.inputs.values()).all(is_same)
+}
+
+struct Paired<'a> {
+    link: Link,
+    pools: [Option<&'a Manifest>; 2],
+}
+
+/// Looks again at the pools that seem to be added or removed.
+fn settle_halves<'a>(
+    sides: &'a [Side; 2],
+    pairs: &mut Vec<Paired<'a>>,
+    unchecked: &[Unchecked],
+    options: &Options,
+) {
+    let target = |pair: &Paired, side: usize| targets_of(sides, pair.link)[side];
+    // A manifest that moves into a folder above or below its own stays in its cluster.
+    while let Some((gone, come)) =
+        (0..pairs.len()).filter(|index| pairs[*index].pools[1].is_none()).find_map(|gone| {
+            let (from, before) =
+                (target(&pairs[gone], 0).filter(|from| from.is_plain)?, pairs[gone].pools[0]?);
+            let is_near = |to: &Target| {
+                let [from, to] = [from, to].map(|target| Path::new(target.name.trim_start_matches('.')));
+                from.starts_with(to) || to.starts_with(from)
+            };
+            let arrivals = pairs.iter().positions(|pair| {
+                matches!(pair.pools, [None, Some(after)] if after.pool.name == before.pool.name)
+                    && target(pair, 1).is_some_and(|to| to.is_plain && is_near(to))
+            });
+            Some((gone, arrivals.exactly_one().ok()?))
+        })
+    {
+        pairs[come].pools[0] = pairs[gone].pools[0];
+        pairs.remove(gone);
+    }
+    // One set of manifests is compared with each target, and a pool needs to be in only one of those.
+    for side in (0..2).filter(|side| sides[*side].is_given && !sides[1 - side].is_given) {
+        let is_open = !unchecked.is_empty();
+        let mut placed = Vec::from_iter(
+            pairs.iter().filter(|pair| pair.pools[1 - side].is_some()).filter_map(|pair| pair.pools[side]),
+        );
+        pairs.retain(|pair| match (pair.pools[side], pair.pools[1 - side]) {
+            (Some(own), None) if is_open || placed.iter().any(|other| std::ptr::eq(*other, own)) => false,
+            (Some(own), None) => {
+                placed.push(own);
+                true
+            }
+            _ => true,
+        });
+    }
+    // A pool that has become a template, or that no longer parses, has not been removed.
+    let problems = sides[1].targets().iter().flat_map(|target| &target.contents.problems);
+    let obscured =
+        unchecked.iter().map(|one| &one.problem).chain(problems).map(|problem| &problem.file).collect_vec();
+    let new_is_obscured = sides[1].targets().iter().any(|target| {
+        target.obstacle.is_some() && !sides[0].targets().iter().any(|old| old.name == target.name)
+    });
+    pairs.retain(|pair| match pair.pools {
+        [Some(before), None] => {
+            let stem = |path: &Path| path.file_prefix().map(ToOwned::to_owned);
+            let is_there =
+                |file: &&String| sides[1].is_given || stem(Path::new(file)) == before.path().and_then(stem);
+            !(obscured.iter().any(is_there) || new_is_obscured && pair.link[1].is_none())
+        }
+        _ => true,
+    });
+    if options.only_given {
+        let given = usize::from(!sides[1].is_cluster);
+        pairs.retain(|pair| pair.pools[given].is_some());
+    }
+}
+
+impl Paired<'_> {
+    fn into_compared(self, sides: &[Side; 2]) -> Compared {
+        let [mut old, mut new] = self.pools.map(|pool| pool.cloned());
+        let targets = targets_of(sides, self.link);
+        // A file need not have the class that the cluster has.
+        if let (Some(old), Some(new)) = (&mut old, &mut new)
+            && sides.iter().any(|side| side.is_cluster)
+            && (old.pool.class.is_none() || new.pool.class.is_none())
+        {
+            (old.pool.class, new.pool.class) = (None, None);
+        }
+        let is_variant = |target: &&Target| matches!(target.role, Role::Variant { .. });
+        let named = [1, 0].into_iter().filter(|side| !sides[*side].is_given).filter_map(|side| targets[side]);
+        let named = named.clone().find(is_variant).or(named.clone().next()).or(targets[1]).or(targets[0]);
+        let shown = usize::from(new.is_some());
+        let is_rendered =
+            self.pools[shown].and_then(Manifest::path).is_some_and(|path| path.as_os_str().is_empty());
+        let edit = is_rendered.then(|| first_edit(sides, targets)).flatten();
+        Compared { target: named.map(|target| target.name.clone()).unwrap_or_default(), old, new, edit }
+    }
+}
+
+/// Of the inputs that changed, the target's own file counts first, and then one that concerns pools.
+fn first_edit(sides: &[Side; 2], targets: [Option<&Target>; 2]) -> Option<Edit> {
+    let own = usize::from(targets[1].is_some() && sides[1].checkout.is_some());
+    let (target, checkout) = (targets[own]?, sides[own].checkout.as_ref()?);
+    let other_text =
+        |key: &String| Some(sides[1 - own].checkout.as_ref()?.any_text(targets[1 - own]?.inputs.get(key)?));
+    let other_digest =
+        |key: &String| Some(sides[1 - own].checkout.as_ref()?.digest(targets[1 - own]?.inputs.get(key)?));
+    let changed = target.inputs.iter().filter(|(key, real)| other_digest(key) != Some(checkout.digest(real)));
+    let best = changed
+        .max_by_key(|(_, real)| (**real == target.file, bearing::concerns(real, &checkout.any_text(real))));
+    let (real, other) = best.map_or((&target.file, None), |(key, real)| (real, other_text(key)));
+    let source = Source::new(checkout.shown(real), checkout.any_text(real));
+    let same = source
+        .text
+        .lines()
+        .zip(other.iter().flat_map(|text| text.lines()))
+        .take_while(|(one, other)| one == other)
+        .count();
+    let line = source
+        .text
+        .split_inclusive('\n')
+        .take(same.min(source.text.lines().count().saturating_sub(1)))
+        .map(str::len)
+        .sum();
+    let span = source.line_at(line).1;
+    Some((source, span))
+}

@@ -1,0 +1,135 @@
+//! A document as a list of its values, each with the keys that lead to it. That works for any text, so that a
+//! change can be told from a comment, and placed.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex_lite::Regex;
+use serde_json::Value;
+
+use crate::sources::manifests::edit::lines::{indent, split_comment};
+use crate::sources::manifests::formats::documents;
+
+static KEY: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"([A-Za-z_][\w.\[\]-]*)["']?\s*[:=]"#).expect("a valid pattern"));
+/// Keys are looked for in this much of a line.
+const LONGEST_LINE: usize = 2_000;
+const DEEPEST: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Leaf {
+    /// A key such as `a.b` counts as two.
+    pub keys: Vec<String>,
+    /// What else tells it from the others: its indices, or the line before it.
+    position: String,
+    pub value: String,
+}
+
+pub struct Document {
+    /// `None` for a file of values, and for whatever is not YAML.
+    pub kind: Option<String>,
+    pub leaves: Vec<Leaf>,
+}
+
+/// `None` unless it is one YAML or JSON document that is a map or a list, or is empty.
+pub fn parse(text: &str) -> Option<Value> {
+    let trees = documents::parse(text, serde_saphyr::DuplicateKeyPolicy::LastWins).ok()?;
+    let value = trees.iter().at_most_one().ok()?.map(|tree| tree.to_json()).unwrap_or_default();
+    (value.is_object() || value.is_array() || value.is_null()).then_some(value)
+}
+
+impl Document {
+    pub fn of(text: &str, may_be_yaml: bool) -> Self {
+        let mut leaves = Vec::new();
+        let Some(value) = may_be_yaml.then(|| parse(text)).flatten() else {
+            add_lines(text, &mut leaves);
+            return Self { kind: None, leaves };
+        };
+        let kind = value["kind"].as_str().map(String::from);
+        let identity =
+            kind.as_ref().map(|kind| format!("{kind} {}", value["metadata"]["name"])).unwrap_or_default();
+        if !value.is_null() {
+            add_values(
+                &value,
+                &Leaf { keys: Vec::new(), position: identity, value: String::new() },
+                &mut leaves,
+            );
+        }
+        Self { kind, leaves }
+    }
+}
+
+fn parts(key: &str) -> impl Iterator<Item = String> {
+    // A label's name, such as `karpenter.sh/nodepool`, is one key.
+    let separators: &[char] = if key.contains('/') { &[] } else { &['.', '[', ']'] };
+    key.split(separators).filter(|part| !part.bytes().all(|byte| byte.is_ascii_digit())).map(String::from)
+}
+
+fn add_values(value: &Value, at: &Leaf, leaves: &mut Vec<Leaf>) {
+    let below = |key: &str| Leaf { keys: at.keys.iter().cloned().chain(parts(key)).collect(), ..at.clone() };
+    match value {
+        // As Argo CD and Terraform pass one value to Helm.
+        Value::Object(fields)
+            if let (Some(name), Some(given)) = (value["name"].as_str(), fields.get("value")) =>
+        {
+            leaves.push(Leaf { value: given.to_string(), ..below(name) })
+        }
+        Value::Object(fields) if !fields.is_empty() => {
+            fields.iter().for_each(|(key, value)| add_values(value, &below(key), leaves))
+        }
+        Value::Array(items) if !items.is_empty() => items.iter().enumerate().for_each(|(index, item)| {
+            add_values(item, &Leaf { position: format!("{} {index}", at.position), ..at.clone() }, leaves)
+        }),
+        Value::String(text)
+            if text.contains('\n')
+                && at.keys.len() < DEEPEST
+                && let Some(inner) = parse(text) =>
+        {
+            add_values(&inner, at, leaves)
+        }
+        _ => leaves
+            .push(Leaf { value: value.as_str().map_or_else(|| value.to_string(), Into::into), ..at.clone() }),
+    }
+}
+
+/// A line has the keys of the lines that it is indented under, and its own.
+fn add_lines(text: &str, leaves: &mut Vec<Leaf>) {
+    let (mut above, mut previous) = (Vec::<(usize, Vec<String>)>::new(), "");
+    for line in text.lines() {
+        // A template acts also within a comment.
+        let line = if ["{{", "{%", "%{"].iter().any(|mark| line.contains(mark)) {
+            line
+        } else {
+            split_comment(line).0
+        }
+        .trim_end();
+        if line.is_empty() || line == "---" || line.trim_start().starts_with("//") {
+            continue;
+        }
+        let start = &line[..line.floor_char_boundary(LONGEST_LINE)];
+        let own = KEY.captures_iter(start).flat_map(|found| parts(&found[1]).collect_vec()).collect_vec();
+        if !line.trim_start().starts_with("{{") {
+            above.retain(|(depth, _)| *depth < indent(line));
+        }
+        let keys = above.iter().flat_map(|(_, keys)| keys).chain(&own).cloned().collect();
+        leaves.push(Leaf {
+            keys,
+            position: std::mem::replace(&mut previous, line).into(),
+            value: line.into(),
+        });
+        if above.len() < DEEPEST && !own.is_empty() {
+            above.push((indent(line), own.into_iter().take(4).collect()));
+        }
+    }
+}
+
+/// Whether two texts are the same YAML, whatever their comments and layout.
+pub fn are_same_yaml(one: &str, other: &str) -> bool {
+    let values = |text: &str| {
+        let all = documents::split(text).into_iter().map(|range| parse(&text[range]));
+        all.filter(|value| *value != Some(Value::Null))
+            .collect::<Option<Vec<_>>>()
+            .filter(|_| !text.contains("{{"))
+    };
+    values(one).is_some_and(|one| Some(one) == values(other))
+}
