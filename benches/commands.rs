@@ -1,4 +1,4 @@
-//! Times whole runs of `explain` and `lint`: `cargo bench --bench commands`.
+//! Times whole runs of `explain`, `lint` and `diff`: `cargo bench --bench commands`. It needs `helm`.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -64,6 +64,61 @@ fn main() {
         println!("{command:8} {case:36} {:7.1} ms   target {target} ms: {result}", took.as_secs_f64() * 1e3);
     }
     unrelated_files();
+    thirty_clusters();
+}
+
+/// The median of nine runs of a script, by the wall clock and in CPU time. `$0` is the binary.
+fn timed(folder: &Folder, script: &str) -> [f64; 2] {
+    let once = |_| {
+        let script = format!("TIMEFORMAT='%R %U %S'; set -e; time {{ {script}; }}");
+        let output =
+            Command::new("bash").args(["-c", &script, BINARY]).current_dir(&folder.0).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        let times = String::from_utf8(output.stderr).unwrap();
+        let times = times.split_whitespace().map(|part| part.parse::<f64>().unwrap()).collect_vec();
+        [times[0], times[1] + times[2]]
+    };
+    let all = (0..9).map(once).collect_vec();
+    [0, 1].map(|kind| all.iter().map(|times| times[kind]).sorted_by(f64::total_cmp).nth(4).unwrap())
+}
+
+/// One chart of five pools. First its template changes, and then one cluster's values.
+fn thirty_clusters() {
+    let template = |wait: &str| {
+        let mut pool = typical(1);
+        (pool["metadata"]["name"], pool["spec"]["disruption"]["consolidateAfter"]) =
+            (json!("pool-{{ . }}"), json!(wait));
+        pool["spec"]["disruption"]["budgets"][0]["nodes"] = json!("{{ $.Values.nodes }}");
+        format!("{{{{- range until 5 }}}}\n---\n{}{{{{- end }}}}\n", yaml([pool]))
+    };
+    let folder = Folder::with(&[]);
+    for (side, wait) in [("old", "1m"), ("new", "2m"), ("one", "1m")] {
+        folder.write(&format!("{side}/Chart.yaml"), "{apiVersion: v2, name: pools, version: 1.0.0}");
+        folder.write(&format!("{side}/values.yaml"), "nodes: 10%");
+        folder.write(&format!("{side}/templates/pools.yaml"), template(wait));
+        (1..=30).for_each(|index| {
+            folder.write(&format!("{side}/values-{index}.yaml"), format!("nodes: {index}%"))
+        });
+    }
+    folder.write("one/values-7.yaml", "nodes: 1%");
+    let alone = timed(
+        &folder,
+        r#"for values in {old,new}/values*.yaml; do helm template "${values%/*}" --values "$values" >/dev/null; done"#,
+    );
+    let ours = timed(&folder, r#""$0" diff old new | grep 'the change affects 155' >/dev/null"#);
+    let result = if ours[0] <= 1.5 * alone[0] && ours[1] <= 1.5 * alone[1] { "met" } else { "MISSED" };
+    println!(
+        "diff     30 clusters of one chart: {ours:.2?} s by the clock and of CPU; helm alone {alone:.2?} s   target 1.5 times: {result}"
+    );
+
+    folder.write("bin/helm", "#!/bin/sh\necho >>\"${0%/*}/calls\"\nPATH=${PATH#*:} exec helm \"$@\"\n");
+    let one = timed(
+        &folder,
+        r#"chmod +x bin/helm; : >bin/calls; PATH=$PWD/bin:$PATH "$0" diff old one >/dev/null"#,
+    );
+    let calls = folder.read("bin/calls").len();
+    let result = if calls == 2 { "met" } else { "MISSED" };
+    println!("diff     one of them changed: {one:.2?} s, and {calls} runs of helm   target 2 runs: {result}");
 }
 
 /// In user and system time, as bash measures it, with the files in the page cache.
@@ -74,19 +129,7 @@ fn unrelated_files() {
         let extension = ["yaml", "json", "tf", "ts", "go"][index % 5];
         folder.write(&format!("{}/{}/{index}.{extension}", index / 1_000, index / 25), &deployment);
     }
-    let once = |_| {
-        let script = r#"TIMEFORMAT='%U %S'; time "$0" lint . | grep --quiet 'in 1 NodePool'"#;
-        let output =
-            Command::new("bash").args(["-c", script, BINARY]).current_dir(&folder.0).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        let seconds = String::from_utf8(output.stderr)
-            .unwrap()
-            .split_whitespace()
-            .map(|part| part.parse::<f64>().unwrap())
-            .sum();
-        Duration::from_secs_f64(seconds)
-    };
-    let took = (0..9).map(once).sorted().nth(4).unwrap();
+    let took = Duration::from_secs_f64(timed(&folder, r#""$0" lint . | grep --quiet 'in 1 NodePool'"#)[1]);
     let result = if took < Duration::from_secs(1) { "met" } else { "MISSED" };
     println!(
         "{:8} {:36} {:7.1} ms   target 1000 ms: {result}",

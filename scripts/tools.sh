@@ -33,6 +33,11 @@ helm_tools() {
   from_conda helm-4 helm kubernetes-helm=4
 }
 
+# Only as the judge of what a Terraform module evaluates to.
+opentofu_tools() {
+  from_conda opentofu-1.11 tofu opentofu=1.11
+}
+
 # The Prometheus operator's own CRDs, as its Go package prints them. Go 1.26 or later is needed.
 operator_crds() {
   local program=tests/e2e/harness/operator-crds

@@ -17,6 +17,7 @@ mod kubeconfig;
 mod leader;
 mod ledger;
 mod page;
+mod rendering;
 mod report;
 mod review;
 mod sources;

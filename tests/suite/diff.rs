@@ -111,7 +111,7 @@ fn the_status_follows_what_changes() {
             "expiry",
             (&old, &old.replace("Never", "24h")),
             "changed",
-            [0, 1, 0],
+            [1, 1, 0],
             "The change to expireAfter makes every node drift",
         ),
         (

@@ -139,7 +139,6 @@ fn what_cannot_be_edited_safely_is_refused_and_left_as_it_is() {
         (pool("web", "[\n  {nodes: 10%}, # why\n]").into_bytes(), "a comment inside the brackets"),
         (format!("\u{feff}{plain}").encode_utf16().flat_map(u16::to_le_bytes).collect(), "UTF-8"),
         ([plain.as_bytes(), b"# caf\xe9\n"].concat(), "UTF-8"),
-        (b"web:\n  disruption:\n    budgets: [{nodes: 10%}]\n".to_vec(), "no place for annotations"),
     ] {
         let folder = Folder::with(&[]);
         folder.write("pool.yaml", &text);
@@ -170,4 +169,52 @@ fn a_link_stays_a_link_and_a_file_keeps_its_mode() {
     assert_eq!(folder.run(&PLAN).status, 0);
     assert!(folder.path("pool.yaml").is_symlink() && folder.read("real.yaml").contains("164h"));
     assert_eq!(fs::metadata(folder.path("real.yaml")).unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_plan_for_a_file_of_values_writes_the_budgets_and_says_where_the_annotation_goes() {
+    let folder = Folder::with(&[("values.yaml", "web:\n  disruption:\n    budgets:\n      - nodes: 10%\n")]);
+    let ran = folder.run(&["plan", "--from", "values.yaml", "--window", "sat 02:00-06:00 UTC", "--write"]);
+    assert_eq!(ran.status, 0, "{ran:?}");
+    assert!(folder.read("values.yaml").contains("164h"));
+    assert!(
+        ran.err.contains(
+            "`karpenter-audit/window: \"sat 02:00-06:00 UTC\"` to the NodePool's own metadata.annotations"
+        ),
+        "{}",
+        ran.err
+    );
+}
+
+const OPEN_BUT_FOR_AN_HOUR: &str = "- {nodes: '1', schedule: 0 2 * * *, duration: 1h}";
+
+#[test]
+fn a_fix_says_what_it_shuts() {
+    let ran = Folder::with(&[("pool.yaml", &pool("web", OPEN_BUT_FOR_AN_HOUR))]).run(&[
+        "lint",
+        "--fix",
+        "pool.yaml",
+    ]);
+    let shuts = ran.err.lines().find(|line| line.starts_with("shuts: ")).unwrap_or_default();
+    assert!(shuts.contains("to 0 (frozen). That applies for 161h a week"), "{}", ran.err);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_fix_edits_nothing_outside_the_paths_that_were_given() {
+    let text = pool("web", OPEN_BUT_FOR_AN_HOUR);
+    let folder =
+        Folder::with(&[("outside/pool.yaml", &text), ("a/.keep", ""), ("b/.keep", ""), ("c/.keep", "")]);
+    std::os::unix::fs::symlink("../outside", folder.path("a/pools")).unwrap();
+    std::os::unix::fs::symlink("../outside/pool.yaml", folder.path("b/pool.yaml")).unwrap();
+    fs::hard_link(folder.path("outside/pool.yaml"), folder.path("c/pool.yaml")).unwrap();
+    for (path, says) in [
+        ("a", "outside the paths"),
+        ("b", "outside the paths"),
+        ("b/pool.yaml", "outside the paths"),
+        ("c", "fixed"),
+    ] {
+        assert!(folder.run(&["lint", "--fix", path]).err.contains(says), "{path}");
+        assert_eq!(folder.read("outside/pool.yaml"), text, "{path}");
+    }
 }

@@ -17,6 +17,7 @@ mod docs;
 mod edits;
 mod evidence;
 mod explain;
+mod gate;
 mod gauge;
 mod keeping;
 mod layers;

@@ -14,7 +14,7 @@ fn indented(text: &str, depth: usize) -> String {
 
 /// The exit status, `FILE:LINE RULE` for each finding above a note, and `FILE` for each that is unchecked.
 fn lint(folder: &Folder, path: &str) -> (i32, Vec<String>, Vec<String>) {
-    let ran = folder.run(&["lint", path, "-o", "json"]);
+    let ran = folder.run(&["lint", path, "--no-render", "-o", "json"]);
     let (json, name) =
         (ran.json(), |file: &serde_json::Value| file.as_str().unwrap().trim_start_matches("./").to_owned());
     let findings = json["findings"].as_array().unwrap().iter().filter(|one| one["severity"] != "note");
@@ -209,6 +209,11 @@ fn budgets_that_cannot_be_checked_are_named_with_their_command_and_fail_nothing(
             "kubectl get nodepools",
         ),
         (
+            "pools.py",
+            "pool(api_version='karpenter.sh/v1', kind='NodePool')\n".into(),
+            "kubectl get nodepools",
+        ),
+        (
             "stack.ts",
             "// karpenter\nconst spec = { disruption: { budgets: [{ nodes }] } };\n".into(),
             "kubectl get nodepools",
@@ -251,13 +256,15 @@ fn an_overlay_is_never_cleared_by_its_patch_alone() {
         ("prod/a.yaml", &pool("a", "- nodes: 5%").replace("      requirements: []\n", "")),
         ("staging/kustomization.yaml", "resources: [../base]\n"),
     ]);
-    for (path, status, unchecked) in [("prod", 0, "prod"), (".", 0, "prod"), ("staging", 2, "staging")] {
+    for (path, status, unchecked) in
+        [("prod", 0, &["prod"][..]), (".", 0, &["prod", "staging"]), ("staging", 2, &["staging"])]
+    {
         assert_eq!(
             lint(&folder, path),
-            (status, vec![], vec![format!("{unchecked}/kustomization.yaml")]),
+            (status, vec![], unchecked.iter().map(|folder| format!("{folder}/kustomization.yaml")).collect()),
             "{path}"
         );
-        let said = folder.run(&["lint", path]).out;
+        let said = folder.run(&["lint", path, "--no-render"]).out;
         assert!(said.contains("kubectl kustomize") && !said.contains("No findings"), "{said}");
     }
     assert_eq!(lint(&folder, "prod/a.yaml").0, 0, "the kustomization beside it shows that it is a patch");
@@ -306,5 +313,57 @@ fn no_mangling_of_a_template_or_of_hcl_panics() {
             "{}",
             ran.err.lines().rev().take(4).join("\n")
         );
+    }
+}
+
+#[test]
+fn capitals_with_an_underscore_are_a_placeholder_only_where_something_fills_them_in() {
+    let text = pool("tenant-TENANT_ID", "- nodes: 10%");
+    let config_map = format!("kind: ConfigMap\ndata:\n  pool: |\n{}", indented(&text, 4));
+    for (name, text, status) in [
+        ("pool.yaml", &text, 1),
+        ("pool.yaml.tpl", &text, 0),
+        ("pool-template.yaml", &text, 0),
+        ("map.yaml", &config_map, 0),
+    ] {
+        assert_eq!(lint(&Folder::with(&[(name, text)]), ".").0, status, "{name}");
+    }
+}
+
+#[test]
+fn a_plan_names_each_resource_whose_pool_is_known_only_after_apply() {
+    let resource = |address: &str, after, unknown| serde_json::json!({"address": address, "type": address.split('.').next(), "change": {"after": after, "after_unknown": unknown}});
+    let plan = serde_json::json!({
+        "format_version": "1.2", "terraform_version": "1.9.0",
+        "planned_values": {"root_module": {"resources": [{"values": {"yaml_body": pool("web", "- nodes: 10%")}}]}},
+        "resource_changes": [
+            resource("aws_iam_role.nodes", serde_json::json!({}), serde_json::json!({"arn": true})),
+            resource("kubectl_manifest.late", serde_json::json!({}), serde_json::json!({"yaml_body": true})),
+            resource("kubernetes_manifest.half", serde_json::json!({"manifest": {"kind": "NodePool"}}), serde_json::json!({"manifest": {"spec": {"disruption": {"budgets": [{"nodes": true}]}}}})),
+        ],
+    });
+    let json =
+        Folder::with(&[("plan.json", &plan.to_string())]).run(&["lint", "plan.json", "-o", "json"]).json();
+    let named = json["unchecked"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|one| one["why"].as_str().unwrap().split(' ').next().unwrap());
+    assert_eq!(named.collect_vec(), ["kubectl_manifest.late", "kubernetes_manifest.half"]);
+}
+
+#[test]
+fn aliases_count_across_all_the_documents_of_a_file() {
+    let levels = ('a'..='d')
+        .tuple_windows()
+        .map(|(inner, name)| format!("{name}: &{name} [{}]\n", format!("*{inner},").repeat(10)));
+    let document = format!("budgets: [{{nodes: 10%}}]\na: &a [1,1,1,1,1,1,1,1,1,1]\n{}", levels.format(""));
+    let embedded = format!("text: |\n{}", indented(&document, 2));
+    let read = |text: &str, times| {
+        Folder::with(&[("values.yaml", &vec![text; times].join("---\n"))]).run(&["lint", "values.yaml"])
+    };
+    assert_eq!(read(&document, 10).status, 0);
+    for text in [&document, &embedded] {
+        assert!(read(text, 40).err.contains("through aliases"), "{text}");
     }
 }

@@ -93,7 +93,7 @@ fn sections(report: &Report, has_timetables: bool) -> Vec<String> {
     let (urgent, others): (Vec<_>, Vec<_>) = pools.partition(|(needs_review, _)| *needs_review);
     let [urgent, others] = [urgent, others].map(|all| all.into_iter().map(|(_, section)| section));
     let classes =
-        report.changed_classes().iter().map(|one| section(one.headline(), one.file, one.sentences()));
+        report.changed_classes().into_iter().map(|one| section(one.headline(), one.file, one.sentences()));
     let doubts = remarks("Not checked", &report.unchecked).chain(remarks("Not read", &report.errors));
     urgent.chain(doubts).chain(others).chain(classes).chain(report.findings.iter().map(finding)).collect()
 }

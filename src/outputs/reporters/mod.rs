@@ -154,8 +154,9 @@ impl Report<'_> {
         self.changes().map(Changes::alike).unwrap_or_default()
     }
 
-    pub fn changed_classes(&self) -> &[ClassChange<'_>] {
-        self.changes().map_or(&[], |changes| &changes.classes)
+    /// One for each way in which a class changes.
+    pub fn changed_classes(&self) -> Vec<&ClassChange<'_>> {
+        self.changes().iter().flat_map(|changes| &changes.classes).unique_by(|one| one.sentences()).collect()
     }
 
     /// Leaves out the findings below this severity.
@@ -221,7 +222,7 @@ impl Report<'_> {
             let message = format!("{}.\n{}", one.headline(), one.sentences().join("\n"));
             at(&one.first.spot, rule, severity, one.headline(), message)
         });
-        let classes = self.changed_classes().iter().map(|one| Note {
+        let classes = self.changed_classes().into_iter().map(|one| Note {
             rule: "changed".into(),
             severity: Severity::Note,
             title: one.headline(),

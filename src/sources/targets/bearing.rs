@@ -62,31 +62,39 @@ impl Dial {
         }
     }
 
-    pub fn is_set_by(&self, leaf: &Leaf, document: &Document, change: &Change) -> bool {
+    /// Says of each value of this document whether it sets the dial.
+    pub fn setters<'a>(
+        &'a self,
+        document: &'a Document,
+        change: &'a Change,
+    ) -> Box<dyn Fn(&Leaf) -> bool + 'a> {
+        let is_telling = |key: &String| !COMMON_KEYS.contains(&&*plain(key));
         let (folder, names, values) = match self {
             // A new file that fills it in is a new cluster, and Terraform's own files fill in their own templates.
-            Self::Placeholder(name) => {
-                return !change.old.is_empty()
-                    && !change.is_hcl()
-                    && leaf.keys.last() == Some(name)
-                    && !COMMON_KEYS.contains(&&*plain(name));
+            Self::Placeholder(name) if change.old.is_empty() || change.is_hcl() || !is_telling(name) => {
+                return Box::new(|_| false);
             }
+            Self::Placeholder(name) => return Box::new(move |leaf| leaf.keys.last() == Some(name)),
             Self::Chart { folder, names, values } => (folder, names, values),
         };
         let is_named = |name: &String| {
             change.path.to_string_lossy().contains(name) || change.texts().any(|text| text.contains(name))
         };
-        let is_for_it = || {
-            change.path.starts_with(folder) && !folder.as_os_str().is_empty() || names.iter().any(is_named)
-        };
-        let starts = (0..leaf.keys.len())
-            .filter(|at| *at == 0 || document.kind.is_some() || !change.is_yaml() || is_for_it());
-        starts.cartesian_product(values).any(|(at, wanted)| {
-            let agreed = leaf.keys[at..].iter().zip(wanted).take_while(|(key, wanted)| key == wanted).count();
-            let is_telling = wanted[..agreed].iter().any(|key| !COMMON_KEYS.contains(&&*plain(key)));
-            let is_in_values = at == 0 && document.kind.is_none() && change.is_yaml() || agreed > 1;
-            agreed == wanted.len().min(leaf.keys.len() - at)
-                && (is_telling && is_in_values || is_for_it() && (is_telling || at == 0))
+        let is_for_it =
+            change.path.starts_with(folder) && !folder.as_os_str().is_empty() || names.iter().any(is_named);
+        let is_values_file = document.kind.is_none() && change.is_yaml();
+        Box::new(move |leaf| {
+            let starts = (0..leaf.keys.len()).filter(|at| *at == 0 || !is_values_file || is_for_it);
+            starts.cartesian_product(values).any(|(at, wanted)| {
+                let agreed =
+                    leaf.keys[at..].iter().zip(wanted).take_while(|(key, wanted)| key == wanted).count();
+                let is_at_the_top = at == 0 && is_values_file;
+                agreed == wanted.len().min(leaf.keys.len() - at)
+                    && match wanted[..agreed].iter().any(is_telling) {
+                        true => is_at_the_top || agreed > 1 || is_for_it,
+                        false => is_at_the_top && is_for_it,
+                    }
+            })
         })
     }
 }
@@ -128,18 +136,29 @@ impl Change<'_> {
         new.into_iter().chain(old).map(with_changes).collect()
     }
 
-    /// The first changed value that may bear on a pool.
-    pub fn first_that_bears(&self, dials: &BTreeSet<Dial>) -> Option<Leaf> {
+    /// The first changed value that may bear on a pool. `is_dropped` says whether a path that the change no longer
+    /// names, such as that of a Flux Kustomization, is now named by nothing.
+    pub fn first_that_bears(
+        &self,
+        dials: &BTreeSet<Dial>,
+        is_dropped: impl Fn(&str) -> bool,
+    ) -> Option<Leaf> {
         let is_near = self.path.to_string_lossy().to_lowercase().contains("karpenter");
         let matters = |text: &str| may_concern(text) || dials.iter().any(|dial| dial.may_be_in(text));
         self.leaves(matters).into_iter().find_map(|(document, changed, text)| {
-            let regions = regions(&document, text, is_near);
-            let dials = dials.iter().filter(|dial| dial.may_be_in(text)).collect_vec();
+            let setters = dials
+                .iter()
+                .filter(|dial| dial.may_be_in(text))
+                .map(|dial| dial.setters(&document, self))
+                .collect_vec();
+            let sets_dial = |leaf: &Leaf| setters.iter().any(|sets| sets(leaf));
+            // Of the values for a chart that is here, we know just which ones its pools read.
+            let regions =
+                regions(&document, text, is_near, |leaf| document.kind.is_none() && sets_dial(leaf));
             changed.into_iter().filter(|leaf| !is_remark(leaf, &document)).find(|leaf| {
-                regions.iter().any(|region| {
-                    leaf.keys.starts_with(region) || leaf.keys.first().is_some_and(|key| key == "global")
-                }) || points_to_pools(leaf, &["path", "chart", "source"], is_near)
-                    || dials.iter().any(|dial| dial.is_set_by(leaf, &document, self))
+                regions.iter().any(|region| region.holds(leaf))
+                    || points_to_pools(leaf, &["path"], is_near) && is_dropped(&leaf.value)
+                    || sets_dial(leaf)
             })
         })
     }
@@ -152,7 +171,8 @@ pub fn concerns(path: &Path, text: &str) -> bool {
     let mut all =
         documents::split(text).into_iter().map(|range| &text[range]).filter(|text| may_concern(text));
     may_concern(text)
-        && all.any(|text| !regions(&Document::of(text, change.is_yaml()), text, is_near).is_empty())
+        && all
+            .any(|text| !regions(&Document::of(text, change.is_yaml()), text, is_near, |_| false).is_empty())
 }
 
 /// Whether a name or an address is likely to be that of pools.
@@ -189,23 +209,47 @@ fn points_to_pools(leaf: &Leaf, keys: &[&str], is_near: bool) -> bool {
         && (is_near || leaf.value.to_lowercase().contains("karpenter"))
 }
 
-/// The parts of a document, by their first keys, that are about pools. In a file of values for several programs,
-/// that is only Karpenter's part.
-fn regions(document: &Document, text: &str, is_near: bool) -> BTreeSet<Vec<String>> {
+/// A part of a document that is about pools.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Region {
+    /// The keys that all of it is under.
+    keys: Vec<String>,
+    item: Option<String>,
+}
+
+impl Region {
+    fn holds(&self, leaf: &Leaf) -> bool {
+        let is_global = leaf.keys.first().is_some_and(|key| key == "global");
+        is_global
+            || leaf.keys.starts_with(&self.keys) && self.item.as_ref().is_none_or(|item| *item == leaf.item)
+    }
+}
+
+/// In a file of values for several programs, or in a list of releases, that is only Karpenter's part.
+fn regions(
+    document: &Document,
+    text: &str,
+    is_near: bool,
+    is_known: impl Fn(&Leaf) -> bool,
+) -> BTreeSet<Region> {
     let is_schema =
         |leaf: &Leaf| leaf.keys.iter().any(|key| ["openAPIV3Schema", "$schema"].contains(&&**key));
     if document.leaves.iter().any(is_schema) {
         return BTreeSet::new();
     }
     let is_near = is_near || text.contains("arpenter") || text.contains("ARPENTER");
-    let settings = document.leaves.iter().filter(|leaf| is_setting(leaf, is_near));
-    let region = |leaf: &Leaf| {
+    let settings = document.leaves.iter().filter(|leaf| is_setting(leaf, is_near)).collect_vec();
+    let region = |leaf: &&Leaf| {
         let own = leaf.keys.iter().position(|key| plain(key).contains("karpenter") && !key.contains('/'));
-        leaf.keys
-            [..own.filter(|at| document.kind.is_none() && at + 1 < leaf.keys.len()).map_or(0, |at| at + 1)]
-            .to_vec()
+        let depth =
+            own.filter(|at| document.kind.is_none() && at + 1 < leaf.keys.len()).map_or(0, |at| at + 1);
+        let is_release =
+            document.kind.is_none() && !leaf.item.is_empty() && points_to_pools(leaf, &["chart"], is_near);
+        Region { keys: leaf.keys[..depth].to_vec(), item: is_release.then(|| leaf.item.clone()) }
     };
-    settings.map(region).collect()
+    let known =
+        HashSet::<_>::from_iter(settings.iter().filter(|leaf| is_known(leaf)).map(|leaf| leaf.keys.first()));
+    settings.iter().filter(|leaf| !known.contains(&leaf.keys.first())).map(region).collect()
 }
 
 fn is_setting(leaf: &Leaf, is_near: bool) -> bool {

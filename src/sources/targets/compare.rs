@@ -76,16 +76,20 @@ pub fn compare(old: Operand, new: Operand, options: &Options) -> anyhow::Result<
         render(&mut sides, &links, options);
     }
 
+    links.retain(|link| is_applied(&sides, *link));
     let dials = &sides[0].found.dials | &sides[1].found.dials;
-    let mut comparison =
-        Comparison { untouched: untouched.len(), classes: orphans(&sides, &links), ..Comparison::default() };
+    let mut comparison = Comparison {
+        untouched: untouched.iter().filter(|link| is_applied(&sides, **link)).count(),
+        classes: orphans(&sides, &links),
+        ..Comparison::default()
+    };
     let (guessed, idle) = guesses::weigh(&sides, &links, options);
     if let [Some(old), Some(new)] = sides.each_ref().map(|side| strays::Files::of(side, &idle)) {
         comparison.unchecked = strays::unchecked(&[old, new], &dials, &idle);
     }
     comparison.unchecked.extend(guessed);
     let mut pairs = Vec::new();
-    for link in links.iter().filter(|link| !is_unapplied(&sides, **link)) {
+    for link in links.iter() {
         let targets = targets_of(&sides, *link);
         let doubt = doubt(&sides, *link, &dials, &mut comparison.problems);
         if targets.iter().flatten().all(|target| target.obstacle.is_none()) {
@@ -169,13 +173,20 @@ fn orphans(sides: &[Side; 2], links: &[Link]) -> Vec<ComparedClass> {
     changed.map(compared).collect()
 }
 
-/// A chart that refuses its own defaults is applied only with the other values that it has.
-fn is_unapplied(sides: &[Side; 2], link: Link) -> bool {
-    let has_variants = |side: &Side, name: &str| {
-        side.targets().iter().any(|other| matches!(&other.role, Role::Variant { of } if of == name))
+fn is_applied(sides: &[Side; 2], link: Link) -> bool {
+    let mut each = targets_of(sides, link)
+        .into_iter()
+        .zip(sides)
+        .filter_map(|(target, side)| Some((target?, side.targets())));
+    // A pool that one side switches on by default is compared there.
+    let is_switched_off = |side: &Side, own: &Target| {
+        side.targets().iter().all(|other| {
+            other.folder != own.folder || other.role == Role::SwitchedOn || other.contents.pools.is_empty()
+        })
     };
-    targets_of(sides, link).iter().zip(sides).all(|(target, side)| {
-        target.is_none_or(|target| target.lacks_values() && has_variants(side, &target.name))
+    each.any(|(target, all)| {
+        target.is_applied(all)
+            && (target.role != Role::SwitchedOn || sides.iter().all(|side| is_switched_off(side, target)))
     })
 }
 
@@ -226,7 +237,8 @@ fn doubt(
     {
         "its file of values is gone, and it cannot be evaluated without one".into()
     } else {
-        let leaf = Change { path: Path::new(""), old: before, new: after }.first_that_bears(dials)?;
+        let leaf =
+            Change { path: Path::new(""), old: before, new: after }.first_that_bears(dials, |_| false)?;
         let what = leaf.keys.last().map_or("something".into(), |key| format!("`{key}`"));
         format!(
             "{what} has changed in what is not itself a NodePool but may bear on one, such as a patch or the values of a chart that is not here"

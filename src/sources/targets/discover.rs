@@ -191,6 +191,7 @@ impl<'a> Discovery<'a> {
             let is_open = own.is_empty() && !taken_in.contains(&folder);
             if is_open {
                 self.found.targets.extend(chart.concerns_karpenter.then(|| chart.target(checkout, &[])));
+                self.found.targets.extend(chart.switched_on(checkout));
                 for file in chart
                     .variants
                     .iter()

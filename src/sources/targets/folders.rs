@@ -86,13 +86,7 @@ impl Folders {
             let names = |target: &Target| {
                 HashSet::<String>::from_iter(target.inputs.values().map(|real| checkout.shown(real)))
             };
-            let has_variants = |target: &Target| {
-                targets.iter().any(|other| matches!(&other.role, Role::Variant { of } if *of == target.name))
-            };
-            let applied = targets
-                .iter()
-                .filter(|target| !(target.lacks_values() && has_variants(target)))
-                .collect_vec();
+            let applied = targets.iter().filter(|target| target.is_applied(&targets)).collect_vec();
 
             let (whole, open): (Vec<&Target>, Vec<&Target>) =
                 applied.iter().partition(|target| is_wholly_known(target));
@@ -146,7 +140,7 @@ impl Folders {
                                 .iter()
                                 .max_by_key(|(_, one)| likeness(one, manifest, &checkout.shown(&target.file)))
                                 .map(|(index, _)| *index),
-                            has_defaults_alone: target.role == Role::Defaults,
+                            has_defaults_alone: matches!(target.role, Role::Defaults | Role::SwitchedOn),
                         },
                     ),
                 );

@@ -3,7 +3,7 @@
 //! A change to the chart can leave its own defaults alone, and yet open a pool that gets those values.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -19,7 +19,7 @@ use super::target::{Role, Target};
 use crate::core::diff::{Diff, Pair};
 use crate::core::release::Release;
 use crate::sources::manifests::formats::{Format, documents};
-use crate::sources::manifests::{Unchecked, render};
+use crate::sources::manifests::{Manifest, Unchecked, render};
 
 /// Returns what is in doubt, and the names of the changed charts that render no pool with any values.
 pub fn weigh(sides: &[Side; 2], links: &[Link], options: &Options) -> (Vec<Unchecked>, BTreeSet<String>) {
@@ -40,7 +40,12 @@ pub fn weigh(sides: &[Side; 2], links: &[Link], options: &Options) -> (Vec<Unche
         }) {
             continue;
         }
-        let found = values_for(after, &sides[1]);
+        // The change may be that the chart no longer reads them.
+        let found = [before, after]
+            .into_iter()
+            .flat_map(|chart| values_for(chart, after.folder(), &sides[1]))
+            .unique()
+            .collect_vec();
         let with = |chart: &Chart, values: &String| {
             let mut target = Target::default();
             chart.install(&mut target, std::slice::from_ref(values), &[]);
@@ -76,7 +81,7 @@ pub fn weigh(sides: &[Side; 2], links: &[Link], options: &Options) -> (Vec<Unche
 }
 
 fn may_loosen([old, new]: &[Target; 2], options: &Options) -> bool {
-    let loosens = |[old, new]: [Option<&crate::sources::manifests::Manifest>; 2]| {
+    let loosens = |[old, new]: [Option<&Manifest>; 2]| {
         let [old, new] = [old, new].map(|one| one.map(|one| &one.pool));
         Diff::of(Pair { old, new, release: Release::default(), size: None, at: options.at }).may_loosen()
     };
@@ -85,10 +90,10 @@ fn may_loosen([old, new]: &[Target; 2], options: &Options) -> bool {
 }
 
 /// Each with its file: a file of values, or those that a HelmRelease or an Application has in it.
-fn values_for(chart: &Chart, side: &Side) -> Vec<(PathBuf, String)> {
+fn values_for(chart: &Chart, folder: &Path, side: &Side) -> Vec<(PathBuf, String)> {
     let Some(checkout) = &side.checkout else { return Vec::new() };
     let accounted = BTreeSet::from_iter(
-        side.targets().iter().filter(|target| target.folder == chart.folder()).flat_map(Target::accounts_for),
+        side.targets().iter().filter(|target| target.folder == folder).flat_map(Target::accounts_for),
     );
     let mut found = Vec::new();
     for file in side.files.iter().filter(|file| Format::of(&file.path) == Some(Format::Yaml)) {
@@ -101,16 +106,18 @@ fn values_for(chart: &Chart, side: &Side) -> Vec<(PathBuf, String)> {
         {
             let (document, texts) = (Document::of(text, true), [text.to_owned()]);
             let change = Change { path: &file.path, old: &[], new: &texts };
-            if document.leaves.iter().any(|leaf| chart.dial.is_set_by(leaf, &document, &change)) {
+            if document.leaves.iter().any(chart.dial.setters(&document, &change)) {
                 let values = leaves::parse(text)
                     .and_then(|all| if document.kind.is_some() { inline_values(&all) } else { Some(all) });
                 found.extend(
-                    values.filter(Value::is_object).map(|values| (file.path.clone(), values.to_string())),
+                    values
+                        .filter(|values| values.is_object() && !text.contains("{{"))
+                        .map(|values| (file.path.clone(), values.to_string())),
                 );
             }
         }
     }
-    found.retain(|(path, _)| !relative(path, chart.folder()).starts_with("tests"));
+    found.retain(|(path, _)| !relative(path, folder).starts_with("tests"));
     found
 }
 

@@ -15,7 +15,7 @@ use super::bearing::{self, Dial};
 use super::checkout::{Checkout, Listed, digest_of, parent, relative};
 use super::leaves::{self, Document};
 use super::renderer::{Content, Job, Program};
-use super::target::{Doubt, Role, Target};
+use super::target::{Doubt, Role, SWITCHED_ON, Target};
 use crate::core::provider::Provider;
 use crate::core::words::shell_word;
 use crate::sources::manifests::files::{MAX_FILE_MIB, decode};
@@ -47,6 +47,8 @@ pub struct Chart {
     pub dependencies: Vec<PathBuf>,
     pub concerns_karpenter: bool,
     pub dial: Dial,
+    /// The values that its pools read, that are named like switches, and that are off.
+    switches: Vec<String>,
 }
 
 /// What a chart and its dependencies consist of.
@@ -95,7 +97,19 @@ impl Chart {
             .chain(folder.file_name().map(|name| name.to_string_lossy().into()))
             .filter(|name| name != "chart");
         let values = values_read(&pool_templates, &text_of("values.yaml"));
+        let defaults = Document::of(&text_of("values.yaml"), true).leaves.into_iter();
+        let switches = defaults.filter(|leaf| {
+            let is_switch = leaf
+                .keys
+                .last()
+                .is_some_and(|key| ["enable", "create"].iter().any(|word| key.to_lowercase().contains(word)));
+            is_switch
+                && leaf.value == "false"
+                && leaf.item.is_empty()
+                && values.iter().any(|read| leaf.keys.starts_with(read))
+        });
         Self {
+            switches: switches.map(|leaf| format!("--set={}=true", leaf.keys.join("."))).collect(),
             variants: checkout
                 .walk(folder)
                 .into_iter()
@@ -134,6 +148,13 @@ impl Chart {
         let flags = values.iter().map(|real| format!(" --values {}", word(real))).join("");
         target.command = Some(format!("helm template --dependency-update {}{flags}", word(&target.folder)));
         target
+    }
+
+    /// `None` if it has no switch.
+    pub fn switched_on(&self, checkout: &Checkout) -> Option<Target> {
+        let mut target = Some(self.target(checkout, &[])).filter(|_| !self.switches.is_empty())?;
+        target.jobs.iter_mut().for_each(|job| job.arguments.extend(self.switches.clone()));
+        Some(Target { name: format!("{}{SWITCHED_ON}", target.name), role: Role::SwitchedOn, ..target })
     }
 
     /// Adds what it renders with these values to a target that installs it. Each of `flags` sets one value.

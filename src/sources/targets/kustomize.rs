@@ -85,7 +85,7 @@ impl Kustomization {
 }
 
 fn copy_of(real: &Path) -> PathBuf {
-    Path::new("kustomize").join(real)
+    Path::new("tree").join(real)
 }
 
 /// Kustomize reads a key in any letter case.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use regex_lite::Regex;
 use serde_json::Value;
 
-use crate::sources::manifests::edit::lines::{indent, split_comment};
+use crate::sources::manifests::edit::lines::{indent, is_item, split_comment};
 use crate::sources::manifests::formats::documents;
 
 static KEY: LazyLock<Regex> =
@@ -20,6 +20,8 @@ const DEEPEST: usize = 64;
 pub struct Leaf {
     /// A key such as `a.b` counts as two.
     pub keys: Vec<String>,
+    /// The name of the outermost item of a list that it is in, if any.
+    pub item: String,
     /// What else tells it from the others: its indices, or the line before it.
     position: String,
     pub value: String,
@@ -51,7 +53,7 @@ impl Document {
         if !value.is_null() {
             add_values(
                 &value,
-                &Leaf { keys: Vec::new(), position: identity, value: String::new() },
+                &Leaf { keys: Vec::new(), item: String::new(), position: identity, value: String::new() },
                 &mut leaves,
             );
         }
@@ -78,7 +80,13 @@ fn add_values(value: &Value, at: &Leaf, leaves: &mut Vec<Leaf>) {
             fields.iter().for_each(|(key, value)| add_values(value, &below(key), leaves))
         }
         Value::Array(items) if !items.is_empty() => items.iter().enumerate().for_each(|(index, item)| {
-            add_values(item, &Leaf { position: format!("{} {index}", at.position), ..at.clone() }, leaves)
+            let name = item["name"].as_str().map_or(index.to_string(), Into::into);
+            let outermost = if at.item.is_empty() { &name } else { &at.item }.clone();
+            add_values(
+                item,
+                &Leaf { item: outermost, position: format!("{} {name}", at.position), ..at.clone() },
+                leaves,
+            )
         }),
         Value::String(text)
             if text.contains('\n')
@@ -95,6 +103,7 @@ fn add_values(value: &Value, at: &Leaf, leaves: &mut Vec<Leaf>) {
 /// A line has the keys of the lines that it is indented under, and its own.
 fn add_lines(text: &str, leaves: &mut Vec<Leaf>) {
     let (mut above, mut previous) = (Vec::<(usize, Vec<String>)>::new(), "");
+    let mut item: Option<(usize, &str)> = None;
     for line in text.lines() {
         // A template acts also within a comment.
         let line = if ["{{", "{%", "%{"].iter().any(|mark| line.contains(mark)) {
@@ -110,10 +119,16 @@ fn add_lines(text: &str, leaves: &mut Vec<Leaf>) {
         let own = KEY.captures_iter(start).flat_map(|found| parts(&found[1]).collect_vec()).collect_vec();
         if !line.trim_start().starts_with("{{") {
             above.retain(|(depth, _)| *depth < indent(line));
+            item = item.filter(|(depth, _)| *depth < indent(line));
+            if item.is_none() && is_item(line) {
+                (item, previous) = (Some((indent(line), line)), "");
+            }
         }
         let keys = above.iter().flat_map(|(_, keys)| keys).chain(&own).cloned().collect();
+        let item = item.map(|(_, first)| first.into()).unwrap_or_default();
         leaves.push(Leaf {
             keys,
+            item,
             position: std::mem::replace(&mut previous, line).into(),
             value: line.into(),
         });

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::side::Side;
-use super::target::{Role, Target};
+use super::target::{Role, SWITCHED_ON, Target};
 use crate::sources::manifests::Manifest;
 
 /// The places of a target among those of the old and the new side. At least one is there.
@@ -83,6 +83,9 @@ pub fn by_pools([old, new]: &[Side; 2], links: Vec<Link>) -> Vec<Link> {
     }
     let without = |before: usize| match &old.targets()[before].role {
         Role::Variant { of } => [Some(before), defaults(new, of)],
+        Role::SwitchedOn => {
+            [Some(before), defaults(new, old.targets()[before].name.trim_end_matches(SWITCHED_ON))]
+        }
         _ => [Some(before), None],
     };
     links.into_iter().chain(left.into_iter().map(without)).collect()

@@ -13,7 +13,6 @@ use std::{env, fs, thread};
 use itertools::Itertools;
 
 use super::checkout::{Checkout, parent};
-use crate::core::words::shortened;
 use crate::sources::manifests::files::{MAX_FILE_MIB, read_bytes};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -126,7 +125,7 @@ fn run(
         return finish(child, TIME_LIMIT).map_err(|failure| {
             is_late.fetch_or(matches!(failure, Failure::TooSlow(_)), Ordering::Relaxed);
             let failure = failure.to_string().replace(&format!("{}/", folder.display()), "");
-            format!("`{}` {}", words.join(" "), shortened(&failure))
+            format!("`{}` {}", words.join(" "), failure)
         });
     }
     Err(format!(
@@ -169,7 +168,7 @@ fn confine(_: &Child) {}
 /// What the person's own command prints.
 pub fn run_own(script: &str, folder: &Path) -> anyhow::Result<String> {
     let child = start(Command::new("sh").args(["-e", "-c", script]).current_dir(folder))?;
-    finish(child, OWN_TIME_LIMIT).map_err(|failure| anyhow::anyhow!("it {}", shortened(&failure.to_string())))
+    finish(child, OWN_TIME_LIMIT).map_err(|failure| anyhow::anyhow!("it {failure}"))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -209,13 +208,26 @@ fn finish(mut child: Child, limit: Duration) -> Result<String, Failure> {
     if status.success() {
         return Ok(out);
     }
-    let from_the_error = err
-        .lines()
-        .skip_while(|line| !line.to_lowercase().contains("error"))
-        .take_while(|line| !line.is_empty());
-    let said = Some(from_the_error.map(str::trim).take(4).join(" ")).filter(|said| !said.is_empty());
-    let said = said.or(err.lines().next_back().map(Into::into)).unwrap_or(status.to_string());
-    Err(Failure::Failed(
-        said.trim_start_matches("Error: ").trim_start_matches("error: ").trim_end_matches('.').into(),
-    ))
+    let from_the_error = err.lines().skip_while(|line| !line.to_lowercase().contains("error"));
+    let said = from_the_error.take_while(|line| !line.is_empty()).map(str::trim).join(" ");
+    let said = Some(said)
+        .filter(|said| !said.is_empty())
+        .or(err.lines().next_back().map(Into::into))
+        .unwrap_or(status.to_string());
+    Err(Failure::Failed(abridged(
+        said.trim_start_matches("Error: ").trim_start_matches("error: ").trim_end_matches('.'),
+    )))
+}
+
+/// Such a message begins with its place, and ends with its cause.
+fn abridged(message: &str) -> String {
+    const KEPT: usize = 200;
+    if message.len() <= 2 * KEPT {
+        return message.into();
+    }
+    format!(
+        "{} … {}",
+        &message[..message.floor_char_boundary(KEPT)],
+        &message[message.ceil_char_boundary(message.len() - KEPT)..]
+    )
 }

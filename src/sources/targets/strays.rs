@@ -154,9 +154,18 @@ impl<'a> Files<'a> {
         }
         let changed = change.leaves(|_| true).into_iter().flat_map(|(_, changed, _)| changed).collect_vec();
         found.roots.iter().find_map(|root| {
-            let is_named =
-                root.module.folder.file_name().is_none_or(|name| texts.contains(&*name.to_string_lossy()));
-            let calls_another = is_for_terraform && texts.contains("source") && !is_named;
+            let own = root
+                .module
+                .folder
+                .iter()
+                .rev()
+                .find(|name| !["terraform", "tofu", "tf"].iter().any(|common| name == common));
+            let is_named = own.is_none_or(|name| texts.contains(&*name.to_string_lossy()));
+            let is_beside = change.path.starts_with(&root.module.folder);
+            let is_for_it = is_named
+                || is_beside
+                || is_for_terraform && !texts.contains("source")
+                || texts.contains("TF_VAR_");
             let is_set = |leaf: &&Leaf| {
                 is_for_terraform
                     || leaf.value.contains("-var")
@@ -168,10 +177,15 @@ impl<'a> Files<'a> {
                 .flat_map(|leaf| leaf.keys.iter().map(move |key| (key.trim_start_matches("TF_VAR_"), leaf)));
             let bears = |key: &str| {
                 is_for_terraform && is_named && ["locals", "source"].contains(&key)
-                    || root.depends_on(self.checkout, &found.modules, key)
+                    || root.depends_on(
+                        self.checkout,
+                        &found.modules,
+                        key,
+                        change.old.is_empty() || change.new.is_empty(),
+                    )
             };
             keys.unique_by(|(key, _)| *key)
-                .filter(|_| !calls_another)
+                .filter(|_| is_for_it)
                 .find(|(key, _)| bears(key))
                 .map(|(_, leaf)| leaf.clone())
         })
@@ -192,6 +206,11 @@ pub fn unchecked([old, new]: &[Files; 2], dials: &BTreeSet<Dial>, idle: &BTreeSe
     let was_moved = |[before, after]: &[Option<u64>; 2]| {
         (before.is_none() || after.is_none()) && changed.iter().any(|(_, other)| *other == [*after, *before])
     };
+    let is_dropped = |path: &str| {
+        let mut files = changed.iter().filter_map(|(name, _)| new.by_name.get(*name)?.real.as_ref().ok());
+        new.checkout.resolve(Path::new(path)).is_ok()
+            && !files.any(|real| new.checkout.any_text(real).contains(path))
+    };
     let doubted = changed.iter().filter(|(_, identities)| !was_moved(identities)).filter_map(|(name, _)| {
         let side = if new.by_name.contains_key(*name) { new } else { old };
         let (path, checkout) = (&side.by_name[*name].path, side.checkout);
@@ -199,7 +218,7 @@ pub fn unchecked([old, new]: &[Files; 2], dials: &BTreeSet<Dial>, idle: &BTreeSe
             (_, Err(why)) | (Err(why), _) => (format!("it has changed, but {why}"), None, String::new()),
             (Ok(before), Ok(after)) => {
                 let change = Change { path, old: &before, new: &after };
-                let leaf = change.first_that_bears(dials).or_else(|| new.sets_variable(&change))?;
+                let leaf = change.first_that_bears(dials, is_dropped).or_else(|| new.sets_variable(&change))?;
                 let what = leaf.keys.last().map_or("it".into(), |key| format!("its `{key}`"));
                 let why = match idle.iter().find(|folder| *folder == "." || name.starts_with(folder)) {
                     Some(_) => format!("{what} has changed, but its chart renders no NodePool with the values that are known. Declare the chart's targets in .karpenter-audit.yaml"),

@@ -10,6 +10,9 @@ use super::renderer::Job;
 use crate::core::pool::{DO_NOT_DISRUPT, is_templated};
 use crate::sources::manifests::Contents;
 
+/// It follows the name of a chart in that of such a target.
+pub const SWITCHED_ON: &str = " (switched on)";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Role {
     /// A folder of plain manifests, a kustomization, or whatever was declared.
@@ -19,6 +22,8 @@ pub enum Role {
     Defaults,
     /// Those, with one more file of values.
     Variant { of: String },
+    /// A chart with the values set that switch its pools on. It counts only if nothing else renders any.
+    SwitchedOn,
 }
 
 /// Something about a target that cannot be evaluated. It is harmless while it stays the same.
@@ -78,6 +83,17 @@ impl Target {
             self.inputs.iter().map(|(key, real)| (key.clone(), checkout.digest(real))).collect(),
             self.obstacle.clone(),
         )
+    }
+
+    /// Whether some cluster may get it, given the other targets of its side.
+    pub fn is_applied(&self, all: &[Self]) -> bool {
+        let mut siblings = all.iter().filter(|other| other.folder == self.folder && other.role != self.role);
+        match self.role {
+            Role::SwitchedOn => siblings.all(|other| {
+                other.contents.pools.is_empty() && other.jobs.is_empty() && other.obstacle.is_none()
+            }),
+            _ => !self.lacks_values() || !siblings.any(|other| matches!(other.role, Role::Variant { .. })),
+        }
     }
 
     /// Whether it is a chart that refuses its own defaults, as `required` makes it.

@@ -15,6 +15,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::functions::{self, from_number, number, object, text, truth};
+use super::heredoc::with_indentation_stripped;
 use super::instance::{Instance, OTHER_ATTRIBUTES};
 use super::unknown::{self, has_unknown, is_unknown};
 
@@ -250,7 +251,7 @@ impl<'a> Context<'a> {
 
     pub fn render_text(&self, written: &str, variables: &Value) -> Option<Value> {
         let inner = Self::new(self.instance).with(variables.as_object()?.clone());
-        inner.render(&written.parse().ok()?).ok()
+        inner.render(&with_indentation_stripped(written).parse().ok()?).ok()
     }
 
     fn render(&self, template: &Template) -> Outcome {

@@ -4,6 +4,7 @@
 mod expression;
 mod files;
 mod functions;
+mod heredoc;
 mod instance;
 mod module;
 mod types;
@@ -73,20 +74,21 @@ impl Root {
         self.evaluate_with(checkout, modules, files, None)
     }
 
-    /// Whether another value of this variable could change its pools or classes.
-    pub fn depends_on(&self, checkout: &Checkout, modules: &Modules, variable: &str) -> bool {
+    /// Whether another value of this variable could change its pools or classes. With `only_disruption`, a value
+    /// that can only drift nodes does not count.
+    pub fn depends_on(
+        &self,
+        checkout: &Checkout,
+        modules: &Modules,
+        variable: &str,
+        only_disruption: bool,
+    ) -> bool {
         let outcome = |salt: u8| {
             let value = unknown::attribute(variable, &[salt.into()]);
-            let Target { contents, doubts, jobs, .. } =
-                self.evaluate_with(checkout, modules, &[], Some((variable, value))).target;
-            let pools = contents.pools.into_iter().map(|one| one.pool.document).collect_vec();
-            (
-                pools,
-                contents.classes,
-                contents.others,
-                doubts,
-                jobs.into_iter().map(|job| job.arguments).collect_vec(),
-            )
+            let target = self.evaluate_with(checkout, modules, &[], Some((variable, value))).target;
+            let Contents { pools, classes, others, .. } = &target.contents;
+            let pools = pools.iter().map(|one| one.pool.document.clone()).collect_vec();
+            (target.all_doubts(), (!only_disruption).then(|| (pools, classes.clone(), others.clone())))
         };
         self.module.blocks.contains_key(&format!("var.{variable}")) && outcome(0) != outcome(1)
     }
@@ -182,8 +184,10 @@ impl Evaluated {
         }
         let concerns_karpenter = own.contents.has_objects()
             || !(own.contents.others.is_empty() && own.jobs.is_empty() && own.doubts.is_empty());
-        let manifests =
-            MANIFEST_ARGUMENTS.iter().map(|name| &arguments[name]).filter(|value| unknown::is_unknown(value));
+        let manifests = MANIFEST_ARGUMENTS
+            .iter()
+            .map(|name| &arguments[name])
+            .filter(|value| unknown::is_unknown(value) && !address.contains("crd"));
         own.doubts.extend(manifests.map(|value| doubt("the manifest of", value.to_string())));
         self.concerns_karpenter |= concerns_karpenter;
         match presence {

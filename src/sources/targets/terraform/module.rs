@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use hcl::{Body, Expression, Structure};
+use hcl_edit::visit_mut::VisitMut;
 use itertools::Itertools;
 
+use super::heredoc::Heredocs;
 use crate::sources::targets::checkout::{Checkout, Listed, parent};
 
 #[derive(Default)]
@@ -34,8 +36,12 @@ pub fn argument<'a>(body: &'a Body, name: &str) -> Option<&'a Expression> {
 pub fn parse(checkout: &Checkout, real: &Path) -> Result<Body, String> {
     let failure = |why: String| format!("{} {why}", checkout.name(real));
     let text = checkout.text(real).map_err(|error| failure(format!("cannot be read: {error}")))?;
-    match hcl_edit::parser::parse_body(&text.ok_or_else(|| failure("is not text".into()))?) {
-        Ok(body) => Ok(body.into()),
+    let text = text.ok_or_else(|| failure("is not text".into()))?;
+    match hcl_edit::parser::parse_body(&text) {
+        Ok(mut body) => {
+            Heredocs(&text).visit_body_mut(&mut body);
+            Ok(body.into())
+        }
         Err(error) => {
             Err(failure(format!("is not valid HCL at line {}: {}", error.location().line(), error.message())))
         }
