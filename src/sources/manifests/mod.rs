@@ -230,7 +230,7 @@ impl Loaded {
         // One place is enough to show where to look, unless each has its own reason.
         let sorted = gaps.iter().sorted_by_key(|gap| gap.at).enumerate();
         for (_, gap) in sorted.filter(|(index, gap)| *index == 0 || matches!(gap.why, Cow::Owned(_))) {
-            let command = render::command(&file.path, &source.text);
+            let command = render::linted(&file.path, &source.text);
             self.unchecked.push(Unchecked::new(source.name.clone(), line(gap.at), &gap.why, command));
         }
         if let Some(gap) = gaps.iter().find(|gap| gap.why == search::TEMPLATED).filter(|_| file.is_named) {
@@ -245,7 +245,7 @@ impl Loaded {
 
     fn leave_unchecked(&mut self, file: &File, line: Option<usize>, why: &str) {
         if self.unchecked.iter().all(|known| known.problem.file != file.source.name) {
-            let command = render::command(&file.path, &file.source.text);
+            let command = render::linted(&file.path, &file.source.text);
             self.unchecked.push(Unchecked::new(file.source.name.clone(), line, why, command));
         }
     }

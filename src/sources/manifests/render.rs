@@ -7,7 +7,18 @@ use crate::core::words::shell_word;
 
 const FROM_THE_CLUSTER: &str = "kubectl get nodepools.karpenter.sh --output yaml";
 
-pub fn command(path: &Path, text: &str) -> String {
+pub fn linted(path: &Path, text: &str) -> String {
+    format!("{} | karpenter-audit lint -", command(path, text))
+}
+
+pub fn compared(path: &Path, text: &str) -> String {
+    match command(path, text) {
+        command if command == FROM_THE_CLUSTER => "karpenter-audit diff OLD NEW --render COMMAND".into(),
+        command => format!("{command} | karpenter-audit diff cluster - --only-given"),
+    }
+}
+
+fn command(path: &Path, text: &str) -> String {
     let word = |path: &Path| match path.to_string_lossy() {
         text if text.is_empty() => ".".into(),
         text if text.starts_with('-') => shell_word(&format!("./{text}")).to_string(),
@@ -22,7 +33,7 @@ pub fn command(path: &Path, text: &str) -> String {
         let terraform = format!("terraform -chdir={}", word(folder));
         format!("{terraform} plan -out plan && {terraform} show -json plan")
     };
-    let render = match () {
+    match () {
         // What a plan leaves open, only the cluster has.
         () if text.contains("\"after_unknown\"") => FROM_THE_CLUSTER.into(),
         () if kustomize::is_kustomization(path) => format!("kubectl kustomize {}", word(folder)),
@@ -43,6 +54,5 @@ pub fn command(path: &Path, text: &str) -> String {
         }
         // Whatever renders it, the cluster has the result.
         () => FROM_THE_CLUSTER.into(),
-    };
-    format!("{render} | karpenter-audit lint -")
+    }
 }

@@ -1,21 +1,21 @@
 //! What each cluster gets on two sides, pool by pool, and what could not be compared.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::bearing::{self, Change, Dial};
-use super::pairing::{self, Link};
+use super::bearing;
+use super::doubt::doubt;
+use super::halves::{self, Paired};
+use super::pairing::{self, Link, targets_of};
 use super::side::{self, Operand, Side};
-use super::target::{Doubt, Role, Target};
-use super::{classes, guesses, leaves, strays};
+use super::target::{Role, Target};
+use super::{classes, guesses, strays};
 use crate::core::node_class::NodeClass;
 use crate::core::source::Source;
 use crate::core::time::Time;
-use crate::core::words::shell_word;
 use crate::sources::manifests::{Manifest, Problem, Unchecked, mentions};
 
 pub struct Options<'a> {
@@ -83,7 +83,7 @@ pub fn compare(old: Operand, new: Operand, options: &Options) -> anyhow::Result<
         classes: orphans(&sides, &links),
         ..Comparison::default()
     };
-    let (guessed, idle) = guesses::weigh(&sides, &links, options);
+    let (guessed, idle) = guesses::weigh(&sides, &links, options.may_render, options.at);
     if let [Some(old), Some(new)] = sides.each_ref().map(|side| strays::Files::of(side, &idle)) {
         comparison.unchecked = strays::unchecked(&[old, new], &dials, &idle);
     }
@@ -91,7 +91,12 @@ pub fn compare(old: Operand, new: Operand, options: &Options) -> anyhow::Result<
     let mut pairs = Vec::new();
     for link in links.iter() {
         let targets = targets_of(&sides, *link);
-        let doubt = doubt(&sides, *link, &dials, &mut comparison.problems);
+        let doubt = doubt(&sides, *link, &dials);
+        if !pairing::is_unchanged(&sides, *link) {
+            comparison
+                .problems
+                .extend(targets.iter().flatten().flat_map(|target| target.contents.problems.clone()));
+        }
         if targets.iter().flatten().all(|target| target.obstacle.is_none()) {
             let [old, new] = targets.map(|target| target.map_or(&[][..], |target| &target.contents.pools));
             // What is in doubt may be where the other half of a pool is.
@@ -102,17 +107,17 @@ pub fn compare(old: Operand, new: Operand, options: &Options) -> anyhow::Result<
         }
         comparison.unchecked.extend(doubt);
     }
-    settle_halves(&sides, &mut pairs, &comparison.unchecked, options);
+    let open = comparison.unchecked.iter().map(|one| &one.problem).chain(&comparison.problems);
+    halves::settle(&sides, &mut pairs, &open.collect_vec());
+    if options.only_given {
+        pairs.retain(|pair| pair.pools[usize::from(!sides[1].is_cluster)].is_some());
+    }
     comparison.pools = pairs.into_iter().map(|pair| pair.into_compared(&sides)).collect();
     comparison.unchecked =
         comparison.unchecked.into_iter().unique_by(|one| one.problem.to_string()).collect();
     comparison.problems = comparison.problems.into_iter().unique_by(Problem::to_string).collect();
     comparison.has_any = sides.each_ref().map(has_any);
     Ok(comparison)
-}
-
-pub(super) fn targets_of(sides: &[Side; 2], link: Link) -> [Option<&Target>; 2] {
-    [0, 1].map(|side| Some(&sides[side].targets()[link[side]?]))
 }
 
 fn has_any(side: &Side) -> bool {
@@ -133,7 +138,7 @@ fn has_any(side: &Side) -> bool {
 
 fn is_untouched(sides: &[Side; 2], link: Link) -> bool {
     let needs_work = |target: &Target| !target.jobs.is_empty() || target.obstacle.is_some();
-    matches!(link, [Some(before), Some(after)] if needs_work(&sides[1].targets()[after]) && pairing::has_same_inputs(&sides[0], before, &sides[1], after))
+    targets_of(sides, link)[1].is_some_and(needs_work) && pairing::is_unchanged(sides, link)
 }
 
 fn render(sides: &mut [Side; 2], links: &[Link], options: &Options) {
@@ -188,171 +193,6 @@ fn is_applied(sides: &[Side; 2], link: Link) -> bool {
         target.is_applied(all)
             && (target.role != Role::SwitchedOn || sides.iter().all(|side| is_switched_off(side, target)))
     })
-}
-
-/// Why a target whose inputs have changed cannot be vouched for.
-fn doubt(
-    sides: &[Side; 2],
-    link: Link,
-    dials: &BTreeSet<Dial>,
-    problems: &mut Vec<Problem>,
-) -> Option<Unchecked> {
-    let targets @ [old, new] = targets_of(sides, link);
-    if matches!(link, [Some(before), Some(after)] if pairing::has_same_inputs(&sides[0], before, &sides[1], after))
-    {
-        return None;
-    }
-    problems.extend(targets.iter().flatten().flat_map(|target| target.contents.problems.clone()));
-    let (side, target) = new.map(|target| (&sides[1], target)).or(old.map(|target| (&sides[0], target)))?;
-    let differing = |of: &dyn Fn(&Target) -> BTreeSet<Doubt>| {
-        let [before, after] = targets.map(|target| target.map(of).unwrap_or_default());
-        let is_in = |one: &&Doubt, all: &BTreeSet<Doubt>| {
-            all.iter().any(|other| {
-                other.fingerprint == one.fingerprint && (other.why == one.why || one.why.ends_with("apply"))
-            })
-        };
-        after
-            .iter()
-            .find(|one| !is_in(one, &before))
-            .or(before.iter().find(|one| !is_in(one, &after)))
-            .map(|one| one.why.clone())
-    };
-    let has_pools = |side: &Side| {
-        side.targets().iter().any(|other| other.folder == target.folder && !other.contents.pools.is_empty())
-    };
-    let [before, after] = targets.map(|target| target.map_or(&[][..], |target| &target.contents.others));
-    let why = if let Some(why) = new.iter().chain(&old).find_map(|target| target.obstacle.clone()) {
-        (!has_same_substance(sides, targets)).then_some(why)?
-    } else if let Some(why) =
-        differing(&Target::all_doubts).filter(|_| old.is_some() && new.is_some() || !target.doubts.is_empty())
-    {
-        format!("{why}, and what that depends on has changed")
-    } else if let Some(why) = differing(&|target| target.dormant.iter().cloned().collect())
-        .filter(|_| old.is_some() && !sides.iter().any(has_pools))
-    {
-        format!("{why}. Declare its targets in .karpenter-audit.yaml")
-    } else if matches!(&target.role, Role::Variant { .. })
-        && new.is_none()
-        && sides[1].files.iter().any(|file| file.path.starts_with(&target.folder))
-    {
-        "its file of values is gone, and it cannot be evaluated without one".into()
-    } else {
-        let leaf =
-            Change { path: Path::new(""), old: before, new: after }.first_that_bears(dials, |_| false)?;
-        let what = leaf.keys.last().map_or("something".into(), |key| format!("`{key}`"));
-        format!(
-            "{what} has changed in what is not itself a NodePool but may bear on one, such as a patch or the values of a chart that is not here"
-        )
-    };
-    let typed = |side: &Side| {
-        side.checkout.as_ref().map_or("OLD".into(), |checkout| {
-            shell_word(Some(&*checkout.shown(&checkout.scope)).filter(|name| !name.is_empty()).unwrap_or("."))
-        })
-    };
-    let command = match &target.command {
-        Some(command) if !sides.iter().any(|side| side.is_given) => format!(
-            "karpenter-audit diff {} {} --render {}",
-            typed(&sides[0]),
-            typed(&sides[1]),
-            shell_word(command)
-        ),
-        _ => {
-            let own = target.command.as_ref().map(|command| format!("{command} | karpenter-audit lint -"));
-            let path = side
-                .checkout
-                .as_ref()
-                .map_or(PathBuf::from(&target.name), |checkout| checkout.typed(&target.file));
-            own.unwrap_or(crate::sources::manifests::render::command(&path, ""))
-                .replace("lint -", "diff cluster - --only-given")
-        }
-    };
-    let why = if side.is_given { why } else { format!("the target {} has changed, but {why}", target.name) };
-    Some(Unchecked::new(side.file_of(target), None, &why, command))
-}
-
-/// Whether two targets differ at most in the comments and the layout of YAML.
-fn has_same_substance(sides: &[Side; 2], targets: [Option<&Target>; 2]) -> bool {
-    let ([Some(old), Some(new)], [Some(before), Some(after)]) =
-        (targets, sides.each_ref().map(|side| side.checkout.as_ref()))
-    else {
-        return false;
-    };
-    let is_same = |(one, other): (&PathBuf, &PathBuf)| {
-        before.digest(one) == after.digest(other)
-            || leaves::are_same_yaml(&before.any_text(one), &after.any_text(other))
-    };
-    old.obstacle.is_some() == new.obstacle.is_some()
-        && old.inputs.keys().eq(new.inputs.keys())
-        && old.inputs.values().zip(new.inputs.values()).all(is_same)
-}
-
-struct Paired<'a> {
-    link: Link,
-    pools: [Option<&'a Manifest>; 2],
-}
-
-/// Looks again at the pools that seem to be added or removed.
-fn settle_halves<'a>(
-    sides: &'a [Side; 2],
-    pairs: &mut Vec<Paired<'a>>,
-    unchecked: &[Unchecked],
-    options: &Options,
-) {
-    let target = |pair: &Paired, side: usize| targets_of(sides, pair.link)[side];
-    // A manifest that moves into a folder above or below its own stays in its cluster.
-    while let Some((gone, come)) =
-        (0..pairs.len()).filter(|index| pairs[*index].pools[1].is_none()).find_map(|gone| {
-            let (from, before) =
-                (target(&pairs[gone], 0).filter(|from| from.is_plain)?, pairs[gone].pools[0]?);
-            let is_near = |to: &Target| {
-                let [from, to] = [from, to].map(|target| Path::new(target.name.trim_start_matches('.')));
-                from.starts_with(to) || to.starts_with(from)
-            };
-            let arrivals = pairs.iter().positions(|pair| {
-                matches!(pair.pools, [None, Some(after)] if after.pool.name == before.pool.name)
-                    && target(pair, 1).is_some_and(|to| to.is_plain && is_near(to))
-            });
-            Some((gone, arrivals.exactly_one().ok()?))
-        })
-    {
-        pairs[come].pools[0] = pairs[gone].pools[0];
-        pairs.remove(gone);
-    }
-    // One set of manifests is compared with each target, and a pool needs to be in only one of those.
-    for side in (0..2).filter(|side| sides[*side].is_given && !sides[1 - side].is_given) {
-        let is_open = !unchecked.is_empty();
-        let mut placed = Vec::from_iter(
-            pairs.iter().filter(|pair| pair.pools[1 - side].is_some()).filter_map(|pair| pair.pools[side]),
-        );
-        pairs.retain(|pair| match (pair.pools[side], pair.pools[1 - side]) {
-            (Some(own), None) if is_open || placed.iter().any(|other| std::ptr::eq(*other, own)) => false,
-            (Some(own), None) => {
-                placed.push(own);
-                true
-            }
-            _ => true,
-        });
-    }
-    // A pool that has become a template, or that no longer parses, has not been removed.
-    let problems = sides[1].targets().iter().flat_map(|target| &target.contents.problems);
-    let obscured =
-        unchecked.iter().map(|one| &one.problem).chain(problems).map(|problem| &problem.file).collect_vec();
-    let new_is_obscured = sides[1].targets().iter().any(|target| {
-        target.obstacle.is_some() && !sides[0].targets().iter().any(|old| old.name == target.name)
-    });
-    pairs.retain(|pair| match pair.pools {
-        [Some(before), None] => {
-            let stem = |path: &Path| path.file_prefix().map(ToOwned::to_owned);
-            let is_there =
-                |file: &&String| sides[1].is_given || stem(Path::new(file)) == before.path().and_then(stem);
-            !(obscured.iter().any(is_there) || new_is_obscured && pair.link[1].is_none())
-        }
-        _ => true,
-    });
-    if options.only_given {
-        let given = usize::from(!sides[1].is_cluster);
-        pairs.retain(|pair| pair.pools[given].is_some());
-    }
 }
 
 impl Paired<'_> {

@@ -93,6 +93,23 @@ impl Config {
         Ok(())
     }
 
+    /// A chart or a folder whose targets are declared for the first time had them before too.
+    pub fn inherit(&mut self, own: &Checkout, newer: &Self, newer_checkout: &Checkout) {
+        let real = |path: &PathBuf| own.resolve(&own.scope.join(relative(path, &newer_checkout.scope))).ok();
+        let first = newer.targets.iter().filter_map(|one| {
+            let path = real(&one.path).filter(|path| {
+                self.targets.iter().all(|known| known.path != *path && known.name != one.name)
+            })?;
+            Some(Declared {
+                name: one.name.clone(),
+                tool: one.tool,
+                path,
+                values: one.values.iter().filter_map(real).collect(),
+            })
+        });
+        self.targets.extend(first.collect_vec());
+    }
+
     pub fn excludes(&self, path: &Path) -> bool {
         self.excludes.iter().any(|(folder, patterns)| {
             path.starts_with(folder)

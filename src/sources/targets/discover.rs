@@ -10,6 +10,7 @@ use super::checkout::{Checkout, Listed, parent};
 use super::config::{Declared, Tool};
 use super::helm::{self, Chart};
 use super::kustomize::{self, Kustomization};
+use super::leaves::Document;
 use super::target::{Role, Target};
 use super::terraform::{self, Modules, Root};
 use crate::sources::manifests::formats::Format;
@@ -228,13 +229,40 @@ impl<'a> Discovery<'a> {
         let included = all.iter().chain(own.iter().map(|(one, _)| one)).flat_map(|one| one.includes.clone());
         let included =
             HashSet::<PathBuf>::from_iter(included.chain(declared.iter().map(|one| one.path.clone())));
-        let roots = all.into_iter().filter(|one| !one.is_component && !included.contains(&one.target.folder));
+        let is_base = |one: &Kustomization| included.contains(&one.target.folder);
+        let synced = if all.iter().any(|one| one.concerns_karpenter && is_base(one)) {
+            self.synced_folders()
+        } else {
+            HashSet::new()
+        };
+        let is_applied = |one: &Kustomization| {
+            !is_base(one)
+                || synced.contains(&one.target.folder)
+                    && declared.iter().all(|own| own.path != one.target.folder)
+        };
+        let roots = all.into_iter().filter(|one| !one.is_component && is_applied(one));
         let own = own
             .into_iter()
             .map(|(one, name)| Kustomization { target: Target { name: name.clone(), ..one.target }, ..one });
         self.found
             .targets
             .extend(own.chain(roots).filter(|one| one.concerns_karpenter).map(|one| one.target));
+    }
+
+    /// The real folders that Flux or Argo CD is told to apply. One cluster may get a base as it is.
+    fn synced_folders(&self) -> HashSet<PathBuf> {
+        let manifests = self.files.iter().filter(|file| Format::of(&file.path) == Some(Format::Yaml));
+        let texts = manifests.flat_map(|file| &file.real).map(|real| self.checkout.any_text(real));
+        let texts =
+            texts.filter(|text| text.contains("kustomize.toolkit.fluxcd.io") || text.contains("argoproj.io"));
+        let paths = texts
+            .flat_map(|text| Document::of(&text, false).leaves)
+            .filter(|leaf| leaf.keys.last().is_some_and(|key| key == "path"));
+        let folders = paths.flat_map(|leaf| {
+            let path = leaf.value.rsplit(':').next().unwrap_or_default().trim().trim_matches(['"', '\'']);
+            [Path::new(""), &self.checkout.scope].map(|root| self.checkout.resolve(&root.join(path)))
+        });
+        folders.flatten().collect()
     }
 
     /// Each folder's manifests that nothing else applies, unless a kustomization there leaves them out.

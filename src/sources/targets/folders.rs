@@ -12,7 +12,7 @@ use super::discover::Discovery;
 use super::target::{Role, Target};
 use super::{bearing, classes, side};
 use crate::sources::manifests::kustomize::cleaned;
-use crate::sources::manifests::{Loaded, Manifest, Selection, Unchecked};
+use crate::sources::manifests::{Loaded, Manifest, Selection, Unchecked, render};
 
 struct Given {
     path: PathBuf,
@@ -107,9 +107,8 @@ impl Folders {
                     .map(|one| one.command);
                 let own =
                     target.command.as_ref().map(|command| format!("{command} | karpenter-audit lint -"));
-                let command = known.or(own).unwrap_or_else(|| {
-                    crate::sources::manifests::render::command(&checkout.typed(&target.file), "")
-                });
+                let command =
+                    known.or(own).unwrap_or_else(|| render::linted(&checkout.typed(&target.file), ""));
                 loaded.unchecked.push(Unchecked::new(
                     file,
                     None,

@@ -10,19 +10,24 @@ use serde_json::Value;
 
 use super::bearing::Change;
 use super::checkout::relative;
-use super::compare::{Options, targets_of};
 use super::helm::Chart;
 use super::leaves::{self, Document};
-use super::pairing::{self, Link};
+use super::pairing::{self, Link, targets_of};
 use super::side::{self, Side};
 use super::target::{Role, Target};
 use crate::core::diff::{Diff, Pair};
 use crate::core::release::Release;
+use crate::core::time::Time;
 use crate::sources::manifests::formats::{Format, documents};
 use crate::sources::manifests::{Manifest, Unchecked, render};
 
 /// Returns what is in doubt, and the names of the changed charts that render no pool with any values.
-pub fn weigh(sides: &[Side; 2], links: &[Link], options: &Options) -> (Vec<Unchecked>, BTreeSet<String>) {
+pub fn weigh(
+    sides: &[Side; 2],
+    links: &[Link],
+    may_render: bool,
+    at: Time,
+) -> (Vec<Unchecked>, BTreeSet<String>) {
     let (mut unchecked, mut idle) = (Vec::new(), BTreeSet::new());
     let [Some(old_checkout), Some(checkout)] =
         sides.each_ref().map(|side| side.checkout.as_ref().filter(|_| !side.is_given))
@@ -55,7 +60,7 @@ pub fn weigh(sides: &[Side; 2], links: &[Link], options: &Options) -> (Vec<Unche
             found.iter().map(|(_, values)| [with(before, values), with(after, values)]).collect_vec();
         side::render(
             guessed.iter_mut().flat_map(|both| [old_checkout, checkout].into_iter().zip(both)).collect(),
-            options.may_render,
+            may_render,
         );
 
         let own = sides
@@ -67,23 +72,22 @@ pub fn weigh(sides: &[Side; 2], links: &[Link], options: &Options) -> (Vec<Unche
         {
             idle.insert(new.name.clone());
         }
-        for ((path, _), _) in found.iter().zip(&guessed).filter(|(_, both)| may_loosen(both, options)) {
+        for ((path, _), _) in found.iter().zip(&guessed).filter(|(_, both)| may_loosen(both, at)) {
             let why = format!(
                 "it seems to have values for the chart {}, and with them the change may allow more disruption. Declare that target in .karpenter-audit.yaml",
                 new.name
             );
-            let command =
-                render::command(&checkout.typed(path), "").replace("lint -", "diff cluster - --only-given");
+            let command = render::compared(&checkout.typed(path), "");
             unchecked.push(Unchecked::new(checkout.shown(path), None, &why, command));
         }
     }
     (unchecked, idle)
 }
 
-fn may_loosen([old, new]: &[Target; 2], options: &Options) -> bool {
+fn may_loosen([old, new]: &[Target; 2], at: Time) -> bool {
     let loosens = |[old, new]: [Option<&Manifest>; 2]| {
         let [old, new] = [old, new].map(|one| one.map(|one| &one.pool));
-        Diff::of(Pair { old, new, release: Release::default(), size: None, at: options.at }).may_loosen()
+        Diff::of(Pair { old, new, release: Release::default(), size: None, at }).may_loosen()
     };
     old.obstacle.is_none()
         && pairing::pools(&old.contents.pools, &new.contents.pools).into_iter().any(loosens)

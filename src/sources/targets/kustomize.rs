@@ -224,14 +224,16 @@ impl Builder<'_> {
         let Some(reference) = item.as_str().filter(|text| !text.is_empty()).map(String::from) else {
             return false;
         };
-        if how != Use::Resource && !is_address(&reference) || how != Use::Resource && reference.contains('\n')
-        {
-            if leaves::parse(reference.split("\n---").next().unwrap_or_default()).is_some() {
-                if how == Use::Plugin {
-                    *item = self.plugins(folder, &reference, depth).into();
-                }
-                return false;
-            }
+        let is_inline =
+            leaves::parse(reference.trim_start_matches("---").split("\n---").next().unwrap_or_default())
+                .is_some_and(|own| !own.is_null());
+        if is_inline && how == Use::Plugin {
+            *item = self.plugins(folder, &reference, depth).into();
+            return false;
+        }
+        // As an address, one with a line break is invalid.
+        if is_inline && how == Use::Patch && (reference.contains('\n') || reference.starts_with('{')) {
+            return false;
         }
         let name = self.checkout.name(&folder.join(NAMES[0]));
         if is_address(&reference) {

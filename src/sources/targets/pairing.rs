@@ -36,7 +36,11 @@ pub fn by_name([old, new]: &[Side; 2]) -> Vec<Link> {
     links.into_iter().chain(left.into_iter().map(|before| [Some(before), None])).collect()
 }
 
-pub fn has_same_inputs(old: &Side, before: usize, new: &Side, after: usize) -> bool {
+pub fn is_unchanged([old, new]: &[Side; 2], link: Link) -> bool {
+    matches!(link, [Some(before), Some(after)] if has_same_inputs(old, before, new, after))
+}
+
+fn has_same_inputs(old: &Side, before: usize, new: &Side, after: usize) -> bool {
     let signature = |side: &Side, index: usize| {
         Some(side.targets()[index].signature(side.checkout.as_ref().filter(|_| !side.is_given)?))
     };
@@ -122,4 +126,8 @@ pub fn pools<'a>(old: &'a [Manifest], new: &'a [Manifest]) -> Vec<[Option<&'a Ma
         .map(|(_, pair)| pair)
         .chain(removed.map(|before| [Some(before), None]))
         .collect()
+}
+
+pub fn targets_of(sides: &[Side; 2], link: Link) -> [Option<&Target>; 2] {
+    [0, 1].map(|side| Some(&sides[side].targets()[link[side]?]))
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use itertools::Itertools;
 
 use super::checkout::{Checkout, Listed, parent, relative};
@@ -33,7 +33,7 @@ impl Operand {
             Self::Path(path) if path == Path::new("-") => {
                 return Ok(Opened::file(&path, "(stdin)".into(), Ok(io::stdin())));
             }
-            Self::Path(path) if !path.is_dir() && !(is_module_file(&path) && path.is_file()) => {
+            Self::Path(path) if !(path.is_dir() || is_module_file(&path) && path.is_file()) => {
                 return Ok(Opened::file(&path, path.display().to_string(), std::fs::File::open(&path)));
             }
             Self::Path(path) => Checkout::on_disk(&path).with_context(|| path.display().to_string())?,
@@ -142,7 +142,10 @@ impl Side {
                 anyhow::Ok((files, config, kept))
             }
         };
-        let [old, new] = [read(&opened[0])?, read(&opened[1])?];
+        let [mut old, new] = [read(&opened[0])?, read(&opened[1])?];
+        if let [Opened::Folder(before), Opened::Folder(after)] = &opened {
+            old.1.inherit(before, &new.1, after);
+        }
         let kept = &old.2 | &new.2;
         let sides = opened.into_iter().zip([old, new]).map(|(opened, (mut files, config, _))| match opened {
             Opened::Given(side) => *side,
@@ -153,8 +156,7 @@ impl Side {
                 Self { found: discovery.finish(), checkout: Some(*checkout), files, ..Self::default() }
             }
         });
-        let Some(sides) = sides.collect_array() else { bail!("there must be two sides") };
-        Ok(sides)
+        sides.collect_array().context("there must be two sides")
     }
 
     pub fn targets(&self) -> &[Target] {

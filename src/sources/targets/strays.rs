@@ -229,8 +229,8 @@ pub fn unchecked([old, new]: &[Files; 2], dials: &BTreeSet<Dial>, idle: &BTreeSe
         };
         let whole = side.by_name[*name].real.as_ref().map(|real| checkout.any_text(real)).unwrap_or_default();
         let line = leaf.and_then(|leaf| line_of(&leaf, &whole));
-        let command = render::command(&checkout.typed(path), &text);
-        Some(Unchecked::new(checkout.shown(path), line, &why, command.replace("lint -", "diff cluster - --only-given")))
+        let command = render::compared(&checkout.typed(path), &text);
+        Some(Unchecked::new(checkout.shown(path), line, &why, command))
     });
     doubted.collect()
 }

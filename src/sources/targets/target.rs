@@ -27,7 +27,7 @@ pub enum Role {
 }
 
 /// Something about a target that cannot be evaluated. It is harmless while it stays the same.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Doubt {
     /// A clause, such as "the budgets of NodePool web are known only after apply".
     pub why: String,
@@ -108,7 +108,7 @@ impl Target {
     }
 
     /// With one for each field that governs a pool's disruption and is still to be filled in.
-    pub fn all_doubts(&self) -> BTreeSet<Doubt> {
+    pub fn all_doubts(&self) -> Vec<Doubt> {
         let protection = DO_NOT_DISRUPT.replace('/', "~1");
         let holders = [
             "/spec",
@@ -142,7 +142,7 @@ impl Target {
                         "the {what} of NodePool {} will be filled in only when it is applied",
                         one.pool.name
                     ),
-                    fingerprint: value.to_string(),
+                    fingerprint: format!("{} {pointer} {value}", one.pool.name),
                 })
             });
         open.chain(self.doubts.iter().cloned()).collect()

@@ -213,3 +213,40 @@ fn lint_finds_what_only_the_rendered_pool_shows_at_the_line_that_causes_it() {
     let found = ["rule", "file", "line", "targets"].map(|key| json["findings"][0][key].to_string());
     assert_eq!(found, ["\"reason-unbounded\"", "\"./values-prod.yaml\"", "2", "[\"values-prod.yaml\"]"]);
 }
+
+#[test]
+fn a_base_that_flux_applies_as_it_is_counts_although_an_overlay_builds_on_it() {
+    let overlay = "resources: [../base]\npatches: [{target: {kind: NodePool}, patch: '- {op: add, path: /spec/disruption/budgets, value: []}'}]";
+    let (flux, web) = (
+        "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nspec:\n  path: ./base\n",
+        pool("web", "- nodes: '1'"),
+    );
+    let files = [
+        ("prod.yaml", flux),
+        ("dev/kustomization.yaml", overlay),
+        ("base/kustomization.yaml", "resources: [web.yaml]"),
+        ("base/web.yaml", &web),
+    ];
+    assert_says(diff(&edited(&files, "'1'", "'9'"), &[]), 1, "web allows more disruption in base");
+    assert_says(diff(&edited(&files[1..], "'1'", "'9'"), &[]), 0, "Nothing about disruption changes");
+}
+
+#[test]
+fn declaring_targets_changes_nothing_and_hides_nothing() {
+    let files = [
+        ("chart/Chart.yaml", CHART),
+        ("chart/templates/web.yaml", &template()),
+        ("a.yaml", "web: {most: 5%}"),
+        ("b.yaml", "web: {most: 9%}"),
+    ];
+    for (to, status, words) in
+        [("9%", 0, "Nothing about disruption changes"), ("50%", 1, "web allows more disruption in b")]
+    {
+        let folder = edited(&files, "9%", to);
+        folder.write(
+            "new/.karpenter-audit.yaml",
+            "targets: [{name: a, helm: chart, values: [a.yaml]}, {name: b, helm: chart, values: [b.yaml]}]",
+        );
+        assert_says(diff(&folder, &[]), status, words);
+    }
+}

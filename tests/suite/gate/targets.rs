@@ -226,3 +226,16 @@ fn what_lets_nodes_go_past_the_budgets_loosens_and_what_cannot_be_applied_fails(
         assert_eq!(outcome(&[("web.yaml", before)], &[("web.yaml", after)]), expected, "{case}");
     }
 }
+
+#[test]
+fn a_removal_is_not_hidden_by_an_old_fault_elsewhere() {
+    let (web, broken) = (pool("web", "- nodes: '1'"), pool("web", "["));
+    let files = [
+        ("prod/web.yaml", &*web),
+        ("dev/web.yaml", &broken),
+        ("a/kustomization.yaml", "resources: [gone-nodepool.yaml]"),
+    ];
+    let edits = [("prod/web.yaml", ""), ("a/kustomization.yaml", ""), ("b/kustomization.yaml", files[2].1)];
+    assert_eq!(outcome(&files, &edits[..1]), "1, prod:web removed");
+    assert!(outcome(&files, &edits).starts_with('1'));
+}

@@ -22,7 +22,7 @@ pub const OTHER_ATTRIBUTES: &str = "‹other›";
 const META_ARGUMENTS: [&str; 7] =
     ["count", "for_each", "depends_on", "provider", "providers", "lifecycle", "timeouts"];
 /// In bytes of the values that are made. Locals that each double the last would otherwise never end.
-const FUEL: usize = 512 << 20;
+const FUEL: usize = 256 << 20;
 const DEEPEST: usize = 200;
 
 /// Whether Terraform creates a block's object.

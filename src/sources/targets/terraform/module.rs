@@ -30,7 +30,7 @@ pub fn is_module_file(path: &Path) -> bool {
 
 pub fn argument<'a>(body: &'a Body, name: &str) -> Option<&'a Expression> {
     // An override comes later, and wins.
-    body.attributes().filter(|one| one.key() == name).last().map(|one| one.expr())
+    body.attributes().rfind(|one| one.key() == name).map(|one| one.expr())
 }
 
 pub fn parse(checkout: &Checkout, real: &Path) -> Result<Body, String> {
