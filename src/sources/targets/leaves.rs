@@ -102,7 +102,7 @@ fn add_values(value: &Value, at: &Leaf, leaves: &mut Vec<Leaf>) {
 
 /// A line has the keys of the lines that it is indented under, and its own.
 fn add_lines(text: &str, leaves: &mut Vec<Leaf>) {
-    let (mut above, mut previous) = (Vec::<(usize, Vec<String>)>::new(), "");
+    let (mut above, mut previous) = (Vec::<(&str, Vec<String>)>::new(), String::new());
     let mut item: Option<(usize, &str)> = None;
     for line in text.lines() {
         // A template acts also within a comment.
@@ -118,22 +118,25 @@ fn add_lines(text: &str, leaves: &mut Vec<Leaf>) {
         let start = &line[..line.floor_char_boundary(LONGEST_LINE)];
         let own = KEY.captures_iter(start).flat_map(|found| parts(&found[1]).collect_vec()).collect_vec();
         if !line.trim_start().starts_with("{{") {
-            above.retain(|(depth, _)| *depth < indent(line));
+            above.retain(|(outer, _)| indent(outer) < indent(line));
             item = item.filter(|(depth, _)| *depth < indent(line));
             if item.is_none() && is_item(line) {
-                (item, previous) = (Some((indent(line), line)), "");
+                (item, previous) = (Some((indent(line), line)), String::new());
             }
         }
         let keys = above.iter().flat_map(|(_, keys)| keys).chain(&own).cloned().collect();
         let item = item.map(|(_, first)| first.into()).unwrap_or_default();
-        leaves.push(Leaf {
-            keys,
-            item,
-            position: std::mem::replace(&mut previous, line).into(),
-            value: line.into(),
-        });
+        // `terraform fmt` lines up the `=` of a whole block when one name in it changes.
+        let value = match line.split_once(" = ") {
+            Some((name, value)) => format!("{} = {value}", name.trim_end()),
+            None => line.into(),
+        };
+        let before = std::mem::replace(&mut previous, value.clone());
+        // Outside a list, its keys alone place an attribute of HCL.
+        let is_attribute = line.contains(" = ") && above.iter().all(|(outer, _)| outer.ends_with("= {"));
+        leaves.push(Leaf { keys, item, position: if is_attribute { String::new() } else { before }, value });
         if above.len() < DEEPEST && !own.is_empty() {
-            above.push((indent(line), own.into_iter().take(4).collect()));
+            above.push((start, own.into_iter().take(4).collect()));
         }
     }
 }

@@ -166,6 +166,9 @@ impl<'a> Files<'a> {
                 || is_beside
                 || is_for_terraform && !texts.contains("source")
                 || texts.contains("TF_VAR_");
+            if !is_for_it {
+                return None;
+            }
             let is_set = |leaf: &&Leaf| {
                 is_for_terraform
                     || leaf.value.contains("-var")
@@ -175,19 +178,14 @@ impl<'a> Files<'a> {
                 .iter()
                 .filter(is_set)
                 .flat_map(|leaf| leaf.keys.iter().map(move |key| (key.trim_start_matches("TF_VAR_"), leaf)));
-            let bears = |key: &str| {
-                is_for_terraform && is_named && ["locals", "source"].contains(&key)
-                    || root.depends_on(
-                        self.checkout,
-                        &found.modules,
-                        key,
-                        change.old.is_empty() || change.new.is_empty(),
-                    )
+            let keys = keys.unique_by(|(key, _)| *key).collect_vec();
+            let names = keys.iter().map(|(key, _)| *key).collect_vec();
+            let is_new_or_gone = change.old.is_empty() || change.new.is_empty();
+            let name = match names.iter().find(|key| ["locals", "source"].contains(key)) {
+                Some(name) if is_for_terraform && is_named => name,
+                _ => root.first_dependency(self.checkout, &found.modules, names, is_new_or_gone)?,
             };
-            keys.unique_by(|(key, _)| *key)
-                .filter(|_| is_for_it)
-                .find(|(key, _)| bears(key))
-                .map(|(_, leaf)| leaf.clone())
+            keys.iter().find(|(key, _)| *key == name).map(|(_, leaf)| (*leaf).clone())
         })
     }
 }

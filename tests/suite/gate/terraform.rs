@@ -104,7 +104,28 @@ fn terragrunt_fails_only_over_an_input_that_a_pool_reads() {
         )
     };
     assert_eq!(after("30", "60"), "0");
+    assert_eq!(after("most = 2", "most  = 2"), "0", "as `terraform fmt` lines it up");
     assert_eq!(after("most = 2", "most = 9"), "1, ? prod/terragrunt.hcl");
+    assert_eq!(after("2\n  delay = 30", "9\n  delay = 60"), "1, ? prod/terragrunt.hcl");
+}
+
+#[test]
+fn a_variable_for_another_part_of_a_remote_module_bears_on_no_pool() {
+    let module = r#"variable "gpu" { default = false }
+        variable "most" { default = 1 }
+        module "addons" {
+          source = "example/addons/aws"
+          enable_gpu = var.gpu
+          karpenter_config = { disruption = { budgets = [{ nodes = var.most }] } }
+        }"#;
+    let after = |values| {
+        outcome(
+            &[("infra/main.tf", module), ("prod.tfvars", "gpu = false\nmost = 1\n")],
+            &[("prod.tfvars", values)],
+        )
+    };
+    assert_eq!(after("gpu = true\nmost = 1\n"), "0");
+    assert_eq!(after("gpu = false\nmost = 9\n"), "1, ? prod.tfvars");
 }
 
 #[test]

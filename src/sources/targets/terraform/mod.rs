@@ -10,6 +10,7 @@ mod module;
 mod types;
 mod unknown;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -20,7 +21,7 @@ use self::expression::Context;
 use self::functions::text;
 use self::instance::{Created, Instance, Presence, Run};
 pub use self::module::{Module, Modules, is_module_file};
-use super::bearing;
+use super::bearing::{self, Change};
 use super::checkout::{Checkout, Listed};
 use super::helm::{CHART_FILE, Chart};
 use super::leaves;
@@ -71,26 +72,41 @@ impl Root {
 
     /// With these real files of variables, the last of which wins.
     pub fn evaluate(&self, checkout: &Checkout, modules: &Modules, files: &[PathBuf]) -> Evaluated {
-        self.evaluate_with(checkout, modules, files, None)
+        self.evaluate_with(checkout, modules, files, Map::new())
     }
 
-    /// Whether another value of this variable could change its pools or classes. With `only_disruption`, a value
-    /// that can only drift nodes does not count.
-    pub fn depends_on(
+    /// The first of these variables of which another value could change its pools or classes. With `only_disruption`,
+    /// one that can only drift nodes does not count.
+    pub fn first_dependency<'a>(
         &self,
         checkout: &Checkout,
         modules: &Modules,
-        variable: &str,
+        mut variables: Vec<&'a str>,
         only_disruption: bool,
-    ) -> bool {
-        let outcome = |salt: u8| {
-            let value = unknown::attribute(variable, &[salt.into()]);
-            let target = self.evaluate_with(checkout, modules, &[], Some((variable, value))).target;
-            let Contents { pools, classes, others, .. } = &target.contents;
-            let pools = pools.iter().map(|one| one.pool.document.clone()).collect_vec();
-            (target.all_doubts(), (!only_disruption).then(|| (pools, classes.clone(), others.clone())))
+    ) -> Option<&'a str> {
+        let depends_on = |variables: &[&str]| {
+            let [one, other] = [0u8, 1].map(|salt| {
+                let forced =
+                    variables.iter().map(|name| ((*name).into(), unknown::attribute(name, &[salt.into()])));
+                self.evaluate_with(checkout, modules, &[], forced.collect()).target
+            });
+            let pools = |target: &Target| {
+                target.contents.pools.iter().map(|one| one.pool.document.clone()).collect_vec()
+            };
+            let others =
+                Change { path: Path::new(""), old: &one.contents.others, new: &other.contents.others };
+            one.all_doubts() != other.all_doubts()
+                || !only_disruption
+                    && (pools(&one) != pools(&other)
+                        || one.contents.classes != other.contents.classes
+                        || others.first_that_bears(&BTreeSet::new(), |_| false).is_some())
         };
-        self.module.blocks.contains_key(&format!("var.{variable}")) && outcome(0) != outcome(1)
+        variables.retain(|name| self.module.blocks.contains_key(&format!("var.{name}")));
+        // Usually none of them matters, which one pair of evaluations shows.
+        if variables.is_empty() || !depends_on(&variables) {
+            return None;
+        }
+        variables.iter().find(|name| depends_on(&[name])).or(variables.first()).copied()
     }
 
     fn variables(&self, run: &Run, files: &[PathBuf]) -> Map<String, Value> {
@@ -114,12 +130,12 @@ impl Root {
         checkout: &Checkout,
         modules: &Modules,
         files: &[PathBuf],
-        forced: Option<(&str, Value)>,
+        forced: Map<String, Value>,
     ) -> Evaluated {
         let folder = &self.module.folder;
         let run = Run::new(checkout, modules, folder.clone());
         let mut given = self.variables(&run, files);
-        given.extend(forced.map(|(name, value)| (name.into(), value)));
+        given.extend(forced);
         let root = Instance::root(&run, self.module.clone(), given.into());
         let unapplied = json!([root.apply(), root.unused_locals()]).to_string();
 
