@@ -27,6 +27,8 @@ const READ_BY_HELM: [&str; 7] =
     [CHART_FILE, "Chart.lock", "requirements.yaml", "values.yaml", ".helmignore", "templates", "charts"];
 /// Charts that depend on each other in a circle end here.
 const DEEPEST_DEPENDENCY: usize = 8;
+/// A library counts once for each chart that takes it in.
+const MOST_DEPENDENCIES: usize = 500;
 
 static VALUE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"\.Values((?:\.\w+)*)((?: +"[^"]*")*)"#).expect("a valid pattern"));
@@ -281,7 +283,7 @@ impl Parts {
             let local =
                 repository.strip_prefix("file://").and_then(|path| checkout.resolve(&folder.join(path)).ok());
             if let Some(local) =
-                local.filter(|local| depth < DEEPEST_DEPENDENCY && !self.dependencies.contains(local))
+                local.filter(|_| depth < DEEPEST_DEPENDENCY && self.dependencies.len() < MOST_DEPENDENCIES)
             {
                 self.dependencies.push(local.clone());
                 self.add_chart(checkout, &local, &copy.join(format!("charts/local-{index}")), depth + 1);

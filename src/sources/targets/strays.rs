@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::bearing::{self, Change, Dial};
-use super::checkout::{Checkout, Listed, Unreachable, digest_of, relative};
+use super::checkout::{Checkout, Listed, Unreachable, digest_of, parent, relative};
 use super::leaves::Leaf;
 use super::side::Side;
 use crate::sources::manifests::files::{self, CONFIG_FILE, is_wanted};
@@ -161,8 +161,14 @@ impl<'a> Files<'a> {
                 .rev()
                 .find(|name| !["terraform", "tofu", "tf"].iter().any(|common| name == common));
             let is_named = own.is_none_or(|name| texts.contains(&*name.to_string_lossy()));
+            // Terragrunt's unit for another module may name this one as a dependency.
+            let is_its_unit = own.map(|name| name.to_string_lossy()).is_none_or(|name| {
+                parent(change.path).ends_with(&*name)
+                    || texts.lines().any(|line| line.contains("source") && line.contains(&*name))
+            });
             let is_beside = change.path.starts_with(&root.module.folder);
             let is_for_it = is_named
+                || is_its_unit
                 || is_beside
                 || is_for_terraform && !texts.contains("source")
                 || texts.contains("TF_VAR_");
@@ -182,7 +188,7 @@ impl<'a> Files<'a> {
             let names = keys.iter().map(|(key, _)| *key).collect_vec();
             let is_new_or_gone = change.old.is_empty() || change.new.is_empty();
             let name = match names.iter().find(|key| ["locals", "source"].contains(key)) {
-                Some(name) if is_for_terraform && is_named => name,
+                Some(name) if is_for_terraform && is_its_unit => name,
                 _ => root.first_dependency(self.checkout, &found.modules, names, is_new_or_gone)?,
             };
             keys.iter().find(|(key, _)| *key == name).map(|(_, leaf)| (*leaf).clone())

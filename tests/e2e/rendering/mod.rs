@@ -167,6 +167,27 @@ fn dependencies_are_taken_from_the_repository_and_the_controllers_own_is_left_ou
 }
 
 #[test]
+fn a_library_serves_each_chart_that_takes_it_in() {
+    let chart = |name: &str, dependencies: &[&str]| {
+        let listed = dependencies
+            .iter()
+            .map(|one| format!("{{name: {one}, version: 1.0.0, repository: 'file://../{one}'}}"));
+        format!(
+            "{{apiVersion: v2, name: {name}, version: 1.0.0, dependencies: [{}]}}",
+            Vec::from_iter(listed).join(", ")
+        )
+    };
+    let files = [
+        ("all/Chart.yaml", &*chart("all", &["pools", "common"])),
+        ("common/Chart.yaml", &chart("common", &[])),
+        ("pools/Chart.yaml", &chart("pools", &["common"])),
+        ("pools/templates/web.yaml", &template()),
+        ("all/values.yaml", "pools: {web: {most: 9%}}"),
+    ];
+    assert_says(diff(&edited(&files, "9%", "5%"), &[]), 0, "web allows less disruption");
+}
+
+#[test]
 fn a_chart_that_terraform_installs_gets_the_values_of_its_release() {
     let module = "locals { most = \"1\" }\nresource \"helm_release\" \"pools\" {\nchart = \"${path.module}/chart\"\nvalues = [yamlencode({ web = { most = local.most } })]\n}\n";
     let files = [("chart/Chart.yaml", CHART), ("chart/templates/web.yaml", &template()), ("main.tf", module)];

@@ -110,6 +110,31 @@ fn terragrunt_fails_only_over_an_input_that_a_pool_reads() {
 }
 
 #[test]
+fn a_terragrunt_unit_that_only_depends_on_the_pools_is_not_theirs() {
+    let after = |source: &str| {
+        let unit = format!(
+            "terraform {{\n  source = \"../{source}\"\n}}\ndependency \"a\" {{\n  config_path = \"../pools\"\n}}\n"
+        );
+        outcome(&[("pools/main.tf", &resource("1", ""))], &[("prod/terragrunt.hcl", &unit)])
+    };
+    assert_eq!(after("queue"), "0");
+    assert_eq!(after("pools"), "1, ? prod/terragrunt.hcl");
+}
+
+#[test]
+fn the_last_of_several_equal_keys_wins() {
+    let module = |first: u8, last: u8| {
+        format!(
+            "locals {{\n  a = {{\n    most = {first}\n    most = 5\n    most = {last}\n  }}\n}}\n{}",
+            resource("${local.a.most}", "")
+        )
+    };
+    let after = |first, last| outcome(&[("main.tf", &module(1, 1))], &[("main.tf", &module(first, last))]);
+    assert_eq!(after(9, 1), "0");
+    assert_eq!(after(1, 9), "1, .:web loosened");
+}
+
+#[test]
 fn a_variable_for_another_part_of_a_remote_module_bears_on_no_pool() {
     let module = r#"variable "gpu" { default = false }
         variable "most" { default = 1 }

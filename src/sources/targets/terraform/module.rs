@@ -12,6 +12,9 @@ use itertools::Itertools;
 use super::heredoc::Heredocs;
 use crate::sources::targets::checkout::{Checkout, Listed, parent};
 
+/// Each costs another reading of its file.
+const MOST_REPEATED_KEYS: usize = 20;
+
 #[derive(Default)]
 pub struct Module {
     pub folder: PathBuf,
@@ -36,14 +39,26 @@ pub fn argument<'a>(body: &'a Body, name: &str) -> Option<&'a Expression> {
 pub fn parse(checkout: &Checkout, real: &Path) -> Result<Body, String> {
     let failure = |why: String| format!("{} {why}", checkout.name(real));
     let text = checkout.text(real).map_err(|error| failure(format!("cannot be read: {error}")))?;
-    let text = text.ok_or_else(|| failure("is not text".into()))?;
-    match hcl_edit::parser::parse_body(&text) {
-        Ok(mut body) => {
-            Heredocs(&text).visit_body_mut(&mut body);
-            Ok(body.into())
-        }
-        Err(error) => {
-            Err(failure(format!("is not valid HCL at line {}: {}", error.location().line(), error.message())))
+    let mut text = text.ok_or_else(|| failure("is not text".into()))?;
+    let mut repeats = 0..MOST_REPEATED_KEYS;
+    loop {
+        let error = match hcl_edit::parser::parse_body(&text) {
+            Ok(mut body) => {
+                Heredocs(&text).visit_body_mut(&mut body);
+                return Ok(body.into());
+            }
+            Err(error) => error,
+        };
+        // In Terraform the last of two equal keys wins. The parser refuses it, unless it is spelt otherwise.
+        let (start, line) = (error.location().offset(), error.location().line());
+        let key = text.get(start..).and_then(|rest| Some(rest[..rest.find(['=', '\n'])?].trim_end()));
+        match key {
+            Some(key) if error.message().contains("redefined object key") && repeats.next().is_some() => {
+                let respelt =
+                    if key.starts_with(['"', '(']) { format!("({key})") } else { format!("(\"{key}\")") };
+                text.replace_range(start..start + key.len(), &respelt);
+            }
+            _ => return Err(failure(format!("is not valid HCL at line {line}: {}", error.message()))),
         }
     }
 }
