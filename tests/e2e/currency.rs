@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 use karpenter_audit::core::time::{self, Time};
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, Proxy};
+use crate::harness::{Cluster, Proxy, once_observed};
 use crate::support::command::run;
 use crate::support::exporter::Exporter;
 
@@ -38,7 +38,7 @@ fn assert_never_clean(exporter: &Exporter, since: Time, violated_at: Time) {
 fn observed() -> (Cluster, Proxy, Exporter, Time) {
     let cluster = Cluster::start();
     let proxy = Proxy::start(&cluster);
-    let (exporter, since) = (proxy.serve(&cluster), Utc::now());
+    let (exporter, since) = (proxy.serve(&cluster), once_observed());
     cluster.add_pool("p", json!([{"nodes": "1"}]), &["a", "b", "c"]);
     exporter.wait_until("a clean report", |exporter| report(exporter, since).0 == 0);
     (cluster, proxy, exporter, since)
@@ -99,7 +99,7 @@ fn an_idle_cluster_whose_etcd_reports_progress_every_ten_minutes_has_no_doubt() 
     let cluster = Cluster::with_progress_every("10m");
     cluster.add_pool("p", json!([{"nodes": "1"}]), &["a", "b"]);
     let proxy = Proxy::start(&cluster);
-    let (exporter, since, started) = (proxy.serve(&cluster), Utc::now(), Instant::now());
+    let (exporter, started, since) = (proxy.serve(&cluster), Instant::now(), once_observed());
     exporter.wait_until("an idle minute", |exporter| {
         reaches(&report(exporter, since).1, since + TimeDelta::minutes(1))
     });

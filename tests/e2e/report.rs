@@ -9,7 +9,7 @@ use karpenter_audit::core::time::{self, Time};
 use serde_json::{Value, json};
 
 use crate::harness::network::{POD_ADDRESS, in_a_network_of_its_own};
-use crate::harness::{Browser, Cluster, tool};
+use crate::harness::{Browser, Cluster, once_observed, tool};
 use crate::page::assert_sound;
 use crate::support::command::{Ran, run};
 use crate::support::exporter::{BINARY, Exporter, eventually};
@@ -31,7 +31,7 @@ fn a_kill_is_a_gap_unless_a_second_replica_saw_that_time() {
     let cluster = Cluster::start();
     cluster.add_pool("p", json!([{"nodes": "5"}]), &["seen", "unseen"]);
     let serve = |folder| cluster.serve(&["--karpenter-url", "none", "--data-dir", &cluster.path(folder)]);
-    let (first, second, since) = (serve("first"), serve("second"), Utc::now());
+    let (first, second, since) = (serve("first"), serve("second"), once_observed());
     cluster.disrupt("seen", "Empty");
     tool(cluster.kubectl().args(["annotate", "nodepool", "p", "karpenter-audit/window=always"]));
     first.wait_until("time enough", |first| {
@@ -49,7 +49,7 @@ fn a_kill_is_a_gap_unless_a_second_replica_saw_that_time() {
         r#"-p={"spec":{"disruption":{"budgets":[{"nodes":"6"}]}}}"#,
     ]));
     second.wait_until("both terminations", |second| second.history().len() == 2);
-    let (first, back_at) = (serve("first"), Utc::now());
+    let (first, back_at) = (serve("first"), once_observed());
     first.wait_until("both terminations", |first| first.history().len() == 2);
 
     let alone = report(since, &["--url", &first.url, "-o", "json"]);
@@ -171,7 +171,7 @@ fn three_clusters_of_which_one_is_down_make_one_report() {
     add_pod(&europe, ("kube-system", "audit-2"), "karpenter-audit", Some(replicas[1].1));
     add_pod(&europe, ("kube-system", "audit-3"), "karpenter-audit", None);
     add_pod(&america, ("kube-system", "karpenter-1"), "karpenter", Some(port));
-    let since = Utc::now();
+    let since = once_observed();
     for (cluster, allowed) in [(&europe, "1"), (&america, "0")] {
         cluster.add_pool("p", json!([{"nodes": allowed}]), &["a"]);
         cluster.disrupt("a", "Empty");

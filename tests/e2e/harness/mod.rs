@@ -27,6 +27,12 @@ pub fn free_port() -> u16 {
     ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
+/// Waits until the exporters that are ready count the time as observed, which begins a second after their lists.
+pub fn once_observed() -> chrono::DateTime<chrono::Utc> {
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    chrono::Utc::now()
+}
+
 /// A server that is killed when the test ends.
 pub struct Process(pub Child);
 
