@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use chrono::{TimeDelta, Utc};
 use common::{cpu_seconds, median, memory, report};
-use karpenter_audit::core::cluster::ClusterIdentity;
+use karpenter_audit::core::audit::cluster::ClusterIdentity;
 use karpenter_audit::outputs::ledger::{FirstSight, Ledger, Ownership};
 use rusqlite::Connection;
 use support::command::run;

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    karpenter_audit::commands::run()
+    karpenter_audit::run()
 }

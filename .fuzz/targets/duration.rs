@@ -1,6 +1,6 @@
 #![no_main]
 
-use karpenter_audit::core::budget::duration;
+use karpenter_audit::core::basics::duration;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(length) = duration::parse(text) {

@@ -1,6 +1,6 @@
 #![no_main]
 
-use karpenter_audit::core::budget::{Draft, Reason};
+use karpenter_audit::core::karpenter::budget::{Draft, Reason};
 use karpenter_audit::sources::manifests::edit::{Edit, edited};
 use karpenter_audit::sources::manifests::{File, Loaded};
 

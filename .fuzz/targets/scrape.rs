@@ -1,7 +1,7 @@
 #![no_main]
 
-use karpenter_audit::core::provider::Provider;
-use karpenter_audit::core::release::Release;
+use karpenter_audit::core::karpenter::provider::Provider;
+use karpenter_audit::core::karpenter::release::Release;
 use karpenter_audit::sources::karpenter::exposition::{self, Filter};
 
 fn kept(body: &[u8], chunk: usize) -> Option<String> {

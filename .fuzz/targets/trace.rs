@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::Cursor;
 use std::sync::Arc;
 
-use karpenter_audit::core::audit::{Audit, Forecaster, Report, Settings};
+use karpenter_audit::core::auditor::{Audit, Forecaster, Report, Settings};
 use karpenter_audit::outputs::metrics::{self, Exposition};
 use karpenter_audit::sources::trace::{self, Reader};
 

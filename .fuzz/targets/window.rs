@@ -1,7 +1,8 @@
 #![no_main]
 
-use karpenter_audit::core::budget::{Span, Window};
-use karpenter_audit::core::time;
+use karpenter_audit::core::basics::spans::Span;
+use karpenter_audit::core::karpenter::budget::Window;
+use karpenter_audit::core::basics::time;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(window) = Window::parse(text) else { return };

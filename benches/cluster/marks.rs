@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use karpenter_audit::core::time::stamp;
+use karpenter_audit::core::basics::time::stamp;
 use serde_json::json;
 
 use crate::NODES;
@@ -15,11 +15,11 @@ use crate::support::objects::{TAINT, condition};
 
 const UNDER_WAY: usize = 500;
 
-fn node(index: usize) -> String {
+pub fn node(index: usize) -> String {
     format!("/api/v1/nodes/node-{index:05}.eu-west-1.compute.internal")
 }
 
-fn claim(index: usize) -> String {
+pub fn claim(index: usize) -> String {
     format!("/apis/karpenter.sh/v1/nodeclaims/pool-{:03}-{index:05}", index % 50)
 }
 
@@ -37,7 +37,7 @@ pub fn prepare(cluster: &Cluster) {
     }
 }
 
-fn mark(cluster: &Cluster, index: usize) {
+pub fn mark(cluster: &Cluster, index: usize) {
     let condition = condition("DisruptionReason", "True", "Empty", &stamp(chrono::Utc::now()));
     cluster.must(
         "PATCH",
@@ -56,7 +56,7 @@ pub fn measure(cluster: &Cluster, exporter: &Exporter) {
         cluster,
         exporter,
         "a violation's mark to its metric",
-        4_900,
+        3_900,
         r#"pool-000",verdict="during_freeze"#,
     );
     large_pool().take(UNDER_WAY).for_each(|index| mark(cluster, index));

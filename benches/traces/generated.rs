@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use chrono::{SecondsFormat, TimeDelta};
 use itertools::Itertools;
-use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::core::basics::time::{self, Time};
 
 const KINDS: [&str; 4] = ["NodePool", "NodeClaim", "Node", "Event"];
 const TAINT: &str = r#"{"key":"karpenter.sh/disrupted","effect":"NoSchedule"}"#;

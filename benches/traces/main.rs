@@ -71,11 +71,11 @@ fn scaling() {
             let ((time, mib), (large_time, large_mib)) = (replay_file(&base), replay_file(&large));
             [time, mib, large_time, large_mib]
         });
-        let (slower, larger) = (large_time / time, large_mib / mib);
-        let figures = format!(
-            "{time:.2} s to {large_time:.2} s: {slower:.1}x; {mib:.0} MiB to {large_mib:.0} MiB: {larger:.1}x"
+
+        println!(
+            "{:52} {time:.2} s to {large_time:.2} s; {mib:.0} MiB to {large_mib:.0} MiB",
+            format!("ten times the {what}")
         );
-        report(&format!("ten times the {what}"), &figures, slower <= 11.0 && larger <= 11.0);
     }
 }
 

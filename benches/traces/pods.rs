@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::time::Instant;
 
-use karpenter_audit::core::audit::{Audit, Forecaster, Settings};
-use karpenter_audit::core::rollout::{Request, Rollout};
-use karpenter_audit::core::typed::When;
+use karpenter_audit::core::answers::rollout::Request;
+use karpenter_audit::core::auditor::{Audit, Settings};
+use karpenter_audit::core::basics::typed::When;
 use karpenter_audit::sources::trace::{self, Reader};
 
 use crate::common::report;
@@ -73,8 +73,8 @@ pub fn measure() {
     let request = Request { deadline: When::parse("20m").ok(), replace_time: None };
     let [state, whole] = medians(|| {
         let started = Instant::now();
-        let (state, copied) = (audit.state(), started.elapsed());
-        assert!(Rollout::of(&Forecaster::default().snapshot(state), request).blockers.len() > 500);
+        let (view, copied) = (audit.view(), started.elapsed());
+        assert!(view.rollout(request).blockers.len() > 500);
         [copied, started.elapsed()].map(|time| time.as_secs_f64() * 1e3)
     });
     report(

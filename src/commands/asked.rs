@@ -11,8 +11,8 @@ use tokio::time::timeout;
 use super::lookup::{self, Lookup};
 use super::replay::Playback;
 use super::tell;
-use crate::core::audit::{Audit, Report};
-use crate::core::observation::Kind;
+use crate::core::audit::observation::Kind;
+use crate::core::auditor::{Audit, Report, View};
 use crate::sources::exporter::{self, Audits, Exporter, Found, Query};
 use crate::sources::fetch;
 use crate::sources::karpenter::Installed;
@@ -48,23 +48,18 @@ pub struct Question<'a, T> {
     pub is_about_now: fn(&T) -> bool,
 }
 
-pub struct Told<T> {
+pub struct Reply<T> {
     pub exporter: Exporter,
     /// `None` if it knows no such thing.
     pub answer: Option<T>,
 }
 
 pub enum Answer<T> {
-    Exporters(Told<T>),
+    Exporters(Reply<T>),
     /// There is no exporter to ask, so the answer is to be taken from this.
-    Own(Box<Audit>),
-    /// The exporter knows the past, but our own audit sees more of the present.
-    Both {
-        told: Told<T>,
-        audit: Box<Audit>,
-        /// The exporter lacks only pods.
-        is_current: bool,
-    },
+    Own(Box<View>),
+    /// The exporter knows the past, but our own view sees more of the present. That has the exporter's memory.
+    Both(Reply<T>, Box<View>),
 }
 
 /// The cluster's present state.
@@ -83,7 +78,7 @@ impl Asked {
         if let Some(trace) = &self.trace {
             let audit = self.playback.play(trace, report)?;
             tell("note", format!("this answer is from the recording {}", trace.display()));
-            return Ok(Answer::Own(Box::new(audit)));
+            return Ok(Answer::Own(Box::new(audit.view())));
         }
         if self.playback.until.is_some() {
             bail!("--until needs --trace");
@@ -91,9 +86,9 @@ impl Asked {
         let api = Api::new(self.lookup.cluster.clone());
         let mut trouble = Vec::new();
         if !self.no_exporter {
-            let told = match self.named_exporter(&api).await? {
+            let reply = match self.named_exporter(&api).await? {
                 Some(exporter) => match ask_named(exporter, &question).await {
-                    Ok(told) => Ok(told),
+                    Ok(reply) => Ok(reply),
                     Err(error) if self.url.is_some() || self.lookup.cluster.names_no_cluster() => {
                         bail!("{error:#}. Port-forward to it, or give --url or --trace")
                     }
@@ -101,8 +96,8 @@ impl Asked {
                 },
                 None => self.ask_replicas(&api, &question).await,
             };
-            match told {
-                Ok(told) => return Ok(self.complete(told, &api, &question, report).await),
+            match reply {
+                Ok(reply) => return Ok(self.complete(reply, &api, &question, report).await),
                 Err(errors) => trouble = errors,
             }
         }
@@ -120,6 +115,10 @@ impl Asked {
         Ok(Answer::Own(present.conclude(report)))
     }
 
+    pub fn is_recording(&self) -> bool {
+        self.trace.is_some()
+    }
+
     async fn named_exporter(&self, api: &Api) -> anyhow::Result<Option<Exporter>> {
         let Some(url) = &self.url else { return Ok(self.lookup.port_forward(api).await) };
         let exporter = Exporter::At(url.clone());
@@ -134,45 +133,46 @@ impl Asked {
         &self,
         api: &Api,
         question: &Question<'_, T>,
-    ) -> Result<Told<T>, Vec<String>> {
+    ) -> Result<Reply<T>, Vec<String>> {
         let found = exporter::find(api, self.lookup.exporter_namespace.as_deref()).await;
         let Found { exporters, stopped: mut errors } = found.map_err(|error| vec![format!("{error:#}")])?;
         let mut best = None;
         for exporter in exporters {
             match exporter.ask(question.route, question.query).await {
                 Ok(answer @ Some(_)) => {
-                    best = Some(Told { exporter, answer });
+                    best = Some(Reply { exporter, answer });
                     break;
                 }
-                Ok(None) => best = best.or(Some(Told { exporter, answer: None })),
+                Ok(None) => best = best.or(Some(Reply { exporter, answer: None })),
                 Err(error) => errors.push(format!("{error:#}")),
             }
         }
-        let told = best.ok_or(errors)?;
+        let reply = best.ok_or(errors)?;
         let cluster = lookup::cluster_name(&self.lookup.cluster);
-        tell("note", format!("this answer is from the exporter's {} in {cluster}", told.exporter));
-        Ok(told)
+        tell("note", format!("this answer is from the exporter's {} in {cluster}", reply.exporter));
+        Ok(reply)
     }
 
     /// Reads the cluster as well where the user sees more of it than the exporter does.
     async fn complete<T>(
         &self,
-        told: Told<T>,
+        reply: Reply<T>,
         api: &Api,
         question: &Question<'_, T>,
         report: impl FnMut(Report),
     ) -> Answer<T> {
-        let Ok(sight) = told.exporter.sight().await else { return Answer::Exporters(told) };
+        let Ok(sight) = reply.exporter.sight().await else { return Answer::Exporters(reply) };
         let is_current = sight.has(&Kind::REQUIRED);
-        let is_past = told.answer.as_ref().is_some_and(|answer| !(question.is_about_now)(answer));
+        let is_past = reply.answer.as_ref().is_some_and(|answer| !(question.is_about_now)(answer));
         if is_current && (sight.has(&Kind::WORKLOADS) || is_past) {
-            return Answer::Exporters(told);
+            return Answer::Exporters(reply);
         }
         // One that was found in the cluster has been checked already.
-        if matches!(told.exporter, Exporter::At(_))
-            && timeout(CLUSTER_PATIENCE, lookup::audits(&told.exporter, api)).await != Ok(Audits::ThatCluster)
+        if matches!(reply.exporter, Exporter::At(_))
+            && timeout(CLUSTER_PATIENCE, lookup::audits(&reply.exporter, api)).await
+                != Ok(Audits::ThatCluster)
         {
-            return Answer::Exporters(told);
+            return Answer::Exporters(reply);
         }
         let cluster = lookup::cluster_name(&self.lookup.cluster);
         let lack = if is_current { "sees no pods" } else { "cannot read the cluster right now" };
@@ -181,11 +181,15 @@ impl Asked {
         match present {
             Ok(present) => {
                 tell("note", format!("the exporter {lack}, so the present state was read from {cluster}"));
-                Answer::Both { told, audit: present.conclude(report), is_current }
+                let mut view = present.conclude(report);
+                if let Ok(Some(memory)) = reply.exporter.ask("memory", &[]).await {
+                    view.recall(memory);
+                }
+                Answer::Both(reply, view)
             }
             Err(error) => {
                 tell("warning", format!("the exporter {lack}, and reading {cluster} did not help: {error}"));
-                Answer::Exporters(told)
+                Answer::Exporters(reply)
             }
         }
     }
@@ -194,10 +198,10 @@ impl Asked {
 async fn ask_named<T: DeserializeOwned>(
     exporter: Exporter,
     question: &Question<'_, T>,
-) -> anyhow::Result<Told<T>> {
+) -> anyhow::Result<Reply<T>> {
     let answer = exporter.ask(question.route, question.query).await?;
     tell("note", format!("this answer is from {}", lookup::describe(&exporter).await));
-    Ok(Told { exporter, answer })
+    Ok(Reply { exporter, answer })
 }
 
 impl Present {
@@ -223,7 +227,7 @@ impl Present {
         }
     }
 
-    fn conclude(mut self, report: impl FnMut(Report)) -> Box<Audit> {
+    fn conclude(mut self, report: impl FnMut(Report)) -> Box<View> {
         for (kind, error) in self.unread {
             let kinds = kind.plural();
             tell(
@@ -233,6 +237,6 @@ impl Present {
         }
         self.audit.finish();
         self.audit.take_reports().into_iter().for_each(report);
-        Box::new(self.audit)
+        Box::new(self.audit.view())
     }
 }

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use super::replay::Playback;
 use super::{Outcome, block_on};
-use crate::core::audit::{Audit, Settings};
-use crate::core::time::stamp;
+use crate::core::auditor::{Audit, Settings};
+use crate::core::basics::time::stamp;
 use crate::outputs::http::{self, AuditHandle, Hosts, Site};
 use crate::outputs::ledger::Ledger;
 use crate::outputs::metrics::SelfMetrics;
@@ -74,12 +74,13 @@ impl Demo {
         let (handle, mut questions) = AuditHandle::new();
         let answering = async {
             while let Some(question) = questions.recv().await {
-                question(&audit);
+                question.answer(&audit);
             }
         };
         let site = Site {
             audit: handle,
             ledger,
+            forecasts: Default::default(),
             own: SelfMetrics::default(),
             started_at: audit.now(),
             recorded: true,

@@ -8,14 +8,16 @@ use hyper::Uri;
 use super::input::{self, RepositoryFlags};
 use super::release::ReleaseFlag;
 use super::{Outcome, block_on, lookup, print_report, tell};
-use crate::core::budget::window::parse_zone;
-use crate::core::coverage::gap_length;
-use crate::core::diff::{Diff as PoolDiff, Drift, Pair, Refused};
-use crate::core::lint::Place;
-use crate::core::terminations::Termination;
-use crate::core::time::Time;
+use crate::core::answers::refused::Refused;
+use crate::core::audit::terminations::Termination;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::budget::window::parse_zone;
+use crate::core::karpenter::drift::Drift;
+use crate::core::review::diff::{Diff as PoolDiff, Pair};
+use crate::core::review::lint::Place;
 use crate::outputs::reporters::changes::{Changes, ClassChange, PoolChange};
 use crate::outputs::reporters::{Form, Located, Report, Spot, Subject};
+use crate::outputs::words::coverage::gap_length;
 use crate::sources::exporter::Exporter;
 use crate::sources::fetch;
 use crate::sources::kube::{Api, ClusterFlags};
@@ -245,10 +247,8 @@ async fn past_month(
         lookup::ensure_agreement(&exporter, &Api::new(cluster.clone()), cluster).await?;
     }
     tell("note", format!("past disruptions are taken from {}", lookup::describe(&exporter).await));
-    let times = at - TimeDelta::days(30)..at;
-    if let Some(coverage) =
-        exporter.coverage(times.clone()).await?.filter(|coverage| !coverage.gaps.is_empty())
-    {
+    let (terminations, coverage) = exporter.terminations(at - TimeDelta::days(30)..at).await?;
+    if !coverage.gaps.is_empty() {
         let missed = gap_length(coverage.gaps.length());
         tell(
             "note",
@@ -257,5 +257,5 @@ async fn past_month(
             ),
         );
     }
-    exporter.terminations(times).await
+    Ok(terminations)
 }

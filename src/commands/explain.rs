@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::release::ReleaseFlag;
 use super::{Format, Outcome, input, print, print_json};
-use crate::core::budget::window::parse_zone;
-use crate::core::explain::Allowance;
-use crate::core::time::Time;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::budget::window::parse_zone;
+use crate::core::review::explain::Allowance;
 use crate::outputs::terminal::explain::{self, Subject};
 use crate::sources::kube::ClusterFlags;
 

@@ -6,12 +6,12 @@ use itertools::Itertools;
 
 use super::release::Releases;
 use super::tell;
-use crate::core::budget::{Draft, Reason};
-use crate::core::explain::may_budget_repair;
-use crate::core::lint::{Severity, loosened, mend, tightened};
-use crate::core::plan::Annotation;
-use crate::core::time::Time;
-use crate::core::words::list;
+use crate::core::basics::text::list;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::budget::{Draft, Reason};
+use crate::core::review::explain::may_budget_repair;
+use crate::core::review::lint::{Severity, loosened, mend, tightened};
+use crate::core::review::plan::Annotation;
 use crate::sources::manifests::edit::{self, Edit};
 use crate::sources::manifests::{Loaded, Manifest};
 

@@ -6,9 +6,9 @@ use anyhow::{Context, bail};
 use itertools::Itertools;
 
 use super::{Outcome, block_on, tell};
-use crate::core::audit::Snapshot;
-use crate::core::lint::{Finding, Severity};
-use crate::core::words::list_some;
+use crate::core::auditor::Snapshot;
+use crate::core::basics::text::list_some;
+use crate::core::review::lint::{Finding, Severity};
 use crate::outputs::reporters::{Located, Remark, Spot};
 use crate::sources::kube::{Api, ClusterFlags, once};
 use crate::sources::manifests::{Contents, Loaded, Manifest, Named, Problem, Unchecked};

@@ -1,7 +1,5 @@
 use std::collections::HashSet;
-use std::panic::resume_unwind;
 use std::path::PathBuf;
-use std::thread;
 
 use anyhow::{Context, bail};
 use chrono::Utc;
@@ -10,11 +8,10 @@ use itertools::Itertools;
 use super::input::RepositoryFlags;
 use super::release::{ReleaseFlag, Releases};
 use super::{Outcome, fix, input, print_report, tell};
-use crate::core::lint::rules::unrendered_template;
-use crate::core::lint::{Finding, Place, Rule, Severity, lint};
-use crate::core::pool::{Extent, NodePool, Origin};
-use crate::core::release::Release;
-use crate::core::time::Time;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::pool::{Extent, Origin};
+use crate::core::review::lint::rules::unrendered_template;
+use crate::core::review::lint::{Finding, Place, Rule, Severity, lint};
 use crate::outputs::reporters::{Form, Located, Report, Spot, Subject};
 use crate::sources::kube::ClusterFlags;
 use crate::sources::manifests::{Loaded, Named, Problem};
@@ -138,29 +135,15 @@ impl Lint {
     }
 }
 
-/// Each pool's findings, in order. A pool takes half a millisecond, so only hundreds are worth a thread.
-fn lint_side_by_side(pools: &[(&NodePool, Release)], now: Time) -> Vec<Vec<Finding>> {
-    let share = pools.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(100);
-    let lint_all = |pools: &[(&NodePool, Release)]| {
-        pools.iter().map(|(pool, release)| lint(pool, *release, now)).collect_vec()
-    };
-    let (own, others) = pools.split_at(share.min(pools.len()));
-    thread::scope(|scope| {
-        let others = others.chunks(share).map(|pools| scope.spawn(move || lint_all(pools))).collect_vec();
-        let others =
-            others.into_iter().flat_map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        lint_all(own).into_iter().chain(others).collect()
-    })
-}
-
 /// A template that a folder holds is only unchecked. One that was named is a finding.
 fn findings_in(loaded: &Loaded, releases: &Releases, now: Time) -> Vec<Located> {
     let mut findings = Vec::new();
-    let pools = loaded.manifests.iter().map(|manifest| (&manifest.pool, releases.of(Some(&manifest.pool))));
-    for (manifest, own) in loaded.manifests.iter().zip(lint_side_by_side(&pools.collect_vec(), now)) {
-        let own = own.into_iter().filter(|finding| {
-            finding.rule != Rule::UnrenderedTemplate || !manifest.is_checked && manifest.is_named_plain_yaml()
-        });
+    for manifest in &loaded.manifests {
+        let own =
+            lint(&manifest.pool, releases.of(Some(&manifest.pool)), now).into_iter().filter(|finding| {
+                finding.rule != Rule::UnrenderedTemplate
+                    || !manifest.is_checked && manifest.is_named_plain_yaml()
+            });
         findings.extend(own.map(|finding| input::located(manifest, finding)));
     }
     for (source, span) in &loaded.templates {

@@ -25,10 +25,10 @@ use anyhow::bail;
 use chrono::{TimeDelta, Utc};
 use clap::{Parser, Subcommand};
 
-use crate::core::judge::MAX_GRACE;
-use crate::core::release::NEWEST;
-use crate::core::time::Time;
-use crate::core::typed::{self, When};
+use crate::core::audit::judge::MAX_GRACE;
+use crate::core::basics::time::Time;
+use crate::core::basics::typed::{self, When};
+use crate::core::karpenter::release::NEWEST;
 use crate::outputs::json;
 use crate::outputs::reporters::{Form, Report};
 use crate::outputs::terminal::Screen;

@@ -6,13 +6,14 @@ use itertools::Itertools;
 
 use super::release::ReleaseFlag;
 use super::{Outcome, input, print, print_json, tell};
-use crate::core::budget::{DatedFreeze, Reason, Window};
-use crate::core::diff::about_repair;
-use crate::core::lint::{Rule, lint};
-use crate::core::plan::{self, Request};
-use crate::core::pool::{NodePool, Origin};
-use crate::core::time::Time;
-use crate::core::words::list;
+use crate::core::basics::text::list;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::budget::{DatedFreeze, Reason, Window};
+use crate::core::karpenter::pool::{NodePool, Origin};
+use crate::core::review::lint::{Rule, lint};
+use crate::core::review::plan::{self, Request};
+use crate::outputs::words;
+use crate::outputs::words::plan::about_repair;
 use crate::outputs::{json, terminal};
 use crate::sources::kube::ClusterFlags;
 use crate::sources::manifests::Loaded;
@@ -144,8 +145,12 @@ impl Plan {
                 if shift.reasons == [Reason::Unhealthy] { about_repair(&sentence) } else { sentence },
             );
         }
-        plan.losses.iter().for_each(|loss| tell("note", loss));
-        plan.warnings.iter().for_each(|warning| tell("warning", warning));
+        for loss in &plan.losses {
+            tell("note", words::plan::loss(loss));
+        }
+        for warning in &plan.warnings {
+            tell("warning", words::plan::warning(warning));
+        }
         Ok(Outcome::Fine)
     }
 

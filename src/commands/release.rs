@@ -1,10 +1,10 @@
 //! Which Karpenter `explain`, `lint` and `plan` take a pool to be for.
 
 use super::{block_on, tell};
-use crate::core::pool::NodePool;
-use crate::core::provider::Provider;
-use crate::core::release::{NEWEST, Release};
-use crate::core::version::Version;
+use crate::core::basics::version::Version;
+use crate::core::karpenter::pool::NodePool;
+use crate::core::karpenter::provider::Provider;
+use crate::core::karpenter::release::{NEWEST, Release};
 use crate::sources::karpenter::Installed;
 use crate::sources::kube::{Api, ClusterFlags};
 

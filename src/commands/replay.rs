@@ -8,12 +8,12 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Outcome, parse_grace, print, print_json, tell};
-use crate::core::audit::{Audit, Forecaster, Listing, Report, Settings};
-use crate::core::gauge::Mismatch;
-use crate::core::judge::Grace;
-use crate::core::terminations::Termination;
-use crate::core::typed::When;
-use crate::core::words::replace_unprintable;
+use crate::core::audit::gauge::Mismatch;
+use crate::core::audit::judge::Grace;
+use crate::core::audit::terminations::Termination;
+use crate::core::auditor::{Audit, Forecaster, Listing, Report, Settings};
+use crate::core::basics::text::replace_unprintable;
+use crate::core::basics::typed::When;
 use crate::outputs::metrics::{self, Exposition};
 use crate::outputs::terminal;
 use crate::sources::trace::{self, Reader};
@@ -95,7 +95,7 @@ impl Judging {
                 format!("{} is cut off at line {line}; it was replayed up to there", path.display()),
             );
         }
-        for source in audit.sources().iter().filter(|source| source.undecodable > Some(0)) {
+        for source in audit.view().sources().iter().filter(|source| source.undecodable > Some(0)) {
             tell("warning", source.error.as_deref().unwrap_or_default());
         }
         Ok(audit)
@@ -122,7 +122,7 @@ impl Replay {
             Output::Table => print(&terminal::replay::render(&terminations, &mismatches))?,
             Output::Json => print_json(&Replayed { terminations, mismatches })?,
             Output::Metrics => {
-                let snapshot = Arc::new(Forecaster::default().snapshot(audit.state()));
+                let snapshot = Arc::new(Forecaster::default().snapshot(&audit.view()));
                 print(&printable_metrics(&metrics::render(snapshot, None, Exposition::Text)))?
             }
         }

@@ -1,14 +1,15 @@
 use anyhow::Context;
 use chrono::TimeDelta;
 
-use super::asked::{Answer, Asked, Question, Told};
+use super::asked::{Answer, Asked, Question};
 use super::{Format, Outcome, block_on, print, print_json};
-use crate::core::audit::{Audit, Forecaster, Snapshot};
-use crate::core::budget::duration;
-use crate::core::rollout::{self, PoolRollout, Request};
-use crate::core::time::stamp;
-use crate::core::typed::When;
+use crate::core::answers::rollout::{self, Request};
+use crate::core::basics::duration;
+use crate::core::basics::time::stamp;
+use crate::core::basics::typed::When;
 use crate::outputs::terminal;
+use crate::outputs::words::Reader;
+use crate::outputs::words::rollout::ToldRollout;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,14 +41,16 @@ impl Rollout {
             Format::Text => print(&terminal::rollout::render(&answer))?,
             Format::Json => print_json(&answer)?,
         }
-        Ok(match () {
-            () if answer.nodepools.iter().any(|pool| pool.meets_deadline == Some(false)) => Outcome::Findings,
-            () if answer.is_incomplete() => Outcome::Incomplete,
-            () => Outcome::Fine,
+        Ok(if answer.pools_missing_the_deadline() > 0 {
+            Outcome::Findings
+        } else if answer.is_incomplete() {
+            Outcome::Incomplete
+        } else {
+            Outcome::Fine
         })
     }
 
-    async fn forecast(&self) -> anyhow::Result<rollout::Rollout> {
+    async fn forecast(&self) -> anyhow::Result<ToldRollout> {
         let deadline = self.deadline.map(|deadline| match deadline {
             When::Away(length) => duration::format(length),
             When::At(time) => stamp(time),
@@ -58,31 +61,12 @@ impl Rollout {
             pods: &|_| "spec.nodeName!=".into(),
             is_about_now: |_| true,
         };
-        let snapshot = match self.asked.ask(question, drop).await? {
-            Answer::Exporters(told) => {
-                return told.answer.context("that exporter is too old to forecast a rollout. Upgrade it");
+        match self.asked.ask(question, drop).await? {
+            Answer::Exporters(reply) => reply.answer.context("the exporter has no forecast"),
+            Answer::Own(view) | Answer::Both(_, view) => {
+                let request = Request { deadline: self.deadline, replace_time: self.replace_time };
+                Ok(ToldRollout::of(view.rollout(request), Reader::at(view.now())))
             }
-            Answer::Own(audit) => Forecaster::default().snapshot(audit.state()),
-            Answer::Both { told, audit, .. } => with_past(&audit, told).await,
-        };
-        Ok(rollout::Rollout::of(
-            &snapshot,
-            Request { deadline: self.deadline, replace_time: self.replace_time },
-        ))
-    }
-}
-
-async fn with_past(audit: &Audit, told: Told<rollout::Rollout>) -> Snapshot {
-    let mut snapshot = Forecaster::default().snapshot(audit.state());
-    let forecasts = told.answer.map(|answer| answer.nodepools).unwrap_or_default();
-    for pool in &mut snapshot.pools {
-        if pool.held.as_ref().is_none_or(|held| held.nodes.is_empty()) {
-            continue;
         }
-        // Without the records, the median in the exporter's forecast is used.
-        let replaced = told.exporter.drift_replacements(&pool.name).await.unwrap_or_default();
-        let unknown = PoolRollout::default();
-        forecasts.iter().find(|one| one.name == pool.name).unwrap_or(&unknown).lend_past_to(pool, &replaced);
     }
-    snapshot
 }

@@ -9,10 +9,10 @@ use tokio::task::JoinSet;
 use tracing::level_filters::LevelFilter;
 
 use super::{Outcome, block_on, parse_grace};
-use crate::core::audit::{Audit, Settings};
-use crate::core::judge::Grace;
-use crate::core::typed;
-use crate::core::words::count;
+use crate::core::audit::judge::Grace;
+use crate::core::auditor::{Audit, Settings};
+use crate::core::basics::text::count;
+use crate::core::basics::typed;
 use crate::outputs::http::{self, AuditHandle, Hosts, Site};
 use crate::outputs::ledger::Ledger;
 use crate::outputs::log::{self, Stream, TerminationLog};
@@ -140,8 +140,15 @@ impl Serve {
         }
 
         let (audit, questions) = AuditHandle::new();
-        let site =
-            Site { audit, ledger: ledger.clone(), own, started_at: Utc::now(), recorded: false, hosts };
+        let site = Site {
+            audit,
+            ledger: ledger.clone(),
+            forecasts: Default::default(),
+            own,
+            started_at: Utc::now(),
+            recorded: false,
+            hosts,
+        };
         let mut live = Live::new(Audit::new(settings), watches, Sinks { log, ledger, recorder });
         if let Some(name) = self.cluster_name.as_deref().map(str::trim).filter(|name| !name.is_empty()) {
             live.name_cluster(name.into());

@@ -6,15 +6,20 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::asked::{Answer, Asked, Question, Told};
+use super::asked::{Answer, Asked, Question, Reply};
 use super::{Format, Outcome, block_on, print, print_json};
-use crate::core::audit::{Audit, Listing, Report};
-use crate::core::diagnoses::workload::{Subject, TERMINATIONS_SHOWN, WorkloadAnswer};
-use crate::core::diagnoses::{combined, why};
-use crate::core::search::{Matches, Term};
-use crate::core::terminations::Termination;
-use crate::core::words::{either, url_segment};
+use crate::core::answers::combined;
+use crate::core::answers::search::Term;
+use crate::core::answers::subject::Subject;
+use crate::core::answers::workload::TERMINATIONS_SHOWN;
+use crate::core::audit::terminations::Termination;
+use crate::core::auditor::{Audit, Listing, Report, View};
+use crate::core::basics::text::{either, url_segment};
+use crate::core::evidence::coverage::Observed;
 use crate::outputs::terminal;
+use crate::outputs::words::Reader;
+use crate::outputs::words::node::ToldNode;
+use crate::outputs::words::workload::ToldWorkload;
 use crate::sources::exporter::Exporter;
 
 const SUGGESTED: usize = 8;
@@ -40,6 +45,13 @@ pub struct Why {
     output: Format,
     #[command(flatten)]
     asked: Asked,
+}
+
+/// What our own audit has reported.
+struct Past {
+    /// The latest terminations that are wanted, the latest first.
+    latest: Vec<Termination>,
+    observed: Observed,
 }
 
 impl Why {
@@ -72,29 +84,35 @@ impl Why {
             route: &format!("why/{}", url_segment(name)),
             query: &[],
             pods: &on_its_node,
-            is_about_now: |answer: &why::Answer| answer.staying.is_some() || answer.leaving.is_some(),
+            is_about_now: |answer: &ToldNode| answer.stage().is_some(),
         };
-        let (asked, latest) = self.ask(question, is_named).await?;
-        let own = |audit: Box<Audit>| {
-            audit.why(name, latest.into_iter().next()).ok_or_else(|| {
-                let mut matches = Matches::of(audit.history(), &term);
+        let (asked, Past { latest, .. }) = self.ask(question, is_named).await?;
+        let own = |view: &View, recorded| {
+            let answer = view.node(name, combined::termination(recorded, latest.into_iter().next()));
+            answer.map(|answer| ToldNode::of(answer, Reader::at(view.now()))).ok_or_else(|| {
+                let mut matches = view.search(&term);
                 matches.add_past(similar.into_values().collect(), Vec::new());
                 matches.names()
             })
         };
         let answer = match asked {
-            Answer::Own(audit) => own(audit),
-            Answer::Exporters(Told { answer: Some(answer), .. }) => Ok(answer),
-            Answer::Exporters(told) => Err(exporters_matches(&told.exporter, name).await),
-            Answer::Both { told, audit, is_current } => match (told.answer, own(audit)) {
-                (Some(exporters), Ok(fresh)) => Ok(combined::node(exporters, fresh, is_current)),
-                (Some(answer), Err(_)) | (None, Ok(answer)) => Ok(answer),
-                (None, Err(matches)) => Err(exporters_matches(&told.exporter, name)
+            Answer::Own(view) => own(&view, None),
+            Answer::Exporters(Reply { answer: Some(answer), .. }) => Ok(answer),
+            Answer::Exporters(reply) => Err(exporters_matches(&reply.exporter, name).await),
+            Answer::Both(Reply { answer: Some(answer), .. }, view) => {
+                Ok(match own(&view, answer.termination.clone()) {
+                    Ok(fresh) => ToldNode { aftermath: answer.aftermath, ..fresh },
+                    Err(_) => answer,
+                })
+            }
+            Answer::Both(reply, view) => match own(&view, None) {
+                Err(matches) => Err(exporters_matches(&reply.exporter, name)
                     .await
                     .into_iter()
                     .chain(matches)
                     .unique()
                     .collect()),
+                found => found,
             },
         };
         let answer = answer.map_err(|matches| unknown_node(name, &matches))?;
@@ -116,10 +134,19 @@ impl Why {
             pods: &|_| format!("spec.nodeName!={}", namespace.as_deref().unwrap_or_default()),
             is_about_now: |_| true,
         };
-        let answer = match self.ask(question, |one| subject.hit_by(one).next().is_some()).await? {
-            (Answer::Exporters(told), _) => told.answer,
-            (Answer::Own(audit), hits) => WorkloadAnswer::of(audit.history(), subject.clone(), hits),
-            (Answer::Both { told, audit, .. }, hits) => with_past(&audit, subject.clone(), hits, told).await,
+        let (asked, Past { latest, observed }) =
+            self.ask(question, |one| subject.hit_by(one).next().is_some()).await?;
+        let answer = match asked {
+            Answer::Exporters(reply) => reply.answer,
+            Answer::Own(view) => {
+                let coverage = self
+                    .asked
+                    .is_recording()
+                    .then(|| observed.pod_coverage(view.pending_since.unwrap_or(view.now())));
+                view.workload(subject.clone(), latest)
+                    .map(|answer| ToldWorkload::of(answer, coverage, Reader::at(view.now())))
+            }
+            Answer::Both(reply, view) => with_past(&view, subject.clone(), latest, reply).await,
         };
         let answer = answer.with_context(|| {
             format!("no {subject} is known. It has no pod on a node, and no recorded termination affected it")
@@ -135,45 +162,44 @@ impl Why {
         })
     }
 
-    /// With the latest wanted terminations that our own audit has listed, the latest first.
     async fn ask<T: DeserializeOwned>(
         &self,
         question: Question<'_, T>,
         mut is_wanted: impl FnMut(&Termination) -> bool,
-    ) -> anyhow::Result<(Answer<T>, Vec<Termination>)> {
-        let mut listed = Listing::default();
+    ) -> anyhow::Result<(Answer<T>, Past)> {
+        let (mut listed, mut observed) = (Listing::default(), Observed::default());
         let follow = |report| match &report {
             Report::Listed { termination, .. } if !is_wanted(termination) => {
                 _ = listed.0.remove(&termination.id())
             }
+            Report::Noted(note) => observed.add(note),
             _ => listed.follow(&report),
         };
         let answer = self.asked.ask(question, follow).await?;
         let latest = listed.0.into_values().k_largest_by_key(TERMINATIONS_SHOWN, |one| one.time());
-        Ok((answer, latest.map(Arc::unwrap_or_clone).collect()))
+        Ok((answer, Past { latest: latest.map(Arc::unwrap_or_clone).collect(), observed }))
     }
 }
 
 /// `seen` are the terminations that are under way on the subject's nodes.
 async fn with_past(
-    audit: &Audit,
+    view: &View,
     subject: Subject,
     seen: Vec<Termination>,
-    told: Told<WorkloadAnswer>,
-) -> Option<WorkloadAnswer> {
+    reply: Reply<ToldWorkload>,
+) -> Option<ToldWorkload> {
     let mut under_way = Vec::new();
     for one in seen {
         let route = format!("terminations/{}", url_segment(&one.uid));
-        under_way.push(match told.exporter.ask::<Termination>(&route, &[]).await {
-            Ok(Some(recorded)) if recorded.id() == one.id() => combined::with_pods_of(recorded, one),
-            _ => one,
-        });
+        let recorded = reply.exporter.ask::<Termination>(&route, &[]).await.ok().flatten();
+        under_way
+            .extend(combined::termination(recorded.filter(|recorded| recorded.id() == one.id()), Some(one)));
     }
-    let past_lacks_pods = told.answer.as_ref().is_some_and(|answer| answer.pods.is_none());
+    let past_lacks_pods = reply.answer.as_ref().is_some_and(|answer| answer.pods.is_none());
     let (recorded, coverage) =
-        told.answer.map(|answer| (answer.terminations, answer.coverage)).unwrap_or_default();
-    let answer = WorkloadAnswer::of(audit.history(), subject, combined::hits(recorded, under_way));
-    answer.map(|answer| WorkloadAnswer { coverage, past_lacks_pods, ..answer })
+        reply.answer.map(|answer| (answer.terminations, answer.coverage)).unwrap_or_default();
+    let answer = view.workload(subject, combined::hits(recorded, under_way))?;
+    Some(ToldWorkload { past_lacks_pods, ..ToldWorkload::of(answer, coverage, Reader::at(view.now())) })
 }
 
 async fn exporters_matches(exporter: &Exporter, text: &str) -> Vec<String> {

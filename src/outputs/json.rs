@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use crate::core::words::printable_json;
+use crate::core::basics::text::printable_json;
 
 const IS_JSON: &str = "all that is printed has strings for keys";
 

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::core::words::printable;
+use crate::core::basics::text::printable;
 
 pub fn plain(text: &str) -> String {
     let safe = |character: char| match character {

@@ -9,3 +9,4 @@ mod markdown;
 pub mod metrics;
 pub mod reporters;
 pub mod terminal;
+pub mod words;

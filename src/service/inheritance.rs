@@ -5,10 +5,11 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use crate::core::audit::{Audit, EarlierTotals};
-use crate::core::cluster::ClusterIdentity;
-use crate::core::observation::{Kind, Name};
-use crate::core::time::Time;
+use crate::core::audit::cluster::ClusterIdentity;
+use crate::core::audit::observation::Kind;
+use crate::core::auditor::{Audit, EarlierTotals};
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
 use crate::outputs::ledger::{FirstSight, Ledger, Ownership};
 use crate::sources::{Change, Input};
 

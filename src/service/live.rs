@@ -12,9 +12,10 @@ use tokio::time::{Interval, MissedTickBehavior, interval, timeout};
 
 use super::inheritance::Inheritance;
 use super::source_log::SourceLog;
-use crate::core::audit::{Audit, Report};
-use crate::core::observation::{Assurance, Fact, Kind, Name, Observation};
-use crate::core::time::Time;
+use crate::core::audit::observation::{Assurance, Fact, Kind, Observation};
+use crate::core::auditor::{Audit, Report};
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
 use crate::outputs::http::Question;
 use crate::outputs::ledger::Ledger;
 use crate::outputs::log::TerminationLog;
@@ -124,7 +125,9 @@ impl Live {
         {
             recorder.record(self.now, &Input::TimePassed);
         }
-        question.into_iter().for_each(|question| question(&self.audit));
+        if let Some(question) = question {
+            question.answer(&self.audit);
+        }
     }
 
     /// What a watch delivers after a pause or a jump of the clock is older than it looks, so that is
@@ -150,7 +153,7 @@ impl Live {
         if let Input::Identified(identity) = &input {
             self.sinks.ledger.note_cluster(*identity.clone());
         }
-        input.into_facts().for_each(|fact| _ = self.observe(fact));
+        self.observe(input.into_fact());
     }
 
     /// Returns whether the audit listed a termination.

@@ -1,10 +1,9 @@
 //! What the exporter needs from the operating system: its port, and the signal to stop.
 
-use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::mpsc;
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use anyhow::Context;
 use tokio::net::TcpListener;

@@ -40,7 +40,6 @@ impl SourceLog {
             }
             Input::Started(_)
             | Input::Current(_)
-            | Input::PodsListed(_)
             | Input::Named(_)
             | Input::Identified(_)
             | Input::CheckPassed { .. }

@@ -1,15 +1,14 @@
 //! What a source delivers. All but the cluster's identity goes into a trace, with its time.
 
-use std::iter;
-
-use itertools::Either;
 use serde::{Deserialize, Serialize};
 
 use super::karpenter::exposition::{self, ExpositionError};
-use super::object::{KubeObject, Workload};
-use crate::core::cluster::ClusterIdentity;
-use crate::core::observation::{Assurance, Current, Fact, Kind, Name, Scrape};
-use crate::core::time::Time;
+use super::object::KubeObject;
+use crate::core::audit::cluster::ClusterIdentity;
+use crate::core::audit::observation::{Assurance, Current, Fact, Kind};
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::scrape::Scrape;
 
 /// The error of the gaps that follow a pause. Traces hold it, and their reader looks for it.
 pub const PAUSED: &str = "the process was paused or its clock jumped, so everything is listed again";
@@ -31,8 +30,6 @@ pub enum Input {
     /// Comes before each list.
     Identified(Box<ClusterIdentity>),
     Changed(Change, Box<KubeObject>),
-    /// The same as adding each. Pods are so many that sending them one by one would slow the start.
-    PodsListed(Vec<Workload>),
     Synced(Kind),
     Gap(Kind, Option<String>),
     Interrupted(Kind, String),
@@ -57,11 +54,8 @@ impl Input {
         exposition::parse(&body).map(|scrape| Self::Scrape(body, Box::new(scrape)))
     }
 
-    pub fn into_facts(self) -> impl Iterator<Item = Fact> {
-        Either::Left(iter::once(match self {
-            Self::PodsListed(pods) => {
-                return Either::Right(pods.into_iter().map(|pod| Fact::Added(pod.into_object(Kind::Pod))));
-            }
+    pub fn into_fact(self) -> Fact {
+        match self {
             Self::Started(assurance) => Fact::Assures(assurance),
             Self::Current(current) => Fact::Current(current),
             Self::Changed(change, object) => object.into_object().map_or(
@@ -80,6 +74,6 @@ impl Input {
             Self::Scrape(_, scrape) => Fact::Scraped(scrape),
             Self::ScrapeFailed(error) => Fact::ScrapeFailed(error),
             Self::Identified(_) | Self::CheckFailed { .. } | Self::TimePassed => Fact::TimePassed,
-        }))
+        }
     }
 }

@@ -1,9 +1,8 @@
 //! The exporter stays with its cluster, however it reaches that.
 
-use std::fs;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::thread;
+use std::{fs, thread};
 
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use karpenter_audit::core::pool::slot;
+use karpenter_audit::core::karpenter::pool::slot;
 use serde_json::{Value, json};
 
 use crate::harness::{Cluster, tool};

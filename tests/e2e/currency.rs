@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
-use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::core::basics::time::{self, Time};
 use serde_json::{Value, json};
 
 use crate::harness::{Cluster, Proxy, once_observed};

@@ -1,10 +1,9 @@
 //! A kubeconfig or a proxy setting reaches the cluster if, and only if, it does so for kubectl.
 
-use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
-use std::thread;
+use std::{fs, thread};
 
 use serde_json::json;
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use chrono::{TimeDelta, Utc};
 use itertools::Itertools;
-use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::core::basics::time::{self, Time};
 use serde_json::{Value, json};
 
 use crate::harness::network::{POD_ADDRESS, in_a_network_of_its_own};

@@ -143,7 +143,7 @@ fn why_and_rollout_work_straight_from_the_kubeconfig() {
 }
 
 #[test]
-fn a_pod_is_the_same_whether_it_is_watched_as_json_or_listed_as_protobuf() {
+fn a_pod_is_the_same_whether_it_is_watched_or_listed() {
     let cluster = Cluster::start();
     cluster.grant_workload_rights();
     cluster.add_pool("p", json!([{"nodes": "1"}]), &["a"]);

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use karpenter_audit::core::audit::{Audit, Report, Settings};
-use karpenter_audit::core::budget::Span;
-use karpenter_audit::core::journal::Note;
-use karpenter_audit::core::terminations::Termination;
-use karpenter_audit::core::time::{self, Time};
-use karpenter_audit::core::typed::When;
+use karpenter_audit::core::audit::terminations::Termination;
+use karpenter_audit::core::auditor::{Audit, Report, Settings};
+use karpenter_audit::core::basics::spans::Span;
+use karpenter_audit::core::basics::time::{self, Time};
+use karpenter_audit::core::basics::typed::When;
+use karpenter_audit::core::evidence::journal::Note;
 use karpenter_audit::outputs::ledger::Ledger;
 use karpenter_audit::sources::trace::{self, Reader};
 use serde_json::json;
@@ -140,9 +140,10 @@ fn an_exporter_reports_as_its_recording_does_and_each_of_its_lists_has_its_cover
         cluster
     });
     assert!(live == recorded && live["violations"] == 3, "{live}");
-    for page in ["/", "/nodepools/payments", "/terminations", "/why?node=deployment/x"] {
+    for page in ["/", "/nodepools/payments", "/terminations"] {
         assert_says(demo.get(page).1, &["all of which was observed"]);
     }
+    assert!(!demo.get("/why?node=deployment/x").1.contains("was observed"), "its pods were not");
     assert_eq!(demo.api("terminations?since=1m")["coverage"]["observed_seconds"], 60);
     assert_eq!(demo.api("status")["coverage"]["gaps"], json!([]));
 }

@@ -2,12 +2,13 @@
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use karpenter_audit::core::audit::attention::concerns;
+use karpenter_audit::core::auditor::attention::concerns;
 use serde_json::{Value, json};
 
 use crate::report::{gap, report_on};
 use crate::support::scene::{KINDS, Played, Scene, json_lines};
 use crate::support::scrape::value;
+use karpenter_audit::core::auditor::attention::About;
 
 const CURRENT: &str = "watches_current_timestamp_seconds";
 const NONE: [&str; 0] = [];
@@ -52,7 +53,7 @@ fn a_lawful_verdict_waits_for_the_nodepool_watch_and_is_not_in_doubt_meanwhile()
     scene.stop_probing("NodePool").wait(1).mark("a", "Empty").delete("a").wait(100);
     let waiting = scene.play_so_far();
     assert_eq!(waiting.gists(), NONE);
-    assert!(waiting.audit.why("a", None).unwrap().staying.unwrap().summary.contains("verdict"));
+    assert!(waiting.why("a").staying.unwrap().standing.summary.contains("verdict"));
 
     let played = scene.current("NodePool", 90).wait(3).play_so_far();
     assert_eq!(played.gists(), ["a empty within_budget"]);
@@ -240,7 +241,7 @@ fn a_time_is_observed_only_if_it_was_watched_by_both_clocks() {
 #[test]
 fn clocks_that_are_far_apart_need_attention_and_show_no_watch_current() {
     let played = Played::of(json_lines(&with_clock_offset(&allowing("1").recording(), 3_600)), None);
-    assert_eq!(concerns(&played.snapshot(), &[])[0].kind, "clocks");
+    assert!(matches!(concerns(&played.snapshot(), &[])[0].about, About::Clocks));
     assert_eq!(value(&played.metrics(), CURRENT), None);
 }
 

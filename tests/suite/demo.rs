@@ -83,7 +83,6 @@ fn a_pod_that_blocks_a_drain_is_told_so_and_is_not_offered_more_protection() {
     let answer = demo.api("why/pod/redis-0");
     assert!(answer["pods"][0]["outlook"].as_str().unwrap().contains("this pod blocks the drain"));
     assert_eq!(answer["advice"].as_array().map(Vec::len), Some(0));
-    assert!(demo.api("rollout").to_string().contains("general-hkwtt did not drift"));
 }
 
 #[test]

@@ -9,6 +9,7 @@ use crate::support::objects;
 use crate::support::scene::{KINDS, Played, Scene};
 use crate::support::scrape::{raised, value};
 use crate::why::assert_says;
+use karpenter_audit::outputs::words;
 
 /// What each recording ends with, by its scenario. Any other raises nothing.
 const TRUE_AT_THE_END: [(&str, &str); 11] = [
@@ -65,7 +66,8 @@ pub fn after_action(name: &str, action: &str, seconds: i64) -> String {
     let at = truth["actions"].as_array().unwrap().iter().find(|one| one["action"] == action).unwrap()["at"]
         .as_str()
         .unwrap();
-    (karpenter_audit::core::time::parse(at).unwrap() + chrono::TimeDelta::seconds(seconds)).to_rfc3339()
+    (karpenter_audit::core::basics::time::parse(at).unwrap() + chrono::TimeDelta::seconds(seconds))
+        .to_rfc3339()
 }
 
 #[test]
@@ -119,12 +121,15 @@ fn the_threshold_tells_a_small_failure_from_an_outage_and_the_commands_allow_for
         .not_ready("c");
     let repair = |scene: &Scene| scene.play().snapshot().pools.remove(0).repair.unwrap();
     assert_says(
-        repair(&scene).summary().unwrap(),
+        words::repair::summary(&repair(&scene)),
         &["unknown whether node repair is turned on", "up to 3 unhealthy nodes", "so these can be replaced"],
     );
     // Six nodes allow two unhealthy, but five only one.
     assert_eq!(repair(&scene).commands, ["kubectl delete nodeclaim/a", "kubectl delete nodeclaim/b"]);
-    assert_says(repair(scene.not_ready("d")).summary().unwrap(), &["may be a wider outage. Find the cause"]);
+    assert_says(
+        words::repair::summary(&repair(scene.not_ready("d"))),
+        &["may be a wider outage. Find the cause"],
+    );
 }
 
 #[test]
@@ -133,13 +138,18 @@ fn churn_gets_the_wait_that_would_have_spanned_its_pauses() {
     scene.mark("a", "Empty").delete("a").wait(99).launch("p", &["e"]).wait(5).launch("p", &["f"]);
     scene.wait(60).mark("b", "Underutilized").delete("b").wait(600).launch("p", &["g"]);
     let churn = scene.play().snapshot().pools.remove(0).churn;
-    // After its 1m, `a` would have idled 100 s until it was needed, and `b` 2m for nothing.
+    // `a` had been still for 5m, and was needed again after 100 s. `b` had been still for longer than 7m.
     let suggestion =
-        json!({"consolidate_after": "3m", "launches_saved": 1, "idle_seconds": 220, "consolidations": 2});
+        json!({"consolidate_after": "7m", "launches_saved": 1, "idle_seconds": 100, "consolidations": 2});
     assert_eq!(json!(churn), json!({"churned_nodes": 1, "suggestion": suggestion}));
 
     let recorded = Played::of(std::fs::read(path("ci-churn-v1.14.1")).unwrap(), None);
-    let summaries = recorded.snapshot().pools.iter().map(|pool| pool.churn.summary()).collect_vec();
+    let summaries = recorded
+        .snapshot()
+        .pools
+        .iter()
+        .map(|pool| (pool.churn.churned_nodes > 0).then(|| words::trends::churn(&pool.churn)))
+        .collect_vec();
     assert!(
         summaries[0].as_ref().unwrap().contains("`consolidateAfter: 1m` would have saved 2 launches")
             && summaries[1].is_none()
@@ -236,4 +246,16 @@ fn what_was_kept_up_to_date_equals_what_a_fresh_list_gives() {
         assert_eq!(kept, gauges(&scene.relist(&KINDS).play()), "seed {seed}");
         assert!(!kept[0].is_empty());
     }
+}
+
+#[test]
+fn churn_gets_no_wait_if_the_new_node_was_for_the_evicted_pods() {
+    let mut scene = Scene::with(json!([]));
+    scene.wait(240).mark("a", "Underutilized").delete("a").wait(15).launch("p", &["e"]).wait(60);
+    let churn = scene.play().snapshot().pools.remove(0).churn;
+    assert_eq!(json!(churn), json!({"churned_nodes": 1, "suggestion": null}));
+    assert_says(
+        crate::why::why(&scene, "a")["aftermath"].clone(),
+        &["saved nothing", "would only have put that off"],
+    );
 }

@@ -1,11 +1,11 @@
 //! `diff`, and the forms in which it and `lint` speak to a pull request.
 
 use chrono::TimeDelta;
-use karpenter_audit::core::budget::{Budgets, Reason};
-use karpenter_audit::core::diff::{Diff, Minutes, Pair};
-use karpenter_audit::core::pool::{NodePool, Origin};
-use karpenter_audit::core::release::Release;
-use karpenter_audit::core::time;
+use karpenter_audit::core::basics::time;
+use karpenter_audit::core::karpenter::budget::{Budgets, Reason};
+use karpenter_audit::core::karpenter::pool::{NodePool, Origin};
+use karpenter_audit::core::karpenter::release::Release;
+use karpenter_audit::core::review::diff::{Diff, Minutes, Pair};
 use serde_json::{Value, json};
 
 use crate::keeping::random_budgets;
@@ -30,7 +30,7 @@ fn the_minutes_equal_a_count_of_each_minute() {
     let allowances = |budgets: &Budgets, reason, size| {
         let mut minutes = vec![size; 365 * 1_440];
         for budget in budgets.covering(reason) {
-            let allowed = budget.limit.of(size).remaining(size, 0);
+            let allowed = budget.limit.of(size).within(size);
             let mut lower = |from: i64, to: i64| {
                 minutes[from.max(0) as usize..to.min(365 * 1_440) as usize]
                     .iter_mut()

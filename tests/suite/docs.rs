@@ -3,7 +3,7 @@
 use std::fs::read_to_string;
 use std::path::Path;
 
-use karpenter_audit::core::lint::Rule;
+use karpenter_audit::core::review::lint::Rule;
 use strum::VariantNames;
 use walkdir::WalkDir;
 

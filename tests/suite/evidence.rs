@@ -1,7 +1,7 @@
 //! Evidence is only added to: nothing that happens to a node later makes an earlier time look cleaner.
 
-use karpenter_audit::core::audit::KnownClaim;
-use karpenter_audit::core::terminations::Termination;
+use karpenter_audit::core::audit::terminations::Termination;
+use karpenter_audit::core::auditor::KnownClaim;
 use serde_json::{Value, json};
 
 use crate::report::{gists, report_on};

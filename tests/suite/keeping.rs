@@ -2,11 +2,12 @@
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use karpenter_audit::core::budget::{DatedFreeze, Draft, Reason, Span, Window};
-use karpenter_audit::core::plan::{self, PlanError, Request};
-use karpenter_audit::core::pool::{NodePool, Origin};
-use karpenter_audit::core::release::Release;
-use karpenter_audit::core::time;
+use karpenter_audit::core::basics::spans::Span;
+use karpenter_audit::core::basics::time;
+use karpenter_audit::core::karpenter::budget::{DatedFreeze, Draft, Reason, Window};
+use karpenter_audit::core::karpenter::pool::{NodePool, Origin};
+use karpenter_audit::core::karpenter::release::Release;
+use karpenter_audit::core::review::plan::{self, PlanError, Request};
 use serde_json::{Value, json};
 
 use crate::support::command::Ran;
@@ -14,6 +15,7 @@ use crate::support::folder::{AT, Folder, pool};
 use crate::support::objects;
 use crate::support::scene::Scene;
 use crate::support::scrape::value;
+use karpenter_audit::outputs::words;
 
 const DECEMBER: &str = "- nodes: \"1\"\n- {nodes: \"0\", schedule: 0 0 1 12 *, duration: 744h}";
 const NIGHTLY: &str = "daily 02:00-06:00 Europe/Berlin";
@@ -136,7 +138,7 @@ fn nothing_is_looser_than_was_printed_and_nothing_open_that_is_declared_shut() {
             let (reason, size) =
                 (random.choice(Reason::ALL).unwrap(), random.choice([1, 4, 30, 500]).unwrap());
             let [was, is] =
-                [before, &after].map(|budgets| budgets.limit_at(reason, time).of(size).remaining(size, 0));
+                [before, &after].map(|budgets| budgets.limit_at(reason, time).of(size).within(size));
             let is_told = plan
                 .loosened
                 .iter()
@@ -189,7 +191,10 @@ fn a_yearly_freeze_holds_in_every_year_and_for_no_longer_than_cron_makes_it() {
             Draft::read_back(&plan.budgets).unwrap().frozen(Reason::Empty, years),
             freezes[0].timetable(years),
         );
-        let is_told = plan.warnings.iter().any(|warning| warning.contains("also active outside it"));
+        let is_told = plan
+            .warnings
+            .iter()
+            .any(|warning| words::plan::warning(warning).contains("also active outside it"));
         assert_eq!(
             (plan.budgets.len() - 1, frozen == declared, is_told),
             (budgets, is_exact, !is_exact),

@@ -11,10 +11,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
-use karpenter_audit::core::audit::{EarlierClaims, KnownClaim, Report};
-use karpenter_audit::core::judge::Violation;
-use karpenter_audit::core::terminations::{Cause, Termination};
-use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::core::audit::judge::Violation;
+use karpenter_audit::core::audit::terminations::{Cause, Termination};
+use karpenter_audit::core::auditor::{EarlierClaims, KnownClaim, Report};
+use karpenter_audit::core::basics::time::{self, Time};
 use karpenter_audit::outputs::ledger::{FirstSight, Ledger, Ownership};
 use rusqlite::{Connection, OpenFlags};
 use serde_json::json;

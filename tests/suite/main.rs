@@ -19,6 +19,7 @@ mod evidence;
 mod explain;
 mod gate;
 mod gauge;
+mod holds;
 mod keeping;
 mod layers;
 mod ledger;

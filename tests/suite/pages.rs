@@ -4,6 +4,8 @@ use regex_lite::Regex;
 
 use crate::support::exporter::Exporter;
 use crate::support::folder::Folder;
+use karpenter_audit::outputs::words::runbooks::Runbook;
+use strum::VariantArray;
 
 /// The status, and the text of `main` without its tags.
 fn read(exporter: &Exporter, path: &str) -> (u16, String) {
@@ -116,6 +118,8 @@ fn with_a_zone_chosen_no_page_has_a_time_in_utc() {
     ] {
         let (_, text) = read(&exporter, &format!("/{path}zone=Asia/Tokyo"));
         assert!(text.contains(" JST"), "{path}: {text}");
+        // A lint finding repeats its local time as one that can be given to `--at`.
+        let text = Regex::new(r"JST \(\S+Z\)").unwrap().replace_all(&text, "");
         assert_eq!(in_utc.find(&text).map(|found| found.as_str()), None, "{path}: {text}");
     }
 }
@@ -123,10 +127,7 @@ fn with_a_zone_chosen_no_page_has_a_time_in_utc() {
 #[test]
 fn every_link_to_a_runbook_finds_its_heading() {
     let runbooks = Exporter::showcase().get("/runbooks").1;
-    let code = include_str!("../../src/core/audit/attention.rs");
-    let alerts = Regex::new(r#"=> (?:Some\()?"([A-Z][A-Za-z]+)""#).unwrap();
-    let of_alerts =
-        alerts.captures_iter(code).map(|found| format!("karpenteraudit{}", found[1].to_lowercase()));
+    let of_alerts = Runbook::VARIANTS.iter().map(|one| format!("karpenteraudit{one}").to_lowercase());
     let links = Regex::new(r##"href="#([^"]+)""##).unwrap();
     let anchors =
         Vec::from_iter(of_alerts.chain(links.captures_iter(&runbooks).map(|found| found[1].into())));

@@ -3,19 +3,21 @@
 use chrono::{Datelike, TimeDelta};
 use chrono_tz::{TZ_VARIANTS, Tz};
 use itertools::Itertools;
-use karpenter_audit::core::budget::schedule::WEEKDAYS;
-use karpenter_audit::core::budget::timetable::days_of;
-use karpenter_audit::core::budget::window::{clock, offsets};
-use karpenter_audit::core::budget::{Reason, Span, Window};
-use karpenter_audit::core::lint::{Rule, Severity, lint};
-use karpenter_audit::core::plan::{self, Plan, PlanError, Request};
-use karpenter_audit::core::pool::{NodePool, Origin};
-use karpenter_audit::core::release::Release;
-use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::core::basics::spans::Span;
+use karpenter_audit::core::basics::time::{self, Time};
+use karpenter_audit::core::karpenter::budget::schedule::WEEKDAYS;
+use karpenter_audit::core::karpenter::budget::timetable::days_of;
+use karpenter_audit::core::karpenter::budget::window::{clock, offsets};
+use karpenter_audit::core::karpenter::budget::{Reason, Window};
+use karpenter_audit::core::karpenter::pool::{NodePool, Origin};
+use karpenter_audit::core::karpenter::release::Release;
+use karpenter_audit::core::review::lint::{Rule, Severity, lint};
+use karpenter_audit::core::review::plan::{self, Plan, PlanError, Request};
 use karpenter_audit::outputs::terminal;
 use serde_json::{Value, json};
 
 use crate::support::command::run;
+use karpenter_audit::outputs::words;
 
 /// Half-hour and 45-minute offsets, a half-hour change, southern summers, and the date line.
 const ODD_ZONES: [Tz; 9] = {
@@ -165,7 +167,7 @@ fn past_fifty_budgets_open_time_is_given_up() {
     let text = (0..60).map(opening).join("; ");
     let plan = plan_for(&text, at).unwrap();
     assert_kept_promises(&text, &plan, at);
-    assert!(plan.losses[0].to_string().contains("more than 50 budgets"));
+    assert!(words::plan::loss(&plan.losses[0]).contains("more than 50 budgets"));
 }
 
 #[test]

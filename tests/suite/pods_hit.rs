@@ -1,7 +1,7 @@
 //! Whom a termination hit, and `why` for a pod or a workload.
 
 use itertools::Itertools;
-use karpenter_audit::core::audit::KnownClaim;
+use karpenter_audit::core::auditor::KnownClaim;
 use serde_json::json;
 
 use crate::support::objects::pdb;
@@ -12,7 +12,7 @@ use crate::workloads::watched;
 
 /// `NAME` or `NAME FORCE` for each pod of `a`.
 fn hit(played: &Played) -> Vec<String> {
-    let pods = played.terminations["a"].pods.iter().flatten();
+    let pods = played.terminations["a"].hit_pods().iter();
     pods.map(|pod| {
         [pod.name.to_string()].into_iter().chain(pod.forced_by.map(|force| format!("{force:?}"))).join(" ")
     })

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use karpenter_audit::core::terminations::Cause;
-use karpenter_audit::core::time;
+use karpenter_audit::core::audit::terminations::Cause;
+use karpenter_audit::core::basics::time;
 use serde_json::{Value, json};
 
 use crate::support::scene::{KINDS, Played, json_lines};

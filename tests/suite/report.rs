@@ -1,7 +1,7 @@
 //! What `report` says of recordings, in each of its forms.
 
 use itertools::Itertools;
-use karpenter_audit::core::audit::attention::concerns;
+use karpenter_audit::core::auditor::attention::concerns;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -9,6 +9,7 @@ use crate::support::command::{Ran, run};
 use crate::support::objects;
 use crate::support::scene::{KINDS, START, Scene, json_lines};
 use crate::why::assert_says;
+use karpenter_audit::outputs::words;
 
 /// Each list of lines is one replica's recording.
 pub fn report_on(replicas: &[&[Value]], flags: &[&str]) -> Ran {
@@ -403,9 +404,11 @@ fn a_violation_is_said_to_be_mended_only_once_the_budgets_enforce_the_window() {
         ),
     ];
     for (change, says, is_mended) in cases {
-        let violation = concerns(&change(&mut violated()).wait(30).play_so_far().snapshot(), &[]).remove(0);
+        let snapshot = change(&mut violated()).wait(30).play_so_far().snapshot();
+        let violation = concerns(&snapshot, &[]).remove(0);
         assert!(
-            violation.summary.contains(says) && violation.mended_at.is_some() == is_mended,
+            words::concerns::summary(&violation.about, words::Reader::at(snapshot.at)).contains(says)
+                && violation.mended_at().is_some() == is_mended,
             "{violation:?}"
         );
     }

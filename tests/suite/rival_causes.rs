@@ -1,6 +1,6 @@
 //! Deletions that several causes could explain, and evidence that comes late.
 
-use karpenter_audit::core::terminations::Cause::{self, Drifted, External, InstanceGone, Interrupted};
+use karpenter_audit::core::audit::terminations::Cause::{self, Drifted, External, InstanceGone, Interrupted};
 use serde_json::json;
 
 use crate::recordings::gunzip;
@@ -144,4 +144,24 @@ fn the_record_names_the_instance() {
         json!(scene.delete("a").play().terminations["a"].instance),
         json!({"id": "a", "type": "m5.large", "zone": "us-west-2a", "capacity_type": "spot"})
     );
+}
+
+#[test]
+fn a_provider_that_we_do_not_know_is_never_ruled_out() {
+    let deleted_under = |group: &str| {
+        let mut scene = scene();
+        scene.edit("NodePool", "p", |pool| {
+            pool["spec"]["template"]["spec"]["nodeClassRef"]["group"] = json!(group)
+        });
+        scraping(&mut scene, 60, &counted("expired", 1)).begin_deleting("Node", "a").wait(1).delete("a");
+        scraping(&mut scene, 120, &counted("expired", 1)).play()
+    };
+    assert_eq!(deleted_under("karpenter.kwok.sh").terminations["a"].cause, External);
+    assert_one_of(&deleted_under("karpenter.k8s.gcp"), "a", &[Interrupted, External]);
+}
+
+#[test]
+fn a_fresh_replacement_that_a_static_pool_scaled_down_is_not_blamed_on_anyone_else() {
+    let played = Played::of(gunzip("tests/fixtures/own-scale-down-v1.15.2.jsonl.gz").into(), None);
+    assert_one_of(&played, "fleet-zdcpk", &[Cause::ScaledDown, External]);
 }

@@ -1,9 +1,9 @@
 //! When a rollout will be over, and what would make it meet a deadline.
 
 use chrono::TimeDelta;
-use karpenter_audit::core::rollout::{PoolRollout, Request, Rollout};
-use karpenter_audit::core::time::{self, Time};
-use karpenter_audit::core::typed::When;
+use karpenter_audit::core::answers::rollout::{PoolRollout, Request};
+use karpenter_audit::core::basics::time::{self, Time};
+use karpenter_audit::core::basics::typed::When;
 use serde_json::{Value, json};
 
 use crate::recordings::gunzip;
@@ -31,11 +31,11 @@ fn nightly(nodes: u32, minutes: u32) -> Value {
 fn forecast(scene: &Scene, deadline_hours: Option<i64>) -> PoolRollout {
     let deadline = deadline_hours.map(|hours| When::Away(TimeDelta::hours(hours)));
     let request = Request { deadline, replace_time: Some(TimeDelta::minutes(10)) };
-    Rollout::of(&scene.play_so_far().snapshot(), request).nodepools.remove(0)
+    scene.play_so_far().audit.view().rollout(request).pools.remove(0)
 }
 
 fn likely(scene: &Scene) -> Option<String> {
-    forecast(scene, None).finish.map(|finish| finish.likely.format("%a %H:%M").to_string())
+    forecast(scene, None).forecast.finish.map(|finish| finish.likely.format("%a %H:%M").to_string())
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn a_blocked_node_goes_when_its_pod_lets_it_or_is_forced_or_never() {
     for (case, change, expected) in cases {
         let mut scene = drifted(json!([{"nodes": "1"}]), 2);
         assert_eq!(likely(change(&mut scene)).as_deref(), expected, "{case}");
-        let pool = forecast(&scene, Some(48));
+        let pool = forecast(&scene, Some(48)).forecast;
         assert_eq!(
             (pool.meets_deadline, pool.finish_if_unblocked.is_some()),
             (Some(expected.is_some()), expected.is_none()),
@@ -145,10 +145,10 @@ fn each_suggestion_meets_the_deadline_and_one_step_less_does_not() {
         let (allowed, minutes, nodes, hours) =
             (random.u32(1..4), random.u32(15..120), random.usize(5..60), random.i64(16..80));
         let meets = |allowed, minutes| {
-            forecast(&drifted(nightly(allowed, minutes), nodes), Some(hours)).meets_deadline.unwrap()
+            forecast(&drifted(nightly(allowed, minutes), nodes), Some(hours)).forecast.meets_deadline.unwrap()
         };
         let pool = forecast(&drifted(nightly(allowed, minutes), nodes), Some(hours));
-        let finish = pool.finish.unwrap();
+        let finish = pool.forecast.finish.unwrap();
         assert!(finish.earliest <= finish.likely && finish.likely <= finish.latest);
         assert_eq!(pool.suggestions.is_empty(), meets(allowed, minutes));
         for one in &pool.suggestions {
@@ -157,7 +157,7 @@ fn each_suggestion_meets_the_deadline_and_one_step_less_does_not() {
                 (None, Some(more)) => meets(allowed, minutes + more - short),
                 _ => unreachable!(),
             });
-            assert!(enough && !less, "{allowed} for {minutes}m, {nodes} nodes in {hours}h: {}", one.summary);
+            assert!(enough && !less, "{allowed} for {minutes}m, {nodes} nodes in {hours}h: {one:?}");
             suggestions += 1;
         }
     }
@@ -215,4 +215,85 @@ fn an_exporter_answers_as_its_recording_does() {
     assert_says(demo.get("/rollout?deadline=1h").1, &["will miss", "general-5275n"]);
     assert_says(demo.api("nodepools/general")["held_nodes"].clone(), &["general-5275n", "frozen"]);
     assert_eq!(demo.get("/api/v1/rollout?deadline=soon").0, 400);
+}
+
+fn summary(scene: &Scene, arguments: &[&str]) -> String {
+    ask(scene, &[&["rollout", "--replace-time", "10m"], arguments].concat()).out
+}
+
+#[test]
+fn the_forecast_holds_the_end_of_a_real_rollout_that_something_else_than_the_budget_paces() {
+    for name in ["paced", "static"] {
+        let folder = format!("tests/fixtures/workloads/rollout-{name}-v1.15.2");
+        let at = |value: &Value| time::parse(value.as_str().unwrap()).unwrap();
+        let truth: Value =
+            serde_json::from_slice(&std::fs::read(format!("{folder}/truth.json")).unwrap()).unwrap();
+        let mut gone = Vec::from_iter(truth["replaced_at"].as_array().unwrap().iter().map(at));
+        gone.sort();
+        let (trace, end) = (format!("{folder}/trace.jsonl.gz"), gone.pop().unwrap());
+        for now in &gone[1..] {
+            let until = time::stamp(*now + TimeDelta::seconds(8));
+            let answer = run(&["rollout", "--trace", &trace, "--until", &until, "-o", "json"], "").json();
+            let finish = &answer["nodepools"][0]["finish"];
+            assert!(
+                (at(&finish["earliest"])..=at(&finish["latest"])).contains(&end),
+                "{name} at {until}: {finish}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_static_pool_is_advised_to_raise_its_limit_and_not_its_budget() {
+    let mut scene = drifted(json!([{"nodes": "100%"}]), 6);
+    scene.edit("NodePool", "p", |pool| {
+        (pool["spec"]["replicas"], pool["spec"]["limits"]) = (json!(6), json!({"nodes": "7"}))
+    });
+    assert_eq!(likely(&scene).as_deref(), Some("Mon 13:00"));
+    let suggestions = json!(
+        ask(&scene, &["rollout", "--replace-time", "10m", "--deadline", "35m", "-o", "json"]).json()["nodepools"]
+            [0]["suggestions"]
+    );
+    assert_eq!(
+        (&suggestions[0]["kind"], &suggestions[0]["limit"], &suggestions[1]),
+        (&json!("raise_limit"), &json!(8), &Value::Null)
+    );
+}
+
+#[test]
+fn pools_that_drift_together_take_turns() {
+    let mut scene = drifted(json!([]), 300);
+    let alone = forecast(&scene, None).forecast.finish.unwrap().likely;
+    scene.add(objects::pool("q", json!([])));
+    (0..300).map(|index| format!("q{index}")).for_each(|name| _ = scene.launch("q", &[&name]).drift(&name));
+    // Karpenter takes two seconds over each node of the other pool too.
+    assert_eq!((forecast(&scene, None).forecast.finish.unwrap().likely - alone).num_minutes(), 9);
+}
+
+#[test]
+fn a_suggestion_says_if_it_would_break_the_declared_window() {
+    let breaks = |window: &str| {
+        let mut scene = drifted(nightly(1, 30), 7);
+        scene.annotate("p", "window", window);
+        Vec::from_iter(forecast(&scene, Some(24)).suggestions.iter().map(|one| one.breaks_window))
+    };
+    assert_eq!(breaks("daily 02:00-02:30 UTC"), [false, true]);
+    assert_eq!(breaks("daily 02:00-06:00 UTC"), [false, false]);
+}
+
+#[test]
+fn a_stuck_drain_that_did_not_drift_is_named_only_if_it_is_in_the_way() {
+    for (nodes, is_named) in [("1", true), ("3", false)] {
+        let mut scene = drifted(json!([{"nodes": nodes}]), 2);
+        scene.launch("p", &["old"]).annotated_pod("db-1", "db", "old", "true").drain("old");
+        let text = summary(&scene, &["--deadline", "2d"]).replace("\n ", "");
+        assert_eq!(text.contains("old did not drift"), is_named, "{text}");
+    }
+}
+
+#[test]
+fn a_replacement_time_that_is_given_and_not_used_is_explained() {
+    let mut scene = drifted(json!([{"nodes": "1"}]), 3);
+    scene.mark("n0", "Drifted").wait(60).delete("n0").wait(60);
+    assert_says(summary(&scene, &[]), &["The 10m that you gave is not used"]);
 }

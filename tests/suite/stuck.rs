@@ -191,7 +191,9 @@ fn a_loop_is_three_replacements_in_a_row_that_were_as_wrong_or_as_dear() {
     for (reason, life, types, expected) in [
         ("Drifted", 20, &["m"; 4][..], 1.0),
         ("Drifted", 20, &["m"; 3], 0.0),
-        ("Drifted", 600, &["m"; 6], 0.0),
+        ("Drifted", 600, &["m"; 4], 0.0),
+        ("Drifted", 600, &["m"; 6], 1.0),
+        ("Drifted", 86_400, &["m"; 6], 0.0),
         ("Underutilized", 600, &["m"; 4], 1.0),
         ("Underutilized", 600, &["xl", "l", "m", "s", "xs"], 0.0),
     ] {

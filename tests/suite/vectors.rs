@@ -1,8 +1,8 @@
 //! Our arithmetic against what Karpenter 1.14.1's own code answered.
 
 use chrono::{DurationRound, TimeDelta};
-use karpenter_audit::core::budget::{Budgets, Reason};
-use karpenter_audit::core::time;
+use karpenter_audit::core::basics::time;
+use karpenter_audit::core::karpenter::budget::{Budgets, Reason};
 use serde_json::{Value, json};
 
 use crate::recordings::gunzip;

@@ -1,8 +1,8 @@
 //! How a mark is judged, on both sides of each boundary.
 
-use karpenter_audit::core::history::Policies;
-use karpenter_audit::core::judge::{Grace, judge};
-use karpenter_audit::core::pool::{NodePool, Origin};
+use karpenter_audit::core::audit::history::Policies;
+use karpenter_audit::core::audit::judge::{Grace, judge};
+use karpenter_audit::core::karpenter::pool::{NodePool, Origin};
 use serde_json::{Value, json};
 
 use crate::support::objects;

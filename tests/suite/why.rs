@@ -8,6 +8,7 @@ use crate::recordings::{gunzip, path};
 use crate::support::command::{Ran, run};
 use crate::support::exporter::Exporter;
 use crate::support::scene::{Scene, WORKLOADS, json_lines};
+use karpenter_audit::outputs::words;
 
 fn claims_of(trace: &str, pool: &str) -> Vec<String> {
     let lines =
@@ -131,7 +132,8 @@ fn a_node_that_expires_before_its_freeze_ends_is_not_said_to_wait() {
         scene.relist(&WORKLOADS).pod("web-1", "web", "a").drift("a");
         scene.edit("NodeClaim", "a", |claim| claim["spec"]["expireAfter"] = json!(life));
         let snapshot = scene.play_so_far().snapshot();
-        let backlog = snapshot.pools[0].drift.as_ref().unwrap().summary(snapshot.at).unwrap();
+        let backlog =
+            words::trends::drift(snapshot.pools[0].drift.as_ref().unwrap(), words::Reader::at(snapshot.at));
         let json = |arguments: &[&str]| ask(&scene, &[arguments, &["-o", "json"]].concat()).out;
         let (node, pod) = (json(&["why", "a"]), json(&["why", "pod/web-1"]));
         let says = [
@@ -187,7 +189,7 @@ fn blocked_repair_says_why_not_every_unhealthy_node_has_a_command() {
         step(scene.not_ready("a").wait(5));
         let repair = scene.play_so_far().snapshot().pools.remove(0).repair.unwrap();
         assert_eq!((repair.blocked, repair.commands.len()), (true, commands), "{says}");
-        assert_says(repair.summary().unwrap(), &[says]);
+        assert_says(words::repair::summary(&repair), &[says]);
         assert_says(ask(&scene, &["why", "a"]).out, &[says]);
     }
 }

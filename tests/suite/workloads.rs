@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::read_to_string;
 
 use itertools::Itertools;
-use karpenter_audit::core::time;
+use karpenter_audit::core::basics::time;
 use serde_json::{Value, json};
 
 use crate::recordings::gunzip;
@@ -44,7 +44,7 @@ fn the_pods_that_hold_a_node_are_those_that_karpenters_own_code_names() {
             }
             scene.line(json!({"type": "SYNCED", "kind": kind}));
         }
-        assert_eq!(holding_pods(&json!(scene.play_so_far().audit.why("a", None))), vector["holds"], "{line}");
+        assert_eq!(holding_pods(&json!(scene.play_so_far().why("a"))), vector["holds"], "{line}");
     }
 }
 

@@ -6,16 +6,17 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use karpenter_audit::core::audit::{Audit, EarlierClaims, Forecaster, Listing, Report, Settings, Snapshot};
-use karpenter_audit::core::terminations::Termination;
-use karpenter_audit::core::time::{self, Time};
-use karpenter_audit::core::typed::When;
+use karpenter_audit::core::audit::terminations::Termination;
+use karpenter_audit::core::auditor::{Audit, EarlierClaims, Forecaster, Listing, Report, Settings, Snapshot};
+use karpenter_audit::core::basics::time::{self, Time};
+use karpenter_audit::core::basics::typed::When;
 use karpenter_audit::outputs::metrics::{self, Exposition};
 use karpenter_audit::sources::trace::{self, Reader};
 use serde_json::{Value, json};
 
 use super::objects::{self, condition, set_condition, set_initialized, set_taint};
 use super::served::{self, served};
+use karpenter_audit::outputs::words::{self, node::ToldNode};
 
 pub const KINDS: [&str; 4] = ["NodePool", "NodeClaim", "Node", "Event"];
 pub const WORKLOADS: [&str; 2] = ["Pod", "PodDisruptionBudget"];
@@ -96,7 +97,12 @@ impl Played {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        Forecaster::default().snapshot(self.audit.state())
+        Forecaster::default().snapshot(&self.audit.view())
+    }
+
+    /// What `why` tells of a node that is still there.
+    pub fn why(&self, name: &str) -> ToldNode {
+        ToldNode::of(self.audit.view().node(name, None).unwrap(), words::Reader::at(self.audit.now()))
     }
 
     pub fn metrics(&self) -> String {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
-use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::core::basics::time::{self, Time};
 use serde_json::{Value, json};
 
 use super::scene::KINDS;

@@ -9,11 +9,10 @@ use itertools::Itertools;
 
 use crate::commands::replay::Judging;
 use crate::commands::tell;
-use crate::core::budget::Span;
-use crate::core::observation::Name;
-use crate::core::report::{ClusterReport, Extract, Overview, end_of_report};
-use crate::core::spans::Spans;
-use crate::core::time::Time;
+use crate::core::basics::Name;
+use crate::core::basics::spans::{Span, Spans};
+use crate::core::basics::time::Time;
+use crate::core::evidence::report::{ClusterReport, Extract, Overview, end_of_report};
 use crate::outputs::ledger::Recorded;
 use crate::sources::exporter::{self, Exporter, JournalReader};
 use crate::sources::kube::{Api, ClusterFlags};

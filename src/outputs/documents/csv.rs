@@ -3,10 +3,11 @@
 use serde::{Serialize, Serializer};
 
 use super::outline::written;
-use crate::core::coverage::Coverage;
-use crate::core::report::{ClusterReport, Counts, FleetReport, Record};
-use crate::core::time::Time;
-use crate::core::words::printable;
+use crate::core::basics::text::printable;
+use crate::core::basics::time::Time;
+use crate::core::evidence::coverage::Coverage;
+use crate::core::evidence::report::{ClusterReport, Counts, FleetReport, Record};
+use crate::outputs::words::report as words;
 
 /// A cell that a spreadsheet must not take for a formula, a number or a date.
 #[derive(Clone, Default)]
@@ -72,7 +73,7 @@ pub fn render(report: &FleetReport) -> anyhow::Result<String> {
         record: "summary",
         from: Some(report.since),
         to: Some(report.until),
-        text: text(&report.summary),
+        text: text(words::of_fleet(report)),
         ..Row::default()
     })?;
     for cluster in &report.clusters {
@@ -111,7 +112,8 @@ fn rows(cluster: &ClusterReport) -> Vec<Row> {
         });
         Vec::from_iter([own].into_iter().chain(gaps))
     };
-    let mut rows = totals("cluster", "", &cluster.coverage, &cluster.counts, text(&cluster.summary));
+    let mut rows =
+        totals("cluster", "", &cluster.coverage, &cluster.counts, text(words::of_cluster(cluster)));
     rows.extend(
         cluster
             .error
@@ -162,7 +164,7 @@ fn rows(cluster: &ClusterReport) -> Vec<Row> {
         instance_type: one.instance_type.as_ref().into(),
         node_hours: Some(one.node_hours),
         vcpu_hours: one.vcpu_hours,
-        text: text(one.kind.method()),
+        text: text(words::cost_method(one.kind)),
         ..row("cost", &one.nodepool)
     }));
     rows

@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, PreEscaped, html};
 
 use super::{Block, TITLE};
-use crate::core::words::printable;
+use crate::core::basics::text::printable;
 
 const STYLE: &str = include_str!("print.css");
 

@@ -2,12 +2,12 @@
 
 mod csv;
 mod html;
+mod json;
 mod markdown;
 mod outline;
 mod text;
 
-use super::json;
-use crate::core::report::FleetReport;
+use crate::core::evidence::report::FleetReport;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Form {
@@ -40,7 +40,7 @@ const TITLE: &str = "Karpenter disruption report";
 pub fn render(report: &FleetReport, form: Form) -> anyhow::Result<String> {
     Ok(match form {
         Form::Text => text::render(&outline::of(report)),
-        Form::Json => json::pretty(report) + "\n",
+        Form::Json => json::render(report),
         Form::Csv => csv::render(report)?,
         Form::Markdown => markdown::render(&outline::of(report)),
         Form::Html => html::render(&outline::of(report)),

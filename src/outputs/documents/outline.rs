@@ -6,13 +6,15 @@ use serde_json::Value;
 use strum::VariantArray;
 
 use super::Block;
-use crate::core::budget::describe;
-use crate::core::coverage::{Coverage, gap_length};
-use crate::core::report::{
+use crate::core::basics::text::{capitalized, list};
+use crate::core::basics::time::{rough, stamp};
+use crate::core::evidence::coverage::Coverage;
+use crate::core::evidence::report::{
     Change, ClusterReport, Counts, FindingKind, FleetReport, PolicyChange, PoolReport, Record,
 };
-use crate::core::time::{rough, stamp};
-use crate::core::words::{capitalized, list};
+use crate::core::karpenter::budget::describe;
+use crate::outputs::words::coverage::gap_length;
+use crate::outputs::words::report as words;
 
 const UNKNOWN: &str = "unknown";
 const TERMS: [&str; 4] = [
@@ -23,7 +25,7 @@ const TERMS: [&str; 4] = [
 ];
 
 pub fn of(report: &FleetReport) -> Vec<Block> {
-    let mut blocks = vec![Block::Lead(report.summary.clone())];
+    let mut blocks = vec![Block::Lead(words::of_fleet(report))];
     let is_fleet = report.clusters.len() > 1;
     if is_fleet {
         blocks.push(counts_table(
@@ -33,7 +35,7 @@ pub fn of(report: &FleetReport) -> Vec<Block> {
     }
     for one in &report.clusters {
         blocks.push(Block::Heading(format!("Cluster {}", one.name)));
-        blocks.extend(is_fleet.then(|| Block::Paragraph(one.summary.clone())));
+        blocks.extend(is_fleet.then(|| Block::Paragraph(words::of_cluster(one))));
         cluster(one, &mut blocks);
     }
     blocks.push(Block::Heading("How to read this".into()));
@@ -133,9 +135,9 @@ fn cluster(one: &ClusterReport, blocks: &mut Vec<Block>) {
         });
         let (header, kind) = (["NodePool", "Instance type", "Node-hours", "vCPU-hours"], alike[0].kind);
         section(
-            &format!("Cost: {}", kind.title()),
+            &format!("Cost: {}", words::cost_title(kind)),
             table(header, rows.chain(sum)),
-            Some(format!("Method: {}", kind.method())),
+            Some(format!("Method: {}", words::cost_method(kind))),
         );
     }
     let records = one.records.iter().flatten().map(|one| {

@@ -1,89 +1,119 @@
 //! The JSON API under `/api/v1/`. `docs/api.md` describes it.
 
+use hyper::StatusCode;
 use itertools::Itertools;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::history::Listed;
+use super::history::{Listed, Reach};
 use super::query::{Query, given};
-use super::{Failure, Site};
-use crate::core::audit::PoolView;
-use crate::core::audit::attention::concerns;
-use crate::core::budget::Allowed;
-use crate::core::budget::window::clock;
-use crate::core::explain::{Allowance, Day, Week};
-use crate::core::release;
-use crate::core::rollout::{NamedNode, Rollout};
-use crate::core::search::Term;
-use crate::core::time::Time;
+use super::reply::Reply;
+use super::{Failure, Moment};
+use crate::core::answers::holds::Hold;
+use crate::core::answers::rollout::NamedNode;
+use crate::core::answers::room::Room;
+use crate::core::answers::search::Term;
+use crate::core::audit::terminations::Termination;
+use crate::core::auditor::PoolView;
+use crate::core::auditor::attention::{Concern, concerns};
+use crate::core::basics::time::Time;
+use crate::core::evidence::coverage::Coverage;
+use crate::core::karpenter::budget::Allowed;
+use crate::core::karpenter::budget::window::clock;
+use crate::core::karpenter::release;
+use crate::core::review::explain::{Allowance, Day, Week};
 use crate::outputs::ledger::Health;
+use crate::outputs::words::rollout::ToldRollout;
+use crate::outputs::words::{self, Reader};
 
 const PAGE: usize = 100;
 
-pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Value, Failure> {
-    Ok(match path {
-        ["status"] => {
-            let snapshot = site.snapshot().await?;
-            let last_day = site.last_day().await;
-            let error = site.ledger.health.as_ref().map(Health::error);
-            let ledger = error.map(|error| json!({"up": error.is_none(), "error": error}));
-            json!({
-                "at": snapshot.at,
-                "cluster": snapshot.cluster_name,
-                "version": env!("CARGO_PKG_VERSION"),
-                "newest_known_karpenter": release::NEWEST.to_string(),
-                "attention": site.concerns(&snapshot, last_day.as_ref()),
-                "coverage": last_day.as_ref().map(|day| &day.coverage),
-                "sources": snapshot.sources,
-                "karpenter": snapshot.karpenter,
-                "ledger": ledger,
-                "history": last_day.as_ref().map(|day| day.reach),
-            })
-        }
+// As a `Value`, a page would take ten times its size.
+#[derive(Serialize)]
+struct Pools {
+    at: Time,
+    nodepools: Vec<Option<Box<RawValue>>>,
+    next: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Terminations {
+    terminations: Vec<Termination>,
+    next: Option<String>,
+    coverage: Coverage,
+    history: Reach,
+    nodepool_known: Option<bool>,
+}
+
+fn ok(answer: &impl Serialize) -> Result<Reply, Failure> {
+    Ok(Reply::json(StatusCode::OK, answer))
+}
+
+pub async fn answer(moment: &Moment<'_>, path: &[&str], query: &Query) -> Result<Reply, Failure> {
+    let reader = Reader::at(moment.view.now());
+    match path {
+        ["status"] => ok(&status(moment, reader).await),
         ["nodepools"] => {
-            let snapshot = site.snapshot().await?;
-            let page =
-                query.pools(&snapshot, &concerns(&snapshot, &[]), PAGE).map_err(Failure::BadRequest)?;
-            json!({"at": snapshot.at, "nodepools": page.items.iter().map(|view| pool(view, snapshot.at)).collect_vec(), "next": page.next})
+            let snapshot = moment.snapshot();
+            let page = query.pools(&snapshot, &concerns(&snapshot, &[]), PAGE).map_err(Failure::BadRequest)?;
+            let nodepools = page.items.iter().map(|view| to_raw_value(&pool(view, reader)).ok()).collect();
+            ok(&Pools { at: snapshot.at, nodepools, next: page.next })
         }
-        ["nodepools", name] => {
-            let snapshot = site.snapshot().await?;
-            pool(snapshot.pool(name).ok_or_else(|| Failure::no("NodePool", name))?, snapshot.at)
-        }
+        ["nodepools", name] => ok(&pool(moment.snapshot().pool(name).ok_or_else(|| Failure::no("NodePool", name))?, reader)),
         ["terminations"] => {
-            let Listed { page, coverage, reach, nodepool_known, .. } = site.terminations(query, PAGE).await?;
-            json!({"terminations": page.items, "next": page.next, "coverage": coverage, "history": reach, "nodepool_known": nodepool_known})
+            let Listed { page, coverage, reach, nodepool_known, .. } = moment.terminations(query, PAGE).await?;
+            ok(&Terminations { terminations: page.items, next: page.next, coverage, history: reach, nodepool_known })
         }
-        ["terminations", name] => {
-            json!(site.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?)
-        }
-        ["why", name] => json!(site.why(name).await?),
-        ["why", kind, name] if let Some(subject) = query.subject(kind, name) => {
-            json!(site.why_workload(subject).await?)
-        }
-        ["search"] => {
-            json!({"matches": site.search(&Term::parse(&query.q, given(&query.namespace))).await?.names()})
-        }
-        ["rollout"] => {
-            let request = query.rollout().map_err(Failure::BadRequest)?;
-            json!(Rollout::of(&*site.snapshot().await?, request))
-        }
-        _ => {
-            return Err(Failure::NotFound(
-                "There is no such route; the API has status, nodepools, terminations, journal, rollout, search, why/NAME and why/KIND/NAME.".into(),
-            ));
-        }
+        ["terminations", name] => ok(&moment.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?),
+        ["why", name] => ok(&moment.node(name, reader).await?),
+        ["why", kind, name] if let Some(subject) = query.subject(kind, name) => ok(&moment.workload(subject, reader).await?),
+        ["search"] => ok(&json!({"matches": moment.search(&Term::parse(&query.q, given(&query.namespace))).await?.names()})),
+        ["rollout"] => ok(&ToldRollout::of(moment.view.rollout(query.rollout().map_err(Failure::BadRequest)?), reader)),
+        ["memory"] => ok(moment.view.memory()),
+        _ => Err(Failure::NotFound(
+            "There is no such route; the API has status, nodepools, terminations, journal, rollout, search, why/NAME and why/KIND/NAME.".into(),
+        )),
+    }
+}
+
+async fn status(moment: &Moment<'_>, reader: Reader) -> Value {
+    let (snapshot, last_day) = (moment.snapshot(), moment.last_day().await);
+    let error = moment.site.ledger.health.as_ref().map(Health::error);
+    json!({
+        "at": snapshot.at,
+        "cluster": snapshot.cluster_name,
+        "version": env!("CARGO_PKG_VERSION"),
+        "newest_known_karpenter": release::NEWEST.to_string(),
+        "attention": moment.concerns(&snapshot, last_day.as_ref()).iter().map(|one| concern(one, reader)).collect_vec(),
+        "coverage": last_day.as_ref().map(|day| &day.coverage),
+        "sources": snapshot.sources,
+        "karpenter": snapshot.karpenter,
+        "ledger": error.map(|error| json!({"up": error.is_none(), "error": error})),
+        "history": last_day.as_ref().map(|day| day.reach),
     })
 }
 
-fn pool(view: &PoolView, now: Time) -> Value {
-    let spec = view.spec.as_deref();
+fn concern(concern: &Concern, reader: Reader) -> Value {
+    json!({
+        "severity": concern.severity,
+        "kind": <&str>::from(&concern.about),
+        "nodepool": concern.nodepool,
+        "verdict": concern.verdict(),
+        "mended_at": concern.mended_at(),
+        "summary": words::concerns::summary(&concern.about, reader),
+    })
+}
+
+fn pool(view: &PoolView, reader: Reader) -> Value {
+    let (spec, now) = (view.spec.as_deref(), reader.now);
     let reasons = view.reasons.iter().map(|(&reason, seen)| {
         let allowance = spec.map(|spec| Allowance::of(spec, reason, view.size, now));
         let one = json!({
             "limit": allowance.as_ref().map_or("unknown", |allowance| allowance.limit),
             "allowed": seen.expected.and_then(Allowed::nodes),
             "next_change": seen.next_change,
-            "remaining": seen.remaining,
+            "remaining": seen.room.map(Room::left),
             "reported": seen.reported,
             "gauge": seen.mismatch.map(|found| found.map_or("agrees", Into::into)),
             "window": spec.and_then(|spec| spec.policy.windows[reason].as_ref()).map(ToString::to_string),
@@ -98,6 +128,13 @@ fn pool(view: &PoolView, now: Time) -> Value {
         let week = |week: &Week| json!({"reasons": week.reasons, "zone": spec.zone().name(), "days": week.days.iter().map(day).collect_vec()});
         view.weeks(now, spec.zone()).iter().map(week).collect_vec()
     });
+    let stalls = view.held.as_ref().map(|held| {
+ let stall = |one: &Hold| json!({"kind": one.kind(), "since": one.since, "summary": words::holds::explanation(one, reader)});
+ held.stalls.iter().map(stall).collect_vec()
+ });
+    let replacement_loop = view.replacement_loop.as_ref().map(|found| {
+ json!({"cause": found.cause, "generations": found.generations, "last_at": found.last_at, "summary": words::trends::replacement_loop(found, reader)})
+ });
     json!({
         "name": view.name,
         "budgets": spec.map(|spec| &spec.disruption()["budgets"]),
@@ -112,9 +149,9 @@ fn pool(view: &PoolView, now: Time) -> Value {
         "last_violations": view.totals.last_violations,
         "last_suspicion": view.totals.last_suspicion,
         "drift": view.drift,
-        "held_nodes": view.held.as_ref().map(|_| NamedNode::all(view)),
-        "stalls": view.held.as_ref().map(|held| &held.stalls),
-        "replacement_loop": view.replacement_loop,
+        "held_nodes": view.held.as_ref().map(NamedNode::all),
+        "stalls": stalls,
+        "replacement_loop": replacement_loop,
         "repair": view.repair,
         "churn": view.churn,
         "expiring_in_freeze": view.expiring,

@@ -4,21 +4,21 @@ use chrono::SubsecRound;
 use serde::Serialize;
 
 use super::query::{Paged, Query};
-use super::{Failure, Site};
-use crate::core::audit::PoolView;
-use crate::core::audit::attention::{Concern, RECENT};
-use crate::core::budget::{Reason, Span};
-use crate::core::coverage::Coverage;
-use crate::core::journal::Note;
-use crate::core::judge::Verdict;
-use crate::core::observation::Name;
-use crate::core::past_week::{self, PastWeek, Tally};
-use crate::core::search::{Matches, SHOWN, Term};
-use crate::core::terminations::Termination;
-use crate::core::time::Time;
+use super::{Failure, Moment};
+use crate::core::answers::search::{Matches, SHOWN, Term};
+use crate::core::audit::terminations::Termination;
+use crate::core::auditor::PoolView;
+use crate::core::auditor::attention::RECENT;
+use crate::core::basics::Name;
+use crate::core::basics::spans::Span;
+use crate::core::basics::time::Time;
+use crate::core::evidence::coverage::Coverage;
+use crate::core::evidence::journal::Note;
+use crate::core::evidence::past_week::{self, PastWeek, Tally};
+use crate::core::karpenter::budget::Reason;
 use crate::outputs::ledger::{Beginning, Filter, Origin, Store, StoreError};
 
-/// What only the audit knows.
+/// The part of a view that the ledger's thread needs.
 pub struct Present {
     pub now: Time,
     pub cluster: Option<Name>,
@@ -27,10 +27,22 @@ pub struct Present {
 }
 
 impl Present {
+    fn shown_until(&self) -> Time {
+        self.pending_since.unwrap_or(self.now)
+    }
+
+    fn find(&self, store: &Store, filter: &Filter) -> Result<Paged<Termination>, StoreError> {
+        let mut page = Paged::from(store.find(filter)?);
+        // It may have been written before the cluster had a name.
+        for one in page.items.iter_mut().filter(|one| one.cluster.is_none()) {
+            one.cluster.clone_from(&self.cluster);
+        }
+        Ok(page)
+    }
+
     /// Without `since`, the span begins with the first that the ledger knows.
     fn coverage(&self, store: &Store, filter: &Filter) -> Result<Coverage, StoreError> {
-        let shown_until = self.pending_since.unwrap_or(self.now);
-        let end = filter.until.map_or(shown_until, |until| until.min(shown_until));
+        let end = filter.until.map_or(self.shown_until(), |until| until.min(self.shown_until()));
         let observed =
             store.observed(Span { start: filter.since.unwrap_or(Time::UNIX_EPOCH), end }, &self.under_way)?;
         let first_watched = observed.watched.extent().map(|watched| watched.start);
@@ -67,29 +79,30 @@ pub struct LastDay {
     pub tallies: Vec<Tally>,
 }
 
-impl LastDay {
-    pub fn gaps(&self) -> Option<Concern> {
-        let unverifiable = self.tallies.iter().filter(|one| one.verdict == Verdict::Unverifiable);
-        Concern::of_gaps(&self.coverage, unverifiable.map(|one| one.nodes as usize).sum())
+impl Moment<'_> {
+    pub fn present(&self) -> Present {
+        let view = &self.view;
+        Present {
+            now: view.now(),
+            cluster: view.cluster_name().cloned(),
+            under_way: view.under_way.clone(),
+            pending_since: view.pending_since,
+        }
     }
-}
 
-impl Site {
-    pub(super) async fn present(&self) -> Result<Present, Failure> {
-        let present = self.audit.ask(|audit| Present {
-            now: audit.now(),
-            cluster: audit.history().cluster_name().cloned(),
-            under_way: audit.notes_under_way(),
-            pending_since: audit.pending_since(),
-        });
-        present.await.ok_or(Failure::Stuck("audit"))
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl Fn(&Store, bool) -> Result<T, StoreError> + Send + Sync + 'static,
+    ) -> Result<T, Failure> {
+        self.site.ledger.read(read).await.ok_or(Failure::Stuck("ledger"))
     }
 
     /// Works out a store's reach, given whether it is the file.
-    fn reach(&self, now: Time) -> impl Fn(&Store, bool) -> Result<Reach, StoreError> + use<> {
-        let of_memory = if self.recorded {
+    fn reach(&self) -> impl Fn(&Store, bool) -> Result<Reach, StoreError> + use<> {
+        let now = self.view.now();
+        let of_memory = if self.site.recorded {
             Origin::Recording
-        } else if self.ledger.has_file() {
+        } else if self.site.ledger.has_file() {
             Origin::FileUnusable
         } else {
             Origin::Start
@@ -100,61 +113,45 @@ impl Site {
         }
     }
 
-    /// The latest first.
-    pub(super) async fn find(
-        &self,
-        present: Present,
-        filter: Filter,
-    ) -> Result<(Vec<Termination>, Coverage), Failure> {
-        let (found, coverage, _) = self.find_with_reach(present, filter).await?;
-        Ok((found, coverage))
-    }
-
-    async fn find_with_reach(
-        &self,
-        present: Present,
-        filter: Filter,
-    ) -> Result<(Vec<Termination>, Coverage, Reach), Failure> {
-        let reach = self.reach(present.now);
-        let found = self.ledger.read(move |store, from_file| {
-            let mut found = store.find(&filter)?;
-            // It may have been written before the cluster had a name.
-            found.iter_mut().for_each(|one| one.cluster = one.cluster.take().or(present.cluster.clone()));
-            Ok((found, present.coverage(store, &filter)?, reach(store, from_file)?))
+    /// The latest first, with the time in which their pods could have been seen.
+    pub async fn hits(&self, filter: Filter) -> Result<(Vec<Termination>, Coverage), Failure> {
+        let present = self.present();
+        let read = self.read(move |store, _| {
+            let observed =
+                store.observed(Span { start: Time::UNIX_EPOCH, end: present.now }, &present.under_way)?;
+            Ok((present.find(store, &filter)?.items, observed.pod_coverage(present.shown_until())))
         });
-        found.await.ok_or(Failure::Stuck("ledger"))
+        read.await
     }
 
-    pub(super) async fn terminations(&self, query: &Query, default_limit: usize) -> Result<Listed, Failure> {
-        let present = self.present().await?;
+    pub async fn terminations(&self, query: &Query, default_limit: usize) -> Result<Listed, Failure> {
+        let (present, reach) = (self.present(), self.reach());
         let filter = query.filter(default_limit, present.now).map_err(Failure::BadRequest)?;
-        let (found, coverage, reach) = self.find_with_reach(present, filter.clone()).await?;
-        let nodepool_known = match &filter.nodepool {
-            Some(name) => Some(!found.is_empty() || self.knows_pool(name).await?),
-            None => None,
-        };
-        Ok(Listed { page: Query::page_of(found, &filter), coverage, reach, filter, nodepool_known })
-    }
-
-    async fn knows_pool(&self, name: &str) -> Result<bool, Failure> {
-        if self.snapshot().await?.pool(name).is_some() {
-            return Ok(true);
-        }
-        let filter = Filter { nodepool: Some(name.into()), limit: 1, ..Filter::default() };
-        let has_record = self.ledger.read(move |store, _| Ok(!store.find(&filter)?.is_empty()));
-        has_record.await.ok_or(Failure::Stuck("ledger"))
+        let exists = filter.nodepool.as_deref().is_some_and(|name| self.view.shows_pool(name));
+        let read = self.read(move |store, from_file| {
+            let ever = Filter { nodepool: filter.nodepool.clone(), limit: 1, ..Filter::default() };
+            let is_known = exists || filter.nodepool.is_some() && !store.find(&ever)?.0.is_empty();
+            Ok(Listed {
+                page: present.find(store, &filter)?,
+                coverage: present.coverage(store, &filter)?,
+                reach: reach(store, from_file)?,
+                nodepool_known: filter.nodepool.is_some().then_some(is_known),
+                filter: filter.clone(),
+            })
+        });
+        read.await
     }
 
     /// The latest, by UID or by either name.
-    pub(super) async fn termination(&self, name: &str) -> Result<Option<Termination>, Failure> {
-        let filter = Filter { name: Some(name.into()), limit: 1, ..Filter::default() };
-        Ok(self.find(self.present().await?, filter).await?.0.pop())
+    pub async fn termination(&self, name: &str) -> Result<Option<Termination>, Failure> {
+        let (present, filter) =
+            (self.present(), Filter { name: Some(name.into()), limit: 1, ..Filter::default() });
+        self.read(move |store, _| Ok(present.find(store, &filter)?.items.pop())).await
     }
 
-    pub(super) async fn last_day(&self) -> Option<LastDay> {
-        let present = self.present().await.ok()?;
-        let reach = self.reach(present.now);
-        let read = self.ledger.read(move |store, from_file| {
+    pub async fn last_day(&self) -> Option<LastDay> {
+        let (present, reach) = (self.present(), self.reach());
+        let read = self.read(move |store, from_file| {
             let ever =
                 store.observed(Span { start: Time::UNIX_EPOCH, end: present.now }, &present.under_way)?;
             let first_watched = ever.watched.extent().map_or(present.now, |watched| watched.start);
@@ -165,14 +162,14 @@ impl Site {
                 tallies: store.tally(&since(present.now - RECENT))?,
             })
         });
-        read.await
+        read.await.ok()
     }
 
-    pub(super) async fn past_week(&self, pool: &PoolView) -> Option<(Vec<PastWeek>, Coverage)> {
-        let present = self.present().await.ok()?;
+    pub async fn past_week(&self, pool: &PoolView) -> Option<(Vec<PastWeek>, Coverage)> {
+        let present = self.present();
         let (name, span) =
             (pool.name.clone(), Span { start: present.now - past_week::LENGTH, end: present.now });
-        let read = self.ledger.read(move |store, _| {
+        let read = self.read(move |store, _| {
             let filter =
                 Filter { nodepool: Some(name.to_string()), since: Some(span.start), ..Filter::default() };
             Ok((
@@ -181,7 +178,7 @@ impl Site {
                 present.coverage(store, &filter)?,
             ))
         });
-        let (versions, tallies, coverage) = read.await?;
+        let (versions, tallies, coverage) = read.await.ok()?;
         // A deleted pool has no reasons left, but it still has a past.
         let reasons = if pool.reasons.is_empty() {
             Reason::EXCEPT_REPAIR.into()
@@ -192,17 +189,15 @@ impl Site {
     }
 
     /// In the cluster as it is now, and in the ledger.
-    pub(super) async fn search(&self, term: &Term) -> Result<Matches, Failure> {
-        let (live, past) = (term.clone(), term.clone());
-        let matches = self.audit.ask(move |audit| Matches::of(audit.history(), &live)).await;
-        let mut matches = matches.ok_or(Failure::Stuck("audit"))?;
-        let read = self.ledger.read(move |store, _| {
+    pub async fn search(&self, term: &Term) -> Result<Matches, Failure> {
+        let (mut matches, past) = (self.view.search(term), term.clone());
+        let read = self.read(move |store, _| {
             let filter =
                 Filter { part_of_name: Some(past.text.clone()), limit: SHOWN + 1, ..Filter::default() };
-            let nodes = if past.seeks_nodes() { store.find(&filter)? } else { Vec::new() };
+            let nodes = if past.seeks_nodes() { store.find(&filter)?.0 } else { Vec::new() };
             Ok((nodes, if past.seeks_workloads() { store.find_hit(&past, SHOWN + 1)? } else { Vec::new() }))
         });
-        let (terminations, hit) = read.await.ok_or(Failure::Stuck("ledger"))?;
+        let (terminations, hit) = read.await?;
         matches.add_past(terminations, hit);
         Ok(matches)
     }

@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::query::{Paged, Query};
 use super::reply::Reply;
-use super::{Failure, Site};
-use crate::core::budget::Span;
-use crate::core::report::Overview;
-use crate::core::time::Time;
+use super::{Failure, Moment, Site};
+use crate::core::basics::spans::Span;
+use crate::core::basics::time::Time;
+use crate::core::evidence::report::Overview;
 use crate::outputs::ledger::{Filter, Store, StoreError};
 
 const TERMINATIONS_PER_PAGE: usize = 5_000;
@@ -23,8 +23,8 @@ struct Part<T> {
     next: Option<String>,
 }
 
-pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Reply, Failure> {
-    let present = site.present().await?;
+pub async fn answer(moment: &Moment<'_>, path: &[&str], query: &Query) -> Result<Reply, Failure> {
+    let (site, present) = (moment.site, moment.present());
     let span_of = |filter: &Filter| Span {
         start: filter.since.unwrap_or(Time::UNIX_EPOCH),
         end: filter.until.unwrap_or(present.now),
@@ -54,11 +54,8 @@ pub async fn answer(site: &Site, path: &[&str], query: &Query) -> Result<Reply, 
             let per_page = if all_details { DETAILS_PER_PAGE } else { TERMINATIONS_PER_PAGE };
             let filter = query.filter(per_page, present.now).map_err(Failure::BadRequest)?;
             let page = move |store: &Store| {
-                let page =
-                    Paged::cut(store.find_briefs(&filter, all_details)?, filter.limit - 1, |(place, _)| {
-                        Query::cursor_at(place)
-                    });
-                Ok((Vec::from_iter(page.items.into_iter().map(|(_, one)| one)), page.next))
+                let page = Paged::from(store.find_briefs(&filter, all_details)?);
+                Ok((page.items, page.next))
             };
             part(site, page).await
         }

@@ -5,15 +5,16 @@ mod audit_handle;
 mod history;
 mod hosts;
 mod journal;
+mod moment;
+mod outbox;
 mod page;
 mod query;
 mod reply;
 mod server;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use http_body_util::Full;
 use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode, header};
@@ -22,24 +23,21 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 pub use self::audit_handle::{AuditHandle, Question};
-use self::history::LastDay;
 pub use self::hosts::Hosts;
+pub use self::moment::Forecasts;
+use self::moment::Moment;
 use self::query::Query;
 use self::reply::{Reply, offers};
 pub use self::server::serve;
-use super::ledger::{Filter, Health, Ledger};
+use super::ledger::Ledger;
 use super::metrics::{self, Exposition, SelfMetrics};
-use crate::core::audit::Snapshot;
-use crate::core::audit::attention::{self, Concern, Urgency};
-use crate::core::diagnoses::why::Answer;
-use crate::core::diagnoses::workload::{Subject, TERMINATIONS_SHOWN, WorkloadAnswer};
-use crate::core::time::Time;
-use crate::core::words::capitalized;
+use crate::core::basics::time::Time;
 
 #[derive(Clone)]
 pub struct Site {
     pub audit: AuditHandle,
     pub ledger: Ledger,
+    pub forecasts: Arc<Forecasts>,
     pub own: SelfMetrics,
     pub started_at: Time,
     /// It shows a recording, whose clock has stopped.
@@ -82,14 +80,40 @@ impl Failure {
 }
 
 impl Site {
-    async fn respond(&self, request: Parts) -> Response<Full<Bytes>> {
-        let segments = request.uri.path().split('/').filter(|segment| !segment.is_empty());
-        let segments = segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy()).collect_vec();
-        let path = segments.iter().map(|segment| &**segment).collect_vec();
-        // Links are relative, so that the pages also work under a proxy's prefix.
-        let root = format!("./{}", "../".repeat(request.uri.path().matches('/').count().saturating_sub(1)));
-        let reply = self.route(&request, &path, &root).await.unwrap_or_else(|failure| match path[..] {
-            ["api", ..] => Reply::json(failure.status(), &json!({"error": failure.to_string()})),
+    /// `None` unless it is one of the kubelet's probes.
+    async fn probe(&self, request: &Parts) -> Option<Response<Vec<u8>>> {
+        let needs_sources = match request.uri.path().trim_matches('/') {
+            // A restart would only lose what the audit has seen.
+            "healthz" => false,
+            "readyz" => true,
+            _ => return None,
+        };
+        let reply = async {
+            self.admit(request)?;
+            let is_ready = self.audit.ask(Question::IsReady).await.ok_or(Failure::Stuck("audit"))?;
+            if is_ready || !needs_sources {
+                Ok(Reply::text(StatusCode::OK, "ok"))
+            } else {
+                Err(Failure::NotReady)
+            }
+        };
+        Some(self.finish(request, reply.await))
+    }
+
+    async fn respond(&self, request: &Parts) -> Response<Vec<u8>> {
+        self.finish(request, self.route(request).await)
+    }
+
+    fn admit(&self, request: &Parts) -> Result<(), Failure> {
+        if !self.hosts.admit(request) {
+            return Err(Failure::ForeignHost);
+        }
+        if matches!(request.method, Method::GET | Method::HEAD) { Ok(()) } else { Err(Failure::ReadOnly) }
+    }
+
+    fn finish(&self, request: &Parts, reply: Result<Reply, Failure>) -> Response<Vec<u8>> {
+        let reply = reply.unwrap_or_else(|failure| match segments(request).next().as_deref() {
+            Some("api") => Reply::json(failure.status(), &json!({"error": failure.to_string()})),
             _ => Reply::text(failure.status(), &failure.to_string()),
         });
         let mut response = reply.into_response(&request.headers);
@@ -100,69 +124,26 @@ impl Site {
         response
     }
 
-    async fn route(&self, request: &Parts, path: &[&str], root: &str) -> Result<Reply, Failure> {
-        if !self.hosts.admit(request) {
-            return Err(Failure::ForeignHost);
-        }
-        if !matches!(request.method, Method::GET | Method::HEAD) {
-            return Err(Failure::ReadOnly);
-        }
+    async fn route(&self, request: &Parts) -> Result<Reply, Failure> {
+        self.admit(request)?;
+        let (segments, moment) = (segments(request).collect_vec(), Moment::of(self).await);
         let query = || Query::parse(request.uri.query()).map_err(Failure::BadRequest);
-        let is_current = async || {
-            self.audit
-                .ask(|audit| audit.history().watches().are_synced())
-                .await
-                .ok_or(Failure::Stuck("audit"))
-        };
-        Ok(match path {
+        match &segments.iter().map(|segment| &**segment).collect_vec()[..] {
             ["metrics"] => {
                 let open = offers(&request.headers, header::ACCEPT, "application/openmetrics-text");
                 let exposition = if open { Exposition::OpenMetrics } else { Exposition::Text };
-                let body = metrics::render(self.snapshot().await?, Some(&self.own), exposition);
-                Reply::new(StatusCode::OK, exposition.content_type(), body)
+                let body = metrics::render(Arc::new(moment?.snapshot()), Some(&self.own), exposition);
+                Ok(Reply::new(StatusCode::OK, exposition.content_type(), body))
             }
-            // Not tied to any source: a restart would only lose what the audit has seen.
-            ["healthz"] => is_current().await.map(|_| Reply::text(StatusCode::OK, "ok"))?,
-            ["readyz"] => {
-                is_current().await?.then(|| Reply::text(StatusCode::OK, "ok")).ok_or(Failure::NotReady)?
-            }
-            ["api", "v1", "journal", rest @ ..] => journal::answer(self, rest, &query()?).await?,
-            ["api", "v1", rest @ ..] => {
-                Reply::json(StatusCode::OK, &api::answer(self, rest, &query()?).await?)
-            }
-            ["api", ..] => return Err(Failure::NotFound("The API is under /api/v1/.".into())),
-            _ => page::answer(self, request, root, path).await,
-        })
+            ["api", "v1", "journal", rest @ ..] => journal::answer(&moment?, rest, &query()?).await,
+            ["api", "v1", rest @ ..] => api::answer(&moment?, rest, &query()?).await,
+            ["api", ..] => Err(Failure::NotFound("The API is under /api/v1/.".into())),
+            path => Ok(page::answer(self, moment, request, path).await),
+        }
     }
+}
 
-    async fn snapshot(&self) -> Result<Arc<Snapshot>, Failure> {
-        self.audit.snapshot().await.ok_or(Failure::Stuck("audit"))
-    }
-
-    fn concerns(&self, snapshot: &Snapshot, last_day: Option<&LastDay>) -> Vec<Concern> {
-        let ledger = self.ledger.health.as_ref().and_then(Health::error);
-        let ledger =
-            ledger.map(|error| Concern::general(Urgency::Warning, "ledger_down", capitalized(&error)));
-        ledger
-            .into_iter()
-            .chain(attention::concerns(snapshot, last_day.map_or(&[], |day| &day.tallies)))
-            .chain(last_day.and_then(LastDay::gaps))
-            .sorted_by_key(|concern| concern.severity)
-            .collect()
-    }
-
-    async fn why(&self, name: &str) -> Result<Answer, Failure> {
-        let (asked, latest) = (name.to_owned(), self.termination(name).await?);
-        let answer = self.audit.ask(move |audit| audit.why(&asked, latest)).await;
-        answer.ok_or(Failure::Stuck("audit"))?.ok_or_else(|| Failure::no("Node or NodeClaim", name))
-    }
-
-    async fn why_workload(&self, subject: Subject) -> Result<WorkloadAnswer, Failure> {
-        let unknown = Failure::NotFound(format!("No {subject} is known."));
-        let filter = Filter { hit: Some(subject.clone()), limit: TERMINATIONS_SHOWN, ..Filter::default() };
-        let (hits, coverage) = self.find(self.present().await?, filter).await?;
-        let answer = self.audit.ask(move |audit| WorkloadAnswer::of(audit.history(), subject, hits)).await;
-        let answer = answer.ok_or(Failure::Stuck("audit"))?.ok_or(unknown)?;
-        Ok(WorkloadAnswer { coverage: Some(coverage), ..answer })
-    }
+fn segments(request: &Parts) -> impl Iterator<Item = Cow<'_, str>> {
+    let segments = request.uri.path().split('/').filter(|segment| !segment.is_empty());
+    segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy())
 }

@@ -8,14 +8,13 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::core::audit::attention::{Concern, Urgency};
-use crate::core::audit::{PoolView, Snapshot};
-use crate::core::diagnoses::workload::Subject;
-use crate::core::rollout;
-use crate::core::terminations::Termination;
-use crate::core::time::{Time, stamp};
-use crate::core::typed::{self, When};
-use crate::outputs::ledger::{Filter, Place};
+use crate::core::answers::rollout;
+use crate::core::answers::subject::Subject;
+use crate::core::auditor::attention::{Concern, Urgency};
+use crate::core::auditor::{PoolView, Snapshot};
+use crate::core::basics::time::{Time, stamp};
+use crate::core::basics::typed::{self, When};
+use crate::outputs::ledger::{Filter, Page};
 
 /// As a verdict, it stands for all three violations.
 pub const ANY_VIOLATION: &str = "violation";
@@ -70,6 +69,12 @@ impl<T> Paged<T> {
         let more = items.len() > limit;
         items.truncate(limit);
         Self { next: items.last().filter(|_| more).map(cursor), items }
+    }
+}
+
+impl<T> From<Page<T>> for Paged<T> {
+    fn from((items, last): Page<T>) -> Self {
+        Self { items, next: last.map(|(time, id)| format!("{time}_{id}")) }
     }
 }
 
@@ -152,15 +157,10 @@ impl Query {
         Ok(flag("details", &self.details)?.unwrap_or(false))
     }
 
-    pub fn cursor_at((time, uid): &Place) -> String {
-        format!("{time}_{uid}")
-    }
-
     pub fn numbered_cursor(&self) -> Result<i64, String> {
         given(&self.cursor).map_or(Ok(0), str::parse).map_err(|_| BAD_CURSOR.into())
     }
 
-    /// Asks for one more than a page, which shows whether there is another.
     pub fn filter(&self, default_limit: usize, now: Time) -> Result<Filter, String> {
         let cursor = |text: &str| {
             text.split_once('_').and_then(|(time, uid)| Some((time.parse().ok()?, uid.to_owned())))
@@ -175,7 +175,7 @@ impl Query {
             only_violations,
             suspected: flag("suspected", &self.suspected)?,
             before: given(&self.cursor).map(|text| cursor(text).ok_or(BAD_CURSOR)).transpose()?,
-            limit: self.limit(default_limit)? + 1,
+            limit: self.limit(default_limit)?,
             ..self.times(now)?
         })
     }
@@ -191,12 +191,6 @@ impl Query {
         Subject::new(kind, name, given(&self.namespace))
     }
 
-    pub fn page_of(found: Vec<Termination>, filter: &Filter) -> Paged<Termination> {
-        Paged::cut(found, filter.limit - 1, |last| {
-            Self::cursor_at(&(last.time().timestamp_millis(), last.id().to_string()))
-        })
-    }
-
     pub fn pools<'a>(
         &self,
         snapshot: &'a Snapshot,
@@ -205,9 +199,9 @@ impl Query {
     ) -> Result<Paged<&'a PoolView>, String> {
         let attention = flag("attention", &self.attention)?;
         let troubled = |pool: &PoolView| {
-            concerns.iter().any(|concern| {
-                concern.severity < Urgency::Info && concern.nodepool.as_ref() == Some(&pool.name)
-            })
+            concerns
+                .iter()
+                .any(|concern| concern.severity < Urgency::Info && concern.nodepool == Some(&pool.name))
         };
         let wanted = snapshot.pools.iter().filter(|pool| {
             *pool.name > *self.cursor

@@ -2,15 +2,13 @@
 
 use std::io::Write;
 
-use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use http_body_util::Full;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Response, StatusCode};
 use itertools::Itertools;
 
-use crate::core::words::printable;
+use crate::core::basics::text::printable;
 use crate::outputs::json;
 
 pub struct Reply {
@@ -39,7 +37,7 @@ impl Reply {
         Self::new(status, "text/html; charset=utf-8", page.0.lines().map(printable).join("\n"))
     }
 
-    pub fn into_response(self, request: &HeaderMap) -> Response<Full<Bytes>> {
+    pub fn into_response(self, request: &HeaderMap) -> Response<Vec<u8>> {
         let compressed =
             offers(request, header::ACCEPT_ENCODING, "gzip").then(|| gzip(&self.body).ok()).flatten();
         let fixed = [
@@ -54,7 +52,7 @@ impl Reply {
                 Some("default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'"),
             ),
         ];
-        let mut response = Response::new(Full::from(compressed.unwrap_or_else(|| self.body.into_bytes())));
+        let mut response = Response::new(compressed.unwrap_or_else(|| self.body.into_bytes()));
         *response.status_mut() = self.status;
         response.headers_mut().extend(
             fixed.into_iter().filter_map(|(name, value)| Some((name, HeaderValue::from_static(value?)))),

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use http_body_util::Full;
 use hyper::Response;
 use hyper::http::request::Parts;
@@ -18,7 +17,10 @@ use tokio::sync::Semaphore;
 use tokio::task::{JoinError, JoinHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
+use tokio_util::sync::CancellationToken;
+
 use super::Site;
+use super::outbox::Outbox;
 
 /// Past this the oldest connection is closed, so a new client always gets in.
 const MAX_CONNECTIONS: usize = 128;
@@ -34,16 +36,15 @@ struct Workers {
 }
 
 /// An answer can take seconds to work out, so only the probes are answered on the audit's thread.
-async fn respond(site: Site, workers: Workers, request: Parts) -> Result<Response<Full<Bytes>>, JoinError> {
-    let workers = match request.uri.path() {
-        "/healthz" | "/readyz" => return Ok(site.respond(request).await),
-        "/metrics" => workers.metrics,
-        _ => workers.pages,
-    };
+async fn respond(site: Site, workers: Workers, request: Parts) -> Result<Response<Vec<u8>>, JoinError> {
+    if let Some(response) = site.probe(&request).await {
+        return Ok(response);
+    }
+    let workers = if request.uri.path() == "/metrics" { workers.metrics } else { workers.pages };
     let turn = workers.acquire_owned().await;
     spawn_blocking(move || {
         let _turn = turn;
-        Handle::current().block_on(site.respond(request))
+        Handle::current().block_on(site.respond(&request))
     })
     .await
 }
@@ -53,7 +54,7 @@ pub async fn serve(listener: TcpListener, site: Site, stop: impl Future<Output =
     let graceful = GracefulShutdown::new();
     let mut connections = VecDeque::<JoinHandle<_>>::new();
     let workers = Workers { metrics: Arc::new(Semaphore::new(1)), pages: Arc::new(Semaphore::new(2)) };
-    let mut stop = std::pin::pin!(stop);
+    let (outbox, mut stop) = (Outbox::default(), std::pin::pin!(stop));
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
@@ -70,14 +71,19 @@ pub async fn serve(listener: TcpListener, site: Site, stop: impl Future<Output =
             continue;
         };
         _ = stream.set_nodelay(true);
-        let (site, workers) = (site.clone(), workers.clone());
+        let closing = CancellationToken::new();
+        let shared = (site.clone(), workers.clone(), outbox.clone(), closing.clone());
         let service = service_fn(move |request: hyper::Request<_>| {
-            respond(site.clone(), workers.clone(), request.into_parts().0)
+            let (site, workers, outbox, closing) = shared.clone();
+            async move {
+                let response = respond(site, workers, request.into_parts().0).await;
+                response.map(|response| response.map(|body| Full::new(outbox.post(body, closing))))
+            }
         });
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(HEADER_DEADLINE).max_buf_size(MAX_HEADER);
-        connections
-            .push_back(tokio::spawn(graceful.watch(builder.serve_connection(TokioIo::new(stream), service))));
+        let connection = graceful.watch(builder.serve_connection(TokioIo::new(stream), service));
+        connections.push_back(tokio::spawn(closing.run_until_cancelled_owned(connection)));
     }
     drop(listener);
     _ = timeout(DRAIN_DEADLINE, graceful.shutdown()).await;

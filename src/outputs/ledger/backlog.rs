@@ -6,8 +6,8 @@ use super::entry::{Entry, lost_with};
 
 /// Each note on coverage replaces one of the last few.
 const REPLACEABLE: usize = 64;
-/// How much waits for a file that cannot be written.
-const LONGEST: usize = 20_000;
+/// How many bytes wait for a file that cannot be written. A question takes twice as many again.
+const LARGEST: usize = 10 << 20;
 
 #[derive(Default)]
 pub struct Backlog(pub VecDeque<Entry>);
@@ -25,7 +25,12 @@ impl Backlog {
 
     /// Drops the oldest if there are too many. Their time then no longer counts as observed.
     pub fn trim(&mut self) {
-        if let Some(lost) = lost_with(self.0.drain(..self.0.len().saturating_sub(LONGEST))) {
+        let sizes = self.0.iter().rev().scan(0, |total, entry| {
+            *total += entry.size();
+            Some(*total)
+        });
+        let kept = sizes.take_while(|total| *total <= LARGEST).count();
+        if let Some(lost) = lost_with(self.0.drain(..self.0.len() - kept)) {
             self.0.push_front(lost);
         }
     }

@@ -5,7 +5,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use super::notes::WATCHED;
 use super::store::{Result, Store, optional_time, parsed};
-use crate::core::time::Time;
+use crate::core::basics::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]

@@ -15,10 +15,10 @@ use super::prune::Limits;
 use super::retention::Retention;
 use super::store::{Result, Store, StoreError};
 use super::{FirstSight, Health, Ownership, room};
-use crate::core::audit::EarlierTotals;
-use crate::core::journal::Note;
-use crate::core::time::{rough, stamp};
-use crate::core::words::printable;
+use crate::core::auditor::EarlierTotals;
+use crate::core::basics::text::printable;
+use crate::core::basics::time::{rough, stamp};
+use crate::core::evidence::journal::Note;
 
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
 

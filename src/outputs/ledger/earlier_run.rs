@@ -4,11 +4,11 @@ use chrono::TimeDelta;
 use rusqlite::{OptionalExtension, Row};
 
 use super::store::{Result, Store, json, name, optional_name, parsed, time};
-use crate::core::audit::{EarlierClaims, EarlierTotals, KnownClaim};
-use crate::core::diagnoses::churn::Consolidation;
-use crate::core::diagnoses::drift::LOOKBACK_DAYS;
-use crate::core::diagnoses::pace::{Replacement, SAMPLES_KEPT};
-use crate::core::time::Time;
+use crate::core::answers::trends::churn::Consolidation;
+use crate::core::answers::trends::drift::LOOKBACK_DAYS;
+use crate::core::answers::trends::pace::{Replacement, SAMPLES_KEPT};
+use crate::core::auditor::{EarlierClaims, EarlierTotals, KnownClaim};
+use crate::core::basics::time::Time;
 
 impl Store {
     pub(super) fn earlier_claims(&self) -> Result<EarlierClaims> {
@@ -50,14 +50,15 @@ impl Store {
             })?,
             consolidations: self.rows(
                 // Lengths that no run can have written would overflow the sums.
-                "SELECT * FROM consolidations WHERE waited_ms BETWEEN -1e12 AND 1e12
+                "SELECT *, (SELECT cause FROM terminations WHERE id = consolidations.uid) IS 'empty'
+                    FROM consolidations WHERE waited_ms BETWEEN -1e12 AND 1e12
                     AND coalesce(relaunched_ms, 0) BETWEEN -1e12 AND 1e12 ORDER BY nodepool, at_ms",
                 [],
                 |row| {
                     let (at, uid, waited) =
                         (time(row, 1)?, name(row, 2)?, TimeDelta::milliseconds(row.get(3)?));
                     let relaunched = row.get::<_, Option<i64>>(4)?.map(TimeDelta::milliseconds);
-                    Ok((name(row, 0)?, Consolidation { uid, at, waited, relaunched }))
+                    Ok((name(row, 0)?, Consolidation { uid, at, waited, was_empty: row.get(5)?, relaunched }))
                 },
             )?,
         })

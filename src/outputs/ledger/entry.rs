@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use crate::core::audit::{KnownClaim, Report};
-use crate::core::budget::Span;
-use crate::core::cluster::ClusterIdentity;
-use crate::core::journal::Note;
-use crate::core::observation::Name;
-use crate::core::spans::Spans;
-use crate::core::terminations::Termination;
-use crate::core::time::Time;
+use crate::core::audit::cluster::ClusterIdentity;
+use crate::core::audit::terminations::Termination;
+use crate::core::auditor::{KnownClaim, Report};
+use crate::core::basics::Name;
+use crate::core::basics::spans::{Span, Spans};
+use crate::core::basics::time::Time;
+use crate::core::evidence::journal::Note;
 
 #[derive(Clone)]
 pub enum Entry {
@@ -47,6 +46,20 @@ impl Entry {
         !matches!(self, Self::Known(_) | Self::Forgotten(_) | Self::Noted(Note::Consolidation(..)))
     }
 
+    /// About how many bytes of memory it takes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Listed(one) | Self::Corrected(one) => {
+                1_500
+                    + 150 * one.hit_pods().len()
+                    + 500 * one.evidence.grounds.budgets.as_array().map_or(0, Vec::len)
+            }
+            Self::Noted(Note::Policy(_)) => 4_000,
+            Self::Cluster(identity) => 200 + 150 * identity.pools.as_ref().map_or(0, |pools| pools.len()),
+            _ => 250,
+        }
+    }
+
     /// The time of which a report would lack something without this entry.
     pub fn needed_for(&self) -> Option<Span> {
         match self {
@@ -79,7 +92,10 @@ impl Entry {
     /// Whether it says all that this earlier one does.
     pub fn replaces(&self, earlier: &Self) -> bool {
         match (self, earlier) {
-            (Self::Noted(Note::Watched(own)), Self::Noted(Note::Watched(other))) => own.start == other.start,
+            (Self::Noted(Note::Watched(own)), Self::Noted(Note::Watched(other)))
+            | (Self::Noted(Note::PodsWatched(own)), Self::Noted(Note::PodsWatched(other))) => {
+                own.start == other.start
+            }
             (Self::Noted(Note::Unjudged(pool, own)), Self::Noted(Note::Unjudged(same, other))) => {
                 (pool, own.start) == (same, other.start)
             }

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags, ffi};
 
-use super::Health;
 use super::entry::Entry;
-use super::schema;
 use super::store::{Result, Store, StoreError};
+use super::{Health, schema};
 
 /// The system takes it back when the process ends, however that happens.
 pub struct Lock {

@@ -5,20 +5,22 @@ use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Row, params_from_iter};
 
 use super::store::{Result, Store, name, parsed, time};
-use crate::core::budget::Span;
-use crate::core::diagnoses::workload::Subject;
-use crate::core::judge::Verdict;
-use crate::core::past_week::Tally;
-use crate::core::report::Brief;
-use crate::core::search::Term;
-use crate::core::terminations::{Cause, Termination};
-use crate::core::time::Time;
+use crate::core::answers::search::Term;
+use crate::core::answers::subject::Subject;
+use crate::core::audit::judge::Verdict;
+use crate::core::audit::terminations::{Cause, Termination};
+use crate::core::basics::spans::Span;
+use crate::core::basics::time::Time;
+use crate::core::evidence::past_week::Tally;
+use crate::core::evidence::report::Brief;
 
 pub const IS_VIOLATION: &str = "verdict IN ('during_freeze', 'over_budget', 'out_of_window')";
 /// A violation, `unverifiable`, or a word that we do not know.
 const IS_NOT_CLEARED: &str = "verdict NOT IN ('exempt', 'unlimited', 'within_budget')";
 /// Those that a report names one by one, besides those that are not cleared.
 const ALSO_NAMED: &str = "cause = 'external' OR expired_in_freeze";
+/// A page ends once it has read this many bytes of records. That is 500 ordinary ones, or 130 with 110 pods each.
+const PAGE_BYTES: usize = 2 << 20;
 /// No name comes near this, and SQLite refuses a pattern that is far longer.
 const LONGEST_NAME: usize = 1_000;
 /// Each part reads one index. The `+` keeps SQLite from sorting all that a short text matches.
@@ -28,6 +30,9 @@ const HAS_IN_A_NAME: &str = "+rowid IN (SELECT rowid FROM terminations WHERE nod
 
 /// A termination's time and ID, by which the ledger orders them.
 pub type Place = (i64, String);
+
+/// With the place of the last, if more follow.
+pub type Page<T> = (Vec<T>, Option<Place>);
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -100,12 +105,12 @@ impl Filter {
 
 impl Store {
     /// The latest first.
-    pub fn find(&self, filter: &Filter) -> Result<Vec<Termination>> {
+    pub fn find(&self, filter: &Filter) -> Result<Page<Termination>> {
         self.select("rowid, record", filter, |row| self.termination(row, 0))
     }
 
     /// The same, without reading a record unless a report names it or `all_details` are wanted.
-    pub fn find_briefs(&self, filter: &Filter, all_details: bool) -> Result<Vec<(Place, Brief)>> {
+    pub fn find_briefs(&self, filter: &Filter, all_details: bool) -> Result<Page<Brief>> {
         // Kubernetes gives whole seconds, so what happened just after `since` may be dated just before it.
         let filter = &Filter { since: filter.since.map(|since| since.trunc_subsecs(0)), ..filter.clone() };
         let columns = format!(
@@ -114,7 +119,7 @@ impl Store {
         self.select(&columns, filter, |row| {
             let is_named = row.get_ref(7)? != ValueRef::Null;
             let record = is_named.then(|| self.termination(row, 6)).transpose()?;
-            let brief = Brief {
+            Ok(Brief {
                 uid: record.as_ref().map_or(name(row, 1)?, |record| record.uid.clone()),
                 time: time(row, 0)?,
                 nodepool: name(row, 2)?,
@@ -126,8 +131,7 @@ impl Store {
                 verdict: parsed(row, 4).unwrap_or(Verdict::Unverifiable),
                 watches_current: row.get(5)?,
                 details: record.map(|one| Box::new(one.into())),
-            };
-            Ok(((row.get(0)?, name(row, 1)?.into()), brief))
+            })
         })
     }
 
@@ -170,24 +174,38 @@ impl Store {
             let Some(subject) = term.sought(&name, term.namespace.as_deref()) else { continue };
             // Only the record has the namespace.
             let filter = Filter { hit: Some(subject.clone()), limit: 1, ..Filter::default() };
-            if found.len() < limit && !self.select("1", &filter, |_| Ok(()))?.is_empty() {
+            if found.len() < limit && !self.select("NULL", &filter, |_| Ok(()))?.0.is_empty() {
                 found.push(subject);
             }
         }
         Ok(found)
     }
 
+    /// The last of the columns is the record.
     fn select<T>(
         &self,
         columns: &str,
         filter: &Filter,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>> {
+        mut read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Page<T>> {
         let (conditions, values) = filter.clause();
         // SQLite reads a union of tables in the order of their indexes only if it selects what it sorts by.
         let query = format!(
             "SELECT {columns}, time_ms, id FROM terminations WHERE {conditions} ORDER BY time_ms DESC, id DESC LIMIT ?"
         );
-        self.rows(&query, params_from_iter(values.into_iter().chain([(filter.limit as i64).into()])), read)
+        let mut select = self.0.prepare_cached(&query)?;
+        let record = select.column_count() - 3;
+        let mut rows =
+            select.query(params_from_iter(values.into_iter().chain([(filter.limit as i64 + 1).into()])))?;
+        let (mut items, mut last, mut bytes) = (Vec::new(), None, 0);
+        while let Some(row) = rows.next()? {
+            if items.len() == filter.limit || bytes >= PAGE_BYTES {
+                return Ok((items, last));
+            }
+            bytes += row.get_ref(record)?.as_bytes().map_or(0, <[u8]>::len);
+            last = Some((row.get(record + 1)?, name(row, record + 2)?.into()));
+            items.push(read(row)?);
+        }
+        Ok((items, None))
     }
 }

@@ -35,7 +35,7 @@ use tokio::time::timeout;
 pub use self::beginning::{Beginning, Origin};
 use self::disk::Disk;
 use self::entry::Entry;
-pub use self::find::{Filter, Place};
+pub use self::find::{Filter, Page};
 pub use self::health::Health;
 use self::keeper::Queue;
 use self::memory::Memory;
@@ -43,8 +43,8 @@ pub use self::owner::FirstSight;
 pub use self::prune::Limits;
 pub use self::recorded::Recorded;
 pub use self::store::{Store, StoreError};
-use crate::core::audit::{EarlierClaims, EarlierTotals, Report};
-use crate::core::cluster::ClusterIdentity;
+use crate::core::audit::cluster::ClusterIdentity;
+use crate::core::auditor::{EarlierClaims, EarlierTotals, Report};
 
 const FILE: &str = "ledger.sqlite";
 const ANSWER_DEADLINE: Duration = Duration::from_secs(5);
@@ -68,8 +68,8 @@ impl Ledger {
     /// Returns at once. Trouble with the file is reported, and is never an error here. Without a retention,
     /// the file keeps the one that it has.
     pub fn start(disk: Option<(&Path, Option<TimeDelta>)>) -> anyhow::Result<(Self, JoinHandle<()>)> {
-        let store = Store::in_memory()?;
-        let (memory, thread) = Queue::start(move || Memory(store));
+        let memory = Memory::new(disk.is_some())?;
+        let (memory, thread) = Queue::start(move || memory);
         let Some((folder, retention)) = disk else {
             return Ok((Self { memory, disk: None, health: None }, thread));
         };
@@ -128,7 +128,7 @@ impl Ledger {
         }
         let answer = self.memory.ask(move |memory, reply| {
             if !reply.is_closed() {
-                _ = reply.send(read(&memory.0, false));
+                _ = reply.send(read(&memory.store, false));
             }
         });
         timeout(ANSWER_DEADLINE, answer).await.ok()?.ok()?.ok()

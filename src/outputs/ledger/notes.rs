@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::store::{Result, Store, encode, json, name, optional_name, parsed, time};
-use crate::core::budget::Span;
-use crate::core::coverage::Observed;
-use crate::core::journal::{NodeTime, Note, PolicyVersion};
-use crate::core::observation::Name;
-use crate::core::report::Cost;
-use crate::core::spans::Spans;
-use crate::core::time::Time;
+use crate::core::basics::Name;
+use crate::core::basics::spans::{Span, Spans};
+use crate::core::basics::time::Time;
+use crate::core::evidence::coverage::Observed;
+use crate::core::evidence::journal::{NodeTime, Note, PolicyVersion};
+use crate::core::evidence::report::Cost;
 
 pub const WATCHED: &str = "watched";
+const PODS_WATCHED: &str = "pods";
 const UNJUDGED: &str = "unjudged";
 pub const LOST: &str = "lost";
 const LATEST_POLICIES: &str = "id IN (SELECT max(id) FROM policies GROUP BY nodepool)";
@@ -32,6 +32,7 @@ pub fn write(connection: &Connection, note: &Note) -> Result<()> {
             write_span(connection, WATCHED, "", *span)
         }
         Note::Unjudged(pool, span) => write_span(connection, UNJUDGED, pool, *span),
+        Note::PodsWatched(span) => write_span(connection, PODS_WATCHED, "", *span),
         Note::Policy(version) => write_policy(connection, version),
         Note::Pools(at, existing) => {
             let mut select = connection.prepare_cached(&format!(
@@ -121,6 +122,7 @@ impl Store {
         })?;
         rows.extend(under_way.iter().filter_map(|note| match note {
             Note::Watched(span) => Some((WATCHED.into(), Name::default(), *span)),
+            Note::PodsWatched(span) => Some((PODS_WATCHED.into(), Name::default(), *span)),
             Note::Unjudged(pool, span) => Some((UNJUDGED.into(), pool.clone(), *span)),
             _ => None,
         }));
@@ -132,7 +134,11 @@ impl Store {
             rows.iter().filter(|(kind, ..)| kind == UNJUDGED).map(|(_, pool, _)| pool).collect();
         let unjudged: BTreeMap<_, _> =
             pools.into_iter().map(|pool| (pool.clone(), all(UNJUDGED, pool))).collect();
-        Ok(Observed { watched: all(WATCHED, "").without(&all(LOST, "")), unjudged })
+        Ok(Observed {
+            watched: all(WATCHED, "").without(&all(LOST, "")),
+            unjudged,
+            pods_watched: all(PODS_WATCHED, ""),
+        })
     }
 
     /// All of one kind, as they are stored.

@@ -4,9 +4,9 @@ use chrono::TimeDelta;
 use rusqlite::OptionalExtension;
 
 use super::store::{Result, Store, StoreError, json};
-use crate::core::cluster::ClusterIdentity;
-use crate::core::observation::Name;
-use crate::core::time::Time;
+use crate::core::audit::cluster::ClusterIdentity;
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
 
 /// How far our clock must be behind the cluster's to be plainly wrong.
 const FAR_BEHIND: TimeDelta = TimeDelta::hours(1);

@@ -6,9 +6,9 @@ use rusqlite::params;
 use super::beginning::Origin;
 use super::notes::{LOST, write_span};
 use super::store::{Result, Store, time};
-use crate::core::budget::Span;
-use crate::core::diagnoses::churn::REMEMBERED;
-use crate::core::time::Time;
+use crate::core::answers::trends::churn::REMEMBERED;
+use crate::core::basics::spans::Span;
+use crate::core::basics::time::Time;
 
 /// How many rows a store keeps at most, whatever its retention.
 #[derive(Clone, Copy)]

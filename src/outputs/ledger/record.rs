@@ -3,8 +3,8 @@
 use rusqlite::Row;
 
 use super::store::{Store, json, name, optional_name, parsed, time};
-use crate::core::judge::Verdict;
-use crate::core::terminations::{Cause, Termination};
+use crate::core::audit::judge::Verdict;
+use crate::core::audit::terminations::{Cause, Termination};
 
 const UNREADABLE: &str = "Its record in the ledger cannot be read, so only its time, its names, its cause and its verdict are known.";
 

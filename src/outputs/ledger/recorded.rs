@@ -3,15 +3,15 @@
 use super::entry::Entry;
 use super::find::Filter;
 use super::store::{Result, Store};
-use crate::core::audit::Report;
-use crate::core::budget::Span;
-use crate::core::observation::Name;
-use crate::core::report::{Cost, Extract, Overview};
-use crate::core::time::Time;
+use crate::core::auditor::Report;
+use crate::core::basics::Name;
+use crate::core::basics::spans::Span;
+use crate::core::basics::time::Time;
+use crate::core::evidence::report::{Cost, Extract, Overview};
 
 /// How many entries share a transaction.
 const BATCH: usize = 2_000;
-const ALL: usize = i64::MAX as usize;
+const ALL: usize = i32::MAX as usize;
 
 pub struct Recorded(Store);
 
@@ -55,11 +55,20 @@ impl Recorded {
 
     /// Without its costs.
     pub fn extract(&self, overview: Overview, span: Span, all_details: bool) -> Result<Extract> {
-        let filter =
+        let mut filter =
             Filter { since: Some(span.start), until: Some(span.end), limit: ALL, ..Filter::default() };
+        let mut terminations = Vec::new();
+        loop {
+            let (page, last) = self.0.find_briefs(&filter, all_details)?;
+            terminations.extend(page);
+            filter.before = last;
+            if filter.before.is_none() {
+                break;
+            }
+        }
         Ok(Extract {
             overview,
-            terminations: self.0.find_briefs(&filter, all_details)?.into_iter().map(|(_, one)| one).collect(),
+            terminations,
             policies: self.0.policies(span, 0, ALL)?.into_iter().map(|(_, one)| one).collect(),
             costs: Vec::new(),
         })

@@ -5,8 +5,8 @@ use chrono::TimeDelta;
 
 use super::notes::WATCHED;
 use super::store::{Result, Store, optional_time};
-use crate::core::budget::Span;
-use crate::core::time::Time;
+use crate::core::basics::spans::Span;
+use crate::core::basics::time::Time;
 
 const DEFAULT: TimeDelta = TimeDelta::days(90);
 

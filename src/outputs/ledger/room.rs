@@ -5,8 +5,8 @@ use super::file::LedgerFile;
 use super::notes::{LOST, write_span};
 use super::schema;
 use super::store::{Result, Store, StoreError};
-use crate::core::budget::Span;
-use crate::core::time::Time;
+use crate::core::basics::spans::Span;
+use crate::core::basics::time::Time;
 
 const MOST_AT_ONCE: i64 = 2_000;
 /// Enough to free the room for a journal, and few enough for SQLite to write them all in one go.

@@ -9,9 +9,9 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ffi, param
 use super::entry::Entry;
 use super::schema::NEWEST;
 use super::{Health, notes};
-use crate::core::observation::Name;
-use crate::core::terminations::Termination;
-use crate::core::time::Time;
+use crate::core::audit::terminations::Termination;
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
 
 /// In instructions of SQLite's virtual machine.
 const PROGRESS_EVERY: i32 = 1_000;
@@ -196,7 +196,7 @@ fn insert(connection: &Connection, one: &Termination) -> Result<()> {
         one.instance.as_ref().map(|instance| instance.id.as_str()),
         one.watches_current,
     ])?;
-    for name in one.pods.iter().flatten().flat_map(|pod| [&pod.name, &pod.workload]) {
+    for name in one.hit_pods().iter().flat_map(|pod| [&pod.name, &pod.workload]) {
         let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO hits VALUES (?, ?)")?;
         insert.execute(params![name.as_str(), one.time().timestamp_millis()])?;
     }

@@ -11,10 +11,10 @@ use super::find::IS_VIOLATION;
 use super::notes::{LOST, WATCHED, write_span};
 use super::retention::Retention;
 use super::store::{Result, Store, json, name, time};
-use crate::core::journal::PolicyVersion;
-use crate::core::observation::Name;
-use crate::core::terminations::Termination;
-use crate::core::time::{Time, stamp};
+use crate::core::audit::terminations::Termination;
+use crate::core::basics::Name;
+use crate::core::basics::time::{Time, stamp};
+use crate::core::evidence::journal::PolicyVersion;
 
 impl Store {
     pub(super) fn take_over(&self, asked: Option<TimeDelta>, now: Time) -> Result<Retention> {

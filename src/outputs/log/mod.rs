@@ -10,9 +10,9 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 pub use self::stream::Stream;
-use crate::core::terminations::Termination;
-use crate::core::time::Time;
-use crate::core::words::{printable, printable_json};
+use crate::core::audit::terminations::Termination;
+use crate::core::basics::text::{printable, printable_json};
+use crate::core::basics::time::Time;
 use crate::outputs::json;
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]

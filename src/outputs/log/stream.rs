@@ -9,24 +9,31 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use prometheus_client::metrics::counter::Counter;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Room for every node of a large cluster going at once. Past it, lines are dropped.
-const QUEUE: usize = 16_384;
+/// In bytes: room for every node of a large cluster going at once. Past it, lines are dropped.
+const QUEUE: usize = 16 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Stream {
-    lines: Sender<Box<[u8]>>,
+    lines: Sender<(Box<[u8]>, OwnedSemaphorePermit)>,
+    room: Arc<Semaphore>,
     waiting: Arc<AtomicUsize>,
     pub dropped: Counter,
 }
 
 impl Stream {
     pub fn start(mut output: impl Write + Send + 'static) -> Self {
-        let (lines, queue) = mpsc::channel::<Box<[u8]>>();
-        let stream = Self { lines, waiting: Arc::default(), dropped: Counter::default() };
+        let (lines, queue) = mpsc::channel();
+        let stream = Self {
+            lines,
+            room: Arc::new(Semaphore::new(QUEUE)),
+            waiting: Arc::default(),
+            dropped: Counter::default(),
+        };
         let (waiting, dropped) = (stream.waiting.clone(), stream.dropped.clone());
         thread::spawn(move || {
-            for line in queue {
+            for (line, _room) in queue {
                 // A reader that has gone away is no reason to stop auditing.
                 if output.write_all(&line).and_then(|()| output.flush()).is_err() {
                     dropped.inc();
@@ -39,8 +46,9 @@ impl Stream {
 
     /// Never waits. False if the line was dropped.
     pub fn send(&self, line: &[u8]) -> bool {
-        let has_room = self.waiting.fetch_add(1, Ordering::Relaxed) < QUEUE;
-        let sent = has_room && self.lines.send(line.into()).is_ok();
+        self.waiting.fetch_add(1, Ordering::Relaxed);
+        let room = self.room.clone().try_acquire_many_owned(line.len() as u32);
+        let sent = room.is_ok_and(|room| self.lines.send((line.into(), room)).is_ok());
         if !sent {
             self.waiting.fetch_sub(1, Ordering::Relaxed);
             self.dropped.inc();
@@ -69,9 +77,9 @@ mod tests {
         let (reader, writer) = io::pipe().unwrap();
         let stream = Stream::start(writer);
         let line = |number: usize| format!("{number:0999}\n");
-        let kept: String = (0..2 * QUEUE).map(line).filter(|line| stream.send(line.as_bytes())).collect();
+        let kept: String = (0..QUEUE / 500).map(line).filter(|line| stream.send(line.as_bytes())).collect();
         assert!(stream.dropped.get() > 0 && stream.drain(Duration::ZERO) > 0);
-        assert_eq!(stream.dropped.get() as usize + kept.lines().count(), 2 * QUEUE);
+        assert_eq!(stream.dropped.get() as usize + kept.lines().count(), QUEUE / 500);
         drop(stream);
         assert!(io::read_to_string(reader).unwrap() == kept);
     }

@@ -9,11 +9,12 @@ use prometheus_client::encoding::DescriptorEncoder;
 use strum::VariantArray;
 
 use super::Families;
-use crate::core::audit::{PoolView, ReasonView, Snapshot};
-use crate::core::budget::{Allowed, Reason};
-use crate::core::gauge::MismatchKind;
-use crate::core::judge::Verdict;
-use crate::core::terminations::Cause;
+use crate::core::answers::room::Room;
+use crate::core::audit::gauge::MismatchKind;
+use crate::core::audit::judge::Verdict;
+use crate::core::audit::terminations::Cause;
+use crate::core::auditor::{PoolView, ReasonView, Snapshot};
+use crate::core::karpenter::budget::{Allowed, Reason};
 
 #[derive(Debug)]
 pub struct AuditMetrics(pub Arc<Snapshot>);
@@ -58,7 +59,7 @@ impl AuditMetrics {
         families.gauge(
             "remaining_disruptions",
             "How many more nodes the budgets allow Karpenter to disrupt now.",
-            self.by_reason(|view| view.remaining),
+            self.by_reason(|view| view.room.map(Room::left)),
         )?;
         families.gauge(
             "reported_allowed_disruptions",
@@ -161,7 +162,7 @@ impl AuditMetrics {
         families.gauge(
             "repair_due_timestamp_seconds",
             "The earliest time at which an unhealthy node became or becomes due for repair.",
-            self.by_pool(|pool| Some(pool.repair.as_ref()?.due()?.timestamp())),
+            self.by_pool(|pool| Some(pool.repair.as_ref()?.due?.timestamp())),
         )?;
         families.gauge(
             "repair_threshold_nodes",

@@ -8,9 +8,7 @@ use strum::VariantArray;
 
 use super::Families;
 use super::audit::AuditMetrics;
-use crate::core::diagnoses::stalls::StallKind;
-use crate::core::protection::Clears;
-use crate::core::terminations::Cause;
+use crate::core::audit::terminations::Cause;
 
 /// Where a protected pod is most often removed. These counters start at 0, so that a first rise shows.
 const FORCEFUL: [Cause; 4] = [Cause::Drifted, Cause::Expired, Cause::Repaired, Cause::Interrupted];
@@ -23,24 +21,20 @@ impl AuditMetrics {
             "The number of drifted or terminating nodes, by what they are waiting for. A node can count \
              under several kinds.",
             seen().flat_map(|(pool, held)| {
-                let kinds =
-                    held.nodes.iter().flat_map(|node| pool.kinds_holding(node)).sorted().dedup_with_count();
-                kinds.map(|(nodes, kind)| ([("nodepool", &*pool.name), ("kind", kind)], nodes))
+                let kinds = held.nodes.iter().flat_map(|node| &node.held_by).sorted().dedup_with_count();
+                kinds.map(|(nodes, kind)| ([("nodepool", &*pool.name), ("kind", kind.into())], nodes))
             }),
         )?;
         let mut blocking = BTreeMap::<_, usize>::new();
-        for node in seen().flat_map(|(_, held)| &held.nodes) {
-            let lasting = node.holding().filter(|one| one.clears != Clears::Soon);
-            for owner in lasting.filter_map(|one| Some((&*one.owner.as_ref()?.0, one.kind))).dedup() {
-                *blocking.entry(owner).or_default() += 1;
-            }
+        for (key, nodes) in seen().flat_map(|(_, held)| &held.by_namespace) {
+            *blocking.entry(key).or_default() += nodes;
         }
         families.gauge(
             "blocking_nodes",
             "The number of drifted or terminating nodes that pods of this namespace block, unless the \
              block only waits for starting pods.",
             blocking.into_iter().map(|((namespace, kind), nodes)| {
-                ([("workload_namespace", namespace), ("kind", kind)], nodes)
+                ([("workload_namespace", namespace.as_str()), ("kind", kind.into())], nodes)
             }),
         )?;
         families.gauge(
@@ -52,9 +46,7 @@ impl AuditMetrics {
             "stalled",
             "1 for each cause that keeps Karpenter from launching or replacing nodes of the NodePool.",
             seen().flat_map(|(pool, held)| {
-                let kinds = StallKind::VARIANTS
-                    .iter()
-                    .filter(|kind| held.stalls.iter().any(|stall| stall.kind == **kind));
+                let kinds = held.stalls.iter().map(|stall| stall.kind()).sorted().dedup();
                 kinds.map(|kind| ([("nodepool", &*pool.name), ("kind", kind.into())], 1))
             }),
         )?;

@@ -14,7 +14,7 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
 pub use self::process::SelfMetrics;
-use crate::core::audit::Snapshot;
+use crate::core::auditor::Snapshot;
 
 const PREFIX: &str = "karpenter_audit";
 

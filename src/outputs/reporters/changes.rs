@@ -4,12 +4,14 @@ use chrono_tz::Tz;
 use itertools::Itertools;
 
 use super::Spot;
-use crate::core::budget::{Reason, Shift};
-use crate::core::diff::{
-    Change, Diff, Drift, DriftedField, Exposure, Immutable, Pair, Reach, Refused, Setting, about_repair,
-};
-use crate::core::explain::{State, Week};
-use crate::core::words::{NAMED, capitalized, count, list, list_some};
+use crate::core::answers::refused::Refused;
+use crate::core::basics::text::{NAMED, capitalized, count, list, list_some};
+use crate::core::karpenter::budget::{Reason, Shift};
+use crate::core::karpenter::drift::{Drift, DriftedField, Reach};
+use crate::core::karpenter::settings::{Exposure, Immutable, Setting};
+use crate::core::review::diff::{Change, Diff, Pair};
+use crate::core::review::explain::{State, Week};
+use crate::outputs::words::plan::about_repair;
 
 pub struct PoolChange<'a> {
     pub name: &'a str,

@@ -6,8 +6,8 @@ use std::fmt::Write;
 use itertools::Itertools;
 
 use super::Report;
-use crate::core::lint::Severity;
-use crate::core::words::printable;
+use crate::core::basics::text::printable;
+use crate::core::review::lint::Severity;
 
 /// GitHub shows no more for one step, so the rest are plain lines of the log.
 const MOST_OF_A_LEVEL: usize = 10;

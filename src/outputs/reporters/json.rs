@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::changes::{ClassChange, PoolChange};
 use super::{Located, Remark, Report, Subject};
-use crate::core::diff::{Drift, Reach};
+use crate::core::karpenter::drift::{Drift, Reach};
 
 pub fn render(report: &Report) -> Value {
     let pools = match &report.subject {

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use itertools::Itertools;
 
 use super::{Located, Remark, Report, WHERE_THE_FIX_GOES};
-use crate::core::budget::Draft;
-use crate::core::words::{capitalized, count, printable};
+use crate::core::basics::text::{capitalized, count, printable};
+use crate::core::karpenter::budget::Draft;
 use crate::outputs::markdown::plain;
 use crate::outputs::terminal::{self, Screen};
 

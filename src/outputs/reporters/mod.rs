@@ -15,9 +15,9 @@ use itertools::Itertools;
 use self::changes::{Alike, Changes, ClassChange};
 use super::json::pretty;
 use super::terminal;
-use crate::core::lint::{Finding, Severity};
-use crate::core::source::Source;
-use crate::core::words::{count, list, list_some};
+use crate::core::basics::source::Source;
+use crate::core::basics::text::{count, list, list_some};
+use crate::core::review::lint::{Finding, Severity};
 
 /// The comment above the budgets of a fix.
 pub const WHERE_THE_FIX_GOES: &str = "Replace the NodePool's whole list of budgets with this one.";

@@ -8,7 +8,7 @@ use regex_lite::Regex;
 use serde_json::{Value, json};
 
 use super::{Note, Report};
-use crate::core::words::url_segment;
+use crate::core::basics::text::url_segment;
 
 const RULES: &str = include_str!("../../../docs/lint.md");
 static LINK: LazyLock<Regex> =

@@ -5,15 +5,18 @@ use chrono_tz::Tz;
 use itertools::Itertools;
 
 use super::{BOLD, Screen, week};
-use crate::core::budget::{Limit, Reason, Span, describe, duration};
-use crate::core::drain;
-use crate::core::explain::{self, Allowance, Later, Week};
-use crate::core::history::Consumer;
-use crate::core::lint::{self, Severity};
-use crate::core::pool::NodePool;
-use crate::core::release::{Release, first, first_with_budgeted_repair};
-use crate::core::time::{Time, hours, long, near};
-use crate::core::words::{capitalized, count, list, list_some};
+use crate::core::audit::history::Consumer;
+use crate::core::basics::duration;
+use crate::core::basics::spans::Span;
+use crate::core::basics::text::{capitalized, count, list, list_some};
+use crate::core::basics::time::{Time, hours, long, near};
+use crate::core::karpenter::budget::{Limit, Reason, describe};
+use crate::core::karpenter::drain;
+use crate::core::karpenter::pool::NodePool;
+use crate::core::karpenter::release::{Release, first, first_with_budgeted_repair};
+use crate::core::review::explain::{self, Allowance, Later, Week};
+use crate::core::review::lint::{self, Severity};
+use crate::outputs::words::explain::headlines;
 
 const LATER_SHOWN: usize = 3;
 
@@ -42,7 +45,7 @@ pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
     let facts = if facts.is_empty() { facts } else { format!(" ({facts})") };
     out.styled(BOLD, "", &format!("NodePool {}{facts}", pool.name));
     out.blank();
-    for (surprising, headline) in explain::headlines(pool, &weeks, &findings, size, at) {
+    for (surprising, headline) in headlines(pool, &weeks, &findings, size, at) {
         let style = if surprising { AnsiColor::Yellow.on_default().bold() } else { Style::new() };
         out.styled(style, if surprising { "! " } else { "" }, &headline);
     }

@@ -13,7 +13,7 @@ pub mod workload;
 use anstyle::Style;
 
 pub use self::screen::Screen;
-use crate::core::terminations::Termination;
+use crate::core::audit::terminations::Termination;
 
 pub const BOLD: Style = Style::new().bold();
 

@@ -1,8 +1,8 @@
 //! The patch that `plan` prints, as YAML with its comments.
 
 use super::Screen;
-use crate::core::plan::Plan;
-use crate::core::words::shell_word;
+use crate::core::basics::text::shell_word;
+use crate::core::review::plan::Plan;
 use crate::outputs::json;
 
 /// The details of what the plan loses and loosens go to standard error, so they are not repeated here.

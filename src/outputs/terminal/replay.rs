@@ -5,11 +5,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Screen, verdict};
-use crate::core::gauge::{Mismatch, MismatchKind};
-use crate::core::judge::Verdict;
-use crate::core::terminations::Termination;
-use crate::core::time::stamp;
-use crate::core::words::count;
+use crate::core::audit::gauge::{Mismatch, MismatchKind};
+use crate::core::audit::judge::Verdict;
+use crate::core::audit::terminations::Termination;
+use crate::core::basics::text::count;
+use crate::core::basics::time::stamp;
 
 pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> String {
     let mut out = Screen::stdout();

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use textwrap::core::display_width;
 
 use super::{BOLD, Screen, week};
-use crate::core::lint::Severity;
-use crate::core::words::{capitalized, count, printable};
+use crate::core::basics::text::{capitalized, count, printable};
+use crate::core::review::lint::Severity;
 use crate::outputs::reporters::changes::{Alike, PoolChange};
 use crate::outputs::reporters::{Located, Remark, Report, Spot, WHERE_THE_FIX_GOES};
 

@@ -1,19 +1,26 @@
 //! The text of `rollout`.
 
 use super::{BOLD, Screen};
-use crate::core::rollout::Rollout;
-use crate::core::time::stamp;
+use crate::core::basics::time::stamp;
+use crate::outputs::words::Reader;
+use crate::outputs::words::rollout::{ToldRollout, clears, replace_time};
 
 /// JSON has them all.
 const BLOCKERS_SHOWN: usize = 30;
 
-pub fn render(rollout: &Rollout) -> String {
+pub fn render(rollout: &ToldRollout) -> String {
     let mut out = Screen::stdout();
-    out.styled(BOLD, "", &format!("As of {}: {}", stamp(rollout.at), rollout.headline()));
+    out.styled(
+        BOLD,
+        "",
+        &format!("As of {}: {}", stamp(rollout.at), rollout.headline(Reader::at(rollout.at))),
+    );
     for pool in rollout.under_way() {
-        out.heading(&format!("{}: {}", pool.name, pool.counts()));
+        out.heading(&format!("{}: {}", pool.forecast.name, pool.counts()));
         out.paragraph("  ", &pool.summary);
-        pool.replace_time.iter().for_each(|time| out.paragraph("  ", &time.describe()));
+        if let Some(time) = pool.forecast.replace_time {
+            out.paragraph("  ", &replace_time(time));
+        }
         if !pool.suggestions.is_empty() {
             out.paragraph("  ", pool.suggestions_heading());
         }
@@ -23,7 +30,7 @@ pub fn render(rollout: &Rollout) -> String {
         out.heading("Blockers");
         let rows = rollout.blockers.iter().take(BLOCKERS_SHOWN).map(|one| {
             let namespace = one.namespace.as_deref().unwrap_or("-");
-            [&one.nodes.to_string(), namespace, &one.name, &one.kind, one.clears_in_words()]
+            [&one.nodes.to_string(), namespace, &one.name, one.kind.into(), clears(one.clears)]
                 .map(String::from)
                 .into()
         });

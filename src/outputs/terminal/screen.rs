@@ -9,8 +9,8 @@ use terminal_size::{Height, Width, terminal_size_of};
 use textwrap::core::display_width;
 
 use super::BOLD;
-use crate::core::budget::Draft;
-use crate::core::words::printable;
+use crate::core::basics::text::printable;
+use crate::core::karpenter::budget::Draft;
 
 /// For a pipe or a file.
 const USUAL_WIDTH: usize = 80;

@@ -4,7 +4,7 @@ use anstyle::AnsiColor;
 use itertools::Itertools;
 
 use super::Screen;
-use crate::core::explain::{CELLS_PER_DAY, State, Week};
+use crate::core::review::explain::{CELLS_PER_DAY, State, Week};
 
 /// The width of the date before each row.
 const MARGIN: usize = 14;

@@ -3,26 +3,28 @@
 use anstyle::AnsiColor;
 
 use super::{BOLD, Screen};
-use crate::core::budget::describe;
-use crate::core::diagnoses::holds::Hold;
-use crate::core::diagnoses::leaving::Leaving;
-use crate::core::diagnoses::marked::Marked;
-use crate::core::diagnoses::why::{Answer, Staying};
-use crate::core::observation::Name;
-use crate::core::terminations::{Instance, Termination};
-use crate::core::time::{Time, rough, stamp};
-use crate::core::words::list_some;
+use crate::core::audit::terminations::{Instance, Termination};
+use crate::core::basics::Name;
+use crate::core::basics::text::list_some;
+use crate::core::basics::time::stamp;
+use crate::core::karpenter::budget::describe;
+use crate::outputs::words::holds::ToldHold;
+use crate::outputs::words::node::ToldNode;
+use crate::outputs::words::{Reader, termination};
 
-pub fn render(answer: &Answer) -> String {
+pub fn render(answer: &ToldNode) -> String {
     let mut out = Screen::stdout();
+    if let Some((stage, node)) = answer.stage() {
+        out.styled(BOLD, "", &format!("{} {stage}, as of {}", node.nodeclaim, stamp(answer.at)));
+        names(&mut out, node.node.as_ref(), &node.nodepool, node.instance.as_ref());
+        out.paragraph("", &node.summary);
+        holds(&mut out, &node.holds, Reader::at(answer.at));
+    }
     if let Some(staying) = answer.only_staying() {
-        stays(&mut out, staying, answer.at);
-    }
-    if let Some(leaving) = &answer.leaving {
-        leaves(&mut out, leaving, answer.at);
-    }
-    if let Some(marked) = &answer.marked {
-        waits(&mut out, marked, answer.at);
+        for note in staying.occupancy().iter().chain(&staying.notes).chain([&staying.expiry]) {
+            out.blank();
+            out.paragraph("", note);
+        }
     }
     if let Some(termination) = &answer.termination {
         let is_under_way = termination.leaving || answer.marked.is_some() && answer.staying.is_none();
@@ -33,7 +35,7 @@ pub fn render(answer: &Answer) -> String {
                 out.paragraph("", "Earlier:");
             }
         }
-        went(&mut out, termination, is_named_above);
+        went(&mut out, termination, answer.aftermath.as_deref(), is_named_above);
     }
     out.into_text()
 }
@@ -46,23 +48,25 @@ fn names(out: &mut Screen, node: Option<&Name>, pool: &Name, instance: Option<&I
     out.blank();
 }
 
-fn went(out: &mut Screen, one: &Termination, is_named_above: bool) {
+fn went(out: &mut Screen, one: &Termination, aftermath: Option<&str>, is_named_above: bool) {
     let style = if one.verdict.is_violation() { AnsiColor::Red.on_default().bold() } else { BOLD };
-    let verb = one.verb();
+    let verb = termination::verb(one);
     out.styled(style, "", &format!("{} {verb}: {}, {}", one.nodeclaim, one.cause, super::verdict(one)));
     if !is_named_above {
         names(out, one.node.as_ref(), &one.nodepool, one.instance.as_ref());
     }
     out.paragraph("", &one.explanation);
-    one.correction().iter().for_each(|correction| out.paragraph("", correction));
+    for more in termination::correction(one).as_deref().into_iter().chain(aftermath) {
+        out.paragraph("", more);
+    }
     out.blank();
     for step in &one.evidence.timeline {
         out.paragraph(&format!("  {}  {:8}  ", stamp(step.at), step.basis.to_string()), &step.what);
     }
     if let Some(pods) = &one.pods {
         out.blank();
-        out.paragraph("", one.pods_heading());
-        pods.iter().for_each(|pod| out.paragraph("  ", &pod.describe()));
+        out.paragraph("", termination::pods_heading(one));
+        pods.iter().for_each(|pod| out.paragraph("  ", &termination::hit_pod(pod)));
     }
     if let Some(budgets) = one.evidence.grounds.budgets.as_array() {
         out.blank();
@@ -85,38 +89,10 @@ fn went(out: &mut Screen, one: &Termination, is_named_above: bool) {
     }
 }
 
-fn stays(out: &mut Screen, staying: &Staying, now: Time) {
-    out.styled(BOLD, "", &format!("{} is still there, as of {}", staying.nodeclaim, stamp(now)));
-    names(out, staying.node.as_ref(), &staying.nodepool, staying.instance.as_ref());
-    out.paragraph("", &staying.summary);
-    holds(out, &staying.holds, now);
-    for note in staying.occupancy().iter().chain(&staying.notes).chain([&staying.expiry(now)]) {
-        out.blank();
-        out.paragraph("", note);
-    }
-}
-
-fn waits(out: &mut Screen, marked: &Marked, now: Time) {
-    out.styled(BOLD, "", &format!("{} is marked, but still there as of {}", marked.nodeclaim, stamp(now)));
-    names(out, marked.node.as_ref(), &marked.nodepool, marked.instance.as_ref());
-    out.paragraph("", &marked.summary);
-    holds(out, &marked.holds, now);
-}
-
-fn leaves(out: &mut Screen, leaving: &Leaving, now: Time) {
-    out.styled(BOLD, "", &format!("{} is leaving, but still there as of {}", leaving.nodeclaim, stamp(now)));
-    names(out, leaving.node.as_ref(), &leaving.nodepool, leaving.instance.as_ref());
-    out.paragraph("", &leaving.summary);
-    holds(out, &leaving.holds, now);
-}
-
-fn holds(out: &mut Screen, holds: &[Hold], now: Time) {
+fn holds(out: &mut Screen, holds: &[ToldHold], reader: Reader) {
     for hold in holds {
         out.blank();
-        let until = hold
-            .until
-            .map(|until| format!(" until {} (in {})", stamp(until), rough(until - now)))
-            .unwrap_or_default();
+        let until = hold.until.map(|until| format!(" until {}", reader.when(until))).unwrap_or_default();
         out.styled(BOLD, "", &format!("{}{until}", hold.heading()));
         out.paragraph("  ", &hold.explanation);
         for pod in &hold.pod_details {

@@ -1,10 +1,11 @@
 //! The text of `why` for a pod or a workload.
 
 use super::{BOLD, Screen, verdict};
-use crate::core::diagnoses::workload::WorkloadAnswer;
-use crate::core::time::stamp;
+use crate::core::basics::time::stamp;
+use crate::outputs::words::workload::ToldWorkload;
+use crate::outputs::words::{Reader, coverage, termination};
 
-pub fn render(answer: &WorkloadAnswer) -> String {
+pub fn render(answer: &ToldWorkload) -> String {
     let mut out = Screen::stdout();
     out.styled(BOLD, "", &format!("{}, as of {}", answer.subject, stamp(answer.at)));
     out.heading(answer.past());
@@ -13,19 +14,16 @@ pub fn render(answer: &WorkloadAnswer) -> String {
             "{} {} {}: {}, {}",
             stamp(one.time()),
             one.nodeclaim,
-            one.verb(),
+            termination::verb(one),
             one.cause,
             verdict(one)
         );
         out.paragraph("- ", &title);
-        answer.subject.hit_by(one).for_each(|pod| out.paragraph("  ", &pod.describe()));
+        answer.subject.hit_by(one).for_each(|pod| out.paragraph("  ", &termination::hit_pod(pod)));
         out.paragraph("  ", &one.explanation);
     }
-    // That the nodes were observed says nothing of the pods on them.
-    if let Some(coverage) = &answer.coverage
-        && !answer.past_lacks_pods
-    {
-        out.paragraph("", &coverage.describe());
+    if let Some(observed) = answer.shown_coverage() {
+        out.paragraph("", &coverage::describe(observed, Reader::at(answer.at)));
     }
     out.heading(&answer.present());
     for pod in answer.pods.iter().flatten() {

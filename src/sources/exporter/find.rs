@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::{Audits, Exporter};
-use crate::core::words::{list, url_segment};
+use crate::core::basics::text::{list, url_segment};
 use crate::sources::kube::{self, Api, ApiError};
 
 const NAME: &str = "karpenter-audit";

@@ -6,7 +6,8 @@ use anyhow::Context;
 use serde::Deserialize;
 
 use super::Exporter;
-use crate::core::observation::{Kind, Name};
+use crate::core::audit::observation::Kind;
+use crate::core::basics::Name;
 
 #[derive(Deserialize)]
 pub struct Identity {

@@ -5,11 +5,10 @@ use std::cell::OnceCell;
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::{Exporter, Query, all_pages};
-use crate::core::budget::Span;
-use crate::core::report::{Cost, Extract, Overview};
+use crate::core::basics::spans::Span;
+use crate::core::evidence::report::{Cost, Extract, Overview};
 
 #[derive(Deserialize)]
 struct Part<T> {
@@ -30,14 +29,7 @@ impl JournalReader {
     }
 
     pub async fn overview(&self, span: Span) -> anyhow::Result<Overview> {
-        let (overview, _) = self.part::<Value>("journal", span, &[]).await?;
-        ensure!(
-            overview.get("pending_since").is_some(),
-            "the exporter at {} does not show that its watches were current, so upgrade it",
-            self.exporter
-        );
-        serde_json::from_value(overview)
-            .with_context(|| format!("cannot read the journal of the exporter at {}", self.exporter))
+        Ok(self.part("journal", span, &[]).await?.0)
     }
 
     /// Without its costs. The overview must have been read first, so that it vouches for nothing that is missing here.
@@ -73,12 +65,7 @@ impl JournalReader {
         let times = [("since", Some(span.start.to_rfc3339())), ("until", Some(span.end.to_rfc3339()))];
         let query = [&times, more].concat();
         let part: Option<Part<T>> = self.exporter.ask(route, &query).await?;
-        let part = part.with_context(|| {
-            format!(
-                "the exporter at {} keeps no record of when it was watching, so upgrade it",
-                self.exporter
-            )
-        })?;
+        let part = part.with_context(|| format!("the exporter at {} has no journal", self.exporter))?;
         ensure!(
             *self.ledger.get_or_init(|| part.ledger.clone()) == part.ledger,
             "the answers from {} are not all from one ledger: it has just restarted, or several replicas answer there. Try again, or give each replica's own address",

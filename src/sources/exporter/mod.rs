@@ -20,18 +20,18 @@ pub use self::identity::{Audits, Identity};
 pub use self::journal::JournalReader;
 use super::fetch;
 use super::kube::Api;
-use crate::core::coverage::Coverage;
-use crate::core::terminations::Termination;
-use crate::core::time::{Time, stamp};
-use crate::core::words::shortened;
+use crate::core::audit::terminations::Termination;
+use crate::core::basics::text::shortened;
+use crate::core::basics::time::{Time, stamp};
+use crate::core::evidence::coverage::Coverage;
 
 /// `demo` sends it with every answer.
 const RECORDING_HEADER: &str = "karpenter-audit-recording";
 const DEADLINE: Duration = Duration::from_secs(15);
-/// A full page of terminations, each with 50 budgets.
+/// Several times the largest page.
 const MAX_ANSWER: usize = 16 << 20;
-/// With 500 to a page, twice what a ledger holds.
-const MAX_PAGES: usize = 800;
+/// More than a full ledger takes, with 250 pods on each node.
+const MAX_PAGES: usize = 5_000;
 
 pub type Query<'a> = [(&'a str, Option<String>)];
 
@@ -102,42 +102,30 @@ impl Exporter {
         answer.with_context(|| format!("cannot ask the exporter at {self}"))
     }
 
-    /// `None` from a release that does not keep it.
-    pub async fn coverage(&self, times: Range<Time>) -> anyhow::Result<Option<Coverage>> {
-        let query = [
-            ("since", Some(stamp(times.start))),
-            ("until", Some(stamp(times.end))),
-            ("limit", Some("1".into())),
-        ];
-        let page: Option<Value> = self.ask("terminations", &query).await?;
-        Ok(page.and_then(|mut page| serde_json::from_value(page["coverage"].take()).ok()))
-    }
-
-    /// The latest in one pool, the latest first.
-    pub async fn drift_replacements(&self, pool: &str) -> anyhow::Result<Vec<Termination>> {
-        let query = [("nodepool", Some(pool.into())), ("cause", Some("drifted".into()))];
-        let page: Option<Page> = self.ask("terminations", &query).await?;
-        Ok(page.map(|page| page.terminations).unwrap_or_default())
-    }
-
-    pub async fn terminations(&self, times: Range<Time>) -> anyhow::Result<Vec<Termination>> {
-        let page = async |cursor| {
+    /// With what was observed of that time. Their pods and timelines are left out, since a month has too many.
+    pub async fn terminations(&self, times: Range<Time>) -> anyhow::Result<(Vec<Termination>, Coverage)> {
+        let page = async |limit: &str, cursor| -> anyhow::Result<Page> {
             let (since, until) = (Some(stamp(times.start)), Some(stamp(times.end)));
             let query =
-                [("since", since), ("until", until), ("limit", Some("500".into())), ("cursor", cursor)];
-            let page: Page = self
-                .ask("terminations", &query)
-                .await?
-                .context("the exporter has no list of terminations")?;
-            Ok((page.terminations, page.next))
+                [("since", since), ("until", until), ("limit", Some(limit.into())), ("cursor", cursor)];
+            self.ask("terminations", &query).await?.context("the exporter has no list of terminations")
         };
-        all_pages(page).await
+        let coverage = page("1", None).await?.coverage;
+        let terminations = all_pages(async |cursor| {
+            let mut page = page("500", cursor).await?;
+            for one in &mut page.terminations {
+                (one.pods, one.evidence.timeline) = Default::default();
+            }
+            Ok((page.terminations, page.next))
+        });
+        Ok((terminations.await?, coverage))
     }
 }
 
 #[derive(Deserialize)]
 struct Page {
     terminations: Vec<Termination>,
+    coverage: Coverage,
     next: Option<String>,
 }
 
@@ -162,7 +150,7 @@ fn decode<T: DeserializeOwned>(status: StatusCode, body: &[u8]) -> anyhow::Resul
         // The parser's error would quote the answer, and whatever gave that may have repeated the URL.
         return serde_json::from_slice(body)
             .map(Some)
-            .map_err(|_| anyhow!("its answer is not that of a karpenter-audit exporter"));
+            .map_err(|_| anyhow!("its answer is not that of a karpenter-audit exporter of this release"));
     }
     // An exporter gives nothing but an `error`, and the API server a `Status`. A gateway is not quoted.
     let refusal: Map<String, Value> = serde_json::from_slice(body).unwrap_or_default();

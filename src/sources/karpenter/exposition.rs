@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::sample::Sample;
-use crate::core::budget::Reason;
-use crate::core::observation::Scrape;
+use crate::core::karpenter::budget::Reason;
+use crate::core::karpenter::scrape::Scrape;
 
 /// The series that we keep are some 100 bytes for each pool and reason.
 const MAX_KEPT_MIB: usize = 4;
@@ -18,6 +18,7 @@ const V0_RUNS: &str = "karpenter_disruption_evaluation_duration_seconds_count";
 const CANDIDATES: &str = "karpenter_voluntary_disruption_eligible_nodes";
 const RUNS: &str = "karpenter_voluntary_disruption_decision_evaluation_duration_seconds_count";
 const DECISIONS: &str = "karpenter_voluntary_disruption_decisions_total";
+const TIMEOUTS: &str = "karpenter_voluntary_disruption_consolidation_timeouts_total";
 const DISRUPTED: &str = "karpenter_nodeclaims_disrupted_total";
 const UNSYNCED_TIME: &str = "karpenter_cluster_state_unsynced_time_seconds";
 const SYNCED: &str = "karpenter_cluster_state_synced";
@@ -45,7 +46,7 @@ fn wanted(line: &[u8]) -> Option<&str> {
     match name {
         RECONCILES => has("\"disruption\"") || has("\"node.health\""),
         V0_CANDIDATES | V0_RUNS | CANDIDATES | RUNS | DECISIONS | DISRUPTED | UNSYNCED_TIME | SYNCED
-        | BUILD | LEADER | STARTED => true,
+        | TIMEOUTS | BUILD | LEADER | STARTED => true,
         _ => name.starts_with(POOL_SERIES),
     }
     .then_some(name)
@@ -124,7 +125,11 @@ pub fn parse(body: &str) -> Result<Scrape, ExpositionError> {
                 add(&mut scrape.progress.candidates[reason])
             }
             (RUNS, Ok(reason)) => add(&mut scrape.progress.finished_runs[reason]),
-            (DECISIONS, Ok(reason)) => add(&mut scrape.commands[reason]),
+            (DECISIONS, Ok(reason)) => {
+                scrape.has_terminated_first |= label("decision") == "terminate-first" && sample.value > 0.0;
+                add(&mut scrape.commands[reason])
+            }
+            (TIMEOUTS, _) if label("consolidation_type") == "single" => add(&mut scrape.search_timeouts),
             (DISRUPTED, _) => add(scrape
                 .disrupted
                 .entry((label("nodepool").into(), label("reason").to_lowercase()))
@@ -153,8 +158,8 @@ pub fn parse(body: &str) -> Result<Scrape, ExpositionError> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::core::provider::Provider;
-    use crate::core::release::{GaugeModel, Release};
+    use crate::core::karpenter::provider::Provider;
+    use crate::core::karpenter::release::{GaugeModel, Release};
 
     const SCRAPE: &str = r#"# HELP karpenter_build_info A metric with a constant '1' value
 karpenter_build_info{commit="a,b=c}",version="1.0.6"} 1

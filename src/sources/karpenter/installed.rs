@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::leader::Finder;
-use crate::core::budget::Reason;
-use crate::core::provider::Provider;
-use crate::core::release::Release;
+use crate::core::karpenter::budget::Reason;
+use crate::core::karpenter::provider::Provider;
+use crate::core::karpenter::release::Release;
 use crate::sources::kube::Api;
 
 /// Unlike the CRD itself, this needs no right.
@@ -85,7 +85,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::core::release::RepairMode::{IgnoresBudgets, ObeysBudgets, Off};
+    use crate::core::karpenter::release::RepairMode::{IgnoresBudgets, ObeysBudgets, Off};
 
     #[test]
     fn the_pod_shows_how_repair_works_unless_its_settings_are_elsewhere() {

@@ -7,8 +7,8 @@ use hyper::Uri;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::core::provider::MANAGED_SERVICES;
-use crate::core::words::url_segment;
+use crate::core::basics::text::url_segment;
+use crate::core::karpenter::provider::MANAGED_SERVICES;
 use crate::sources::kube::{Api, ApiError};
 
 const LEASE: &str = "karpenter-leader-election";

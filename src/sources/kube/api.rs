@@ -5,18 +5,16 @@ use std::time::Duration;
 use chrono::DateTime;
 use hyper::header::{ACCEPT, ACCEPT_ENCODING, DATE, RETRY_AFTER, USER_AGENT};
 use hyper::{Request, Response, StatusCode};
-use kube::Client;
 use kube::client::Body;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::timeout;
 
 use super::body::whole;
 use super::complaint;
 use super::connection::{ClusterFlags, Connection, Link, Trouble};
 use super::error::ApiError;
-use crate::core::time::Time;
+use crate::core::basics::time::Time;
 use crate::sources::fetch::{AGENT, root_cause};
-use crate::sources::object::protobuf;
 
 pub const JSON: &str = "application/json";
 const FLOW_SCHEMA: &str = "x-kubernetes-pf-flowschema-uid";
@@ -48,7 +46,8 @@ impl Api {
     }
 
     /// For a client that is already made, such as one with a scripted server behind it.
-    pub fn over(client: Client) -> Self {
+    #[cfg(feature = "internals")]
+    pub fn over(client: kube::Client) -> Self {
         Self(Connection::over(client))
     }
 
@@ -137,11 +136,6 @@ async fn accepted(response: Response<Body>, path: &str) -> Result<Response<Body>
     match response.status() {
         StatusCode::OK => Ok(response),
         StatusCode::TOO_MANY_REQUESTS => Err(ApiError::Throttled(wait.map(Duration::from_secs))),
-        status => {
-            let body = whole(response).await?;
-            let as_json = |message| json!({"kind": "Status", "message": message}).to_string().into_bytes();
-            let body = protobuf::refusal_message(&body).map_or(body, as_json);
-            Err(ApiError::from_status(status.as_u16(), &body, path))
-        }
+        status => Err(ApiError::from_status(status.as_u16(), &whole(response).await?, path)),
     }
 }

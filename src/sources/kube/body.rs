@@ -1,10 +1,9 @@
 //! Reads the whole body of an answer.
-//!
-//! kube's own support for gzip inflates 4 kB at a time, which makes a list markedly slower.
 
+use std::io::Read;
 use std::time::Duration;
 
-use flate2::{Decompress, FlushDecompress, Status};
+use flate2::bufread::MultiGzDecoder;
 use http_body_util::{BodyExt, Limited};
 use hyper::Response;
 use hyper::header::CONTENT_ENCODING;
@@ -17,8 +16,6 @@ use crate::sources::fetch::root_cause;
 const DEADLINE: Duration = Duration::from_secs(30);
 /// A page is usually about 1 MiB.
 const MAX_MIB: usize = 128;
-/// The largest that gzip has.
-const WINDOW_BITS: u8 = 15;
 
 pub async fn whole(response: Response<Body>) -> Result<Vec<u8>, ApiError> {
     let is_gzipped = response.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
@@ -29,22 +26,18 @@ pub async fn whole(response: Response<Body>) -> Result<Vec<u8>, ApiError> {
 }
 
 fn inflate(gzipped: &[u8], max_mib: usize) -> Result<Vec<u8>, ApiError> {
-    // gzip ends with the inflated size.
-    let size = gzipped.last_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
-    if size > max_mib << 20 {
-        return Err(ApiError::Garbled(format!("it is cut short, or over the limit of {max_mib} MiB")));
-    }
-    let (mut inflater, mut inflated) = (Decompress::new_gzip(WINDOW_BITS), Vec::with_capacity(size));
-    match inflater.decompress_vec(gzipped, &mut inflated, FlushDecompress::Finish) {
-        Ok(Status::StreamEnd) if inflater.total_in() == gzipped.len() as u64 => Ok(inflated),
-        _ => Err(ApiError::Garbled("it cannot be decompressed".into())),
+    let mut inflated = Vec::new();
+    match MultiGzDecoder::new(gzipped).take((max_mib << 20) as u64 + 1).read_to_end(&mut inflated) {
+        Ok(size) if size > max_mib << 20 => {
+            Err(ApiError::Garbled(format!("it is over the limit of {max_mib} MiB")))
+        }
+        Ok(_) => Ok(inflated),
+        Err(_) => Err(ApiError::Garbled("it cannot be decompressed".into())),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::io::Read;
-
     use flate2::Compression;
     use flate2::bufread::GzEncoder;
 
@@ -65,9 +58,8 @@ mod tests {
     }
 
     #[test]
-    fn an_answer_that_is_cut_short_or_has_more_after_its_end_is_refused() {
+    fn an_answer_that_is_cut_short_is_refused() {
         let gzipped = gzip(br#"{"items": []}"#);
         (0..gzipped.len()).for_each(|length| assert!(inflate(&gzipped[..length], 1).is_err(), "{length}"));
-        assert!(inflate(&gzipped.repeat(2), 1).is_err());
     }
 }

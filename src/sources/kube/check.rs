@@ -18,7 +18,7 @@ use super::api::Api;
 use super::delivered::{Delivered, Expected, number};
 use super::error::ApiError;
 use super::list::Pages;
-use crate::core::observation::Kind;
+use crate::core::audit::observation::Kind;
 use crate::sources::object::POOL_LABEL;
 
 /// By then the mark has settled, so an answer would be of no use.

@@ -94,6 +94,7 @@ impl Connection {
         Self(Arc::new(Mutex::new(State { flags, ..State::default() })))
     }
 
+    #[cfg(feature = "internals")]
     pub fn over(client: Client) -> Self {
         let chosen = Chosen { config: Config::new(Default::default()), origin: "the client".into() };
         let made = Made { chosen, client: Ok(client), at: Instant::now() };

@@ -5,7 +5,7 @@ use globset::Glob;
 use itertools::Itertools;
 
 use super::ClusterFlags;
-use crate::core::words::{NAMED, list_some};
+use crate::core::basics::text::{NAMED, list_some};
 
 impl ClusterFlags {
     /// `None` in a pod, which has no kubeconfig.

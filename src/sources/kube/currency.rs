@@ -19,9 +19,9 @@ use super::delivered::{Expected, number};
 use super::error::ApiError;
 use super::list::{Pages, UNPAGED};
 use super::{Clock, Feed, wait_asked_by};
-use crate::core::history::LONGEST_LAG;
-use crate::core::observation::{Current, Kind};
-use crate::core::time::Time;
+use crate::core::audit::history::LONGEST_LAG;
+use crate::core::audit::observation::{Current, Kind};
+use crate::core::basics::time::Time;
 use crate::sources::Input;
 
 /// For three kinds that is 26 requests a minute. A mark settles in 10 s, and has had its probe by then.
@@ -219,7 +219,7 @@ fn least_offset(theirs: Time, sent_at: Time, answered_at: Time) -> TimeDelta {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::core::time::at;
+    use crate::core::basics::time::at;
 
     #[test]
     fn clocks_differ_only_by_what_the_request_and_the_rounding_cannot_explain() {

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use foldhash::HashMap;
 
 use super::error::ApiError;
-use crate::core::observation::Name;
+use crate::core::basics::Name;
 use crate::sources::object::KubeObject;
 
 #[derive(Debug, Default)]

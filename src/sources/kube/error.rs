@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::core::release::first;
+use crate::core::karpenter::release::first;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {

@@ -9,9 +9,10 @@ use chrono::Utc;
 use super::api::Api;
 use super::error::ApiError;
 use super::list::Pages;
-use crate::core::cluster::ClusterIdentity;
-use crate::core::observation::{Kind, Name};
-use crate::core::time::Time;
+use crate::core::audit::cluster::ClusterIdentity;
+use crate::core::audit::observation::Kind;
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
 
 #[derive(Clone, Default)]
 pub struct OwnCluster(Arc<Mutex<Option<ClusterIdentity>>>);

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::DuplicateKeyPolicy;
 
 use super::error::ApiError;
-use crate::core::words::{either, list};
+use crate::core::basics::text::{either, list};
 
 /// Each list, and the field under which its entries have their settings.
 const LISTS: [(&str, &str); 3] = [("clusters", "cluster"), ("users", "user"), ("contexts", "context")];

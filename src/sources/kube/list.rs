@@ -6,10 +6,9 @@ use serde_json::value::RawValue;
 
 use super::api::{Api, JSON};
 use super::error::ApiError;
-use crate::core::observation::Kind;
-use crate::core::time::Time;
-use crate::sources::object::{KubeObject, Pool, Shape, Workload, protobuf};
-use crate::sources::{Change, Input};
+use crate::core::audit::observation::Kind;
+use crate::core::basics::time::Time;
+use crate::sources::object::{KubeObject, Pool, Shape, Workload};
 
 const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -80,7 +79,7 @@ pub struct Pages<'a> {
 
 impl<'a> Pages<'a> {
     /// Smaller pages cost more CPU time, and larger ones more memory. A Node is 10 kB of JSON, and a
-    /// pod 3 kB of protobuf.
+    /// pod 5 kB.
     pub fn all(api: &'a Api, kind: Kind) -> Self {
         Self {
             api,
@@ -142,23 +141,14 @@ impl<'a> Pages<'a> {
         Ok(page)
     }
 
-    /// The same as what the audit takes, which for pods is far cheaper.
-    pub async fn next_inputs(&mut self) -> Result<Option<Vec<Input>>, ApiError> {
-        if self.kind != Kind::Pod {
-            return Ok(self.next().await?.map(|page| page.into_iter().map(added).collect()));
-        }
-        self.accept = protobuf::ACCEPT;
-        self.next_as(decode_pods).await
-    }
-
     /// With every field.
     pub async fn next_whole(&mut self) -> Result<Option<Vec<Value>>, ApiError> {
-        self.next_as(|bytes| Ok(serde_json::from_slice(bytes)?)).await
+        self.next_as(|bytes| serde_json::from_slice(bytes)).await
     }
 
     async fn next_as<T>(
         &mut self,
-        decode: fn(&[u8]) -> anyhow::Result<Page<T>>,
+        decode: fn(&[u8]) -> serde_json::Result<Page<T>>,
     ) -> Result<Option<Vec<T>>, ApiError> {
         let Some(token) = self.token.take() else { return Ok(None) };
         let size = self.size.to_string();
@@ -179,30 +169,12 @@ impl<'a> Pages<'a> {
 }
 
 /// One object that does not decode must not cost us its page.
-fn decode<S: Shape>(bytes: &[u8]) -> anyhow::Result<Page<KubeObject>> {
+fn decode<S: Shape>(bytes: &[u8]) -> serde_json::Result<Page<KubeObject>> {
     if let Ok(page) = serde_json::from_slice::<Page<S>>(bytes) {
         return Ok(page.map(S::into));
     }
     let text = String::from_utf8_lossy(bytes);
     Ok(serde_json::from_str::<Page<&RawValue>>(&text)?.map(|raw| KubeObject::decode::<S>(raw.get())))
-}
-
-fn decode_pods(bytes: &[u8]) -> anyhow::Result<Page<Input>> {
-    let Some(page) = protobuf::pod_page(bytes) else {
-        return Ok(decode::<Workload>(bytes)?.map(|mut pod| {
-            pod.set_kind(Kind::Pod);
-            added(pod)
-        }));
-    };
-    let protobuf::PodPage { resource_version, r#continue, pods } = page?;
-    Ok(Page {
-        metadata: PageMetadata { resource_version, r#continue },
-        items: Some(vec![Input::PodsListed(pods)]),
-    })
-}
-
-fn added(object: KubeObject) -> Input {
-    Input::Changed(Change::Added, Box::new(object))
 }
 
 pub fn explain_missing(kind: Kind, error: ApiError) -> ApiError {

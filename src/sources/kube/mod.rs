@@ -42,8 +42,9 @@ pub use self::list::Pages;
 pub use self::uids::uids;
 use self::watch::Watch;
 use super::Input;
-use crate::core::observation::{Kind, Name};
-use crate::core::time::Time;
+use crate::core::audit::observation::Kind;
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 

@@ -7,14 +7,14 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Api, ApiError, Pages};
-use crate::core::audit::{Audit, Forecaster, Settings, Snapshot};
-use crate::core::node_class::NodeClass;
-use crate::core::observation::{Fact, Kind, Observation};
-use crate::core::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
-use crate::core::source::Source;
-use crate::core::words::url_segment;
-use crate::sources::Input;
+use crate::core::audit::observation::{Fact, Kind, Observation};
+use crate::core::auditor::{Audit, Forecaster, Settings, Snapshot};
+use crate::core::basics::source::Source;
+use crate::core::basics::text::url_segment;
+use crate::core::karpenter::node_class::NodeClass;
+use crate::core::karpenter::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
 use crate::sources::manifests::{Contents, Loaded};
+use crate::sources::object::KubeObject;
 
 /// What Karpenter before 1.0 serves.
 const OLD_POOLS: &str = "/apis/karpenter.sh/v1beta1/nodepools";
@@ -89,7 +89,7 @@ async fn whole(mut pages: Pages<'_>) -> Result<Vec<Value>, ApiError> {
 
 /// The pools' sizes and who uses their budgets, counted as the exporter counts them.
 pub async fn snapshot(api: &Api) -> Result<Snapshot, ApiError> {
-    Ok(Forecaster::default().snapshot(audit(api).await?.state()))
+    Ok(Forecaster::default().snapshot(&audit(api).await?.view()))
 }
 
 /// An audit that has seen the pools and their nodes as they are now, and no past.
@@ -105,8 +105,10 @@ pub async fn audit(api: &Api) -> Result<Audit, ApiError> {
 /// Takes in one more list, as of the same moment.
 pub async fn add(audit: &mut Audit, kind: Kind, mut pages: Pages<'_>) -> Result<(), ApiError> {
     let at = audit.now();
-    while let Some(page) = pages.next_inputs().await? {
-        page.into_iter().flat_map(Input::into_facts).for_each(|fact| audit.observe(Observation { at, fact }));
+    while let Some(page) = pages.next().await? {
+        for object in page.into_iter().filter_map(KubeObject::into_object) {
+            audit.observe(Observation { at, fact: Fact::Added(object) });
+        }
     }
     audit.observe(Observation { at, fact: Fact::Synced(kind) });
     Ok(())

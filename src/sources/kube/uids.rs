@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{Api, ApiError, list};
-use crate::core::observation::{Kind, Name};
+use crate::core::audit::observation::Kind;
+use crate::core::basics::Name;
 
 const FLOW_SCHEMAS: &str = "/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas";
 

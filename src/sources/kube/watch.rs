@@ -24,7 +24,7 @@ use super::error::ApiError;
 use super::identity::OwnCluster;
 use super::list::{self, Pages};
 use super::{Feed, backoff, wait_asked_by};
-use crate::core::observation::Kind;
+use crate::core::audit::observation::Kind;
 use crate::sources::fetch::root_cause;
 use crate::sources::object::{KubeObject, Pool, Shape, Workload};
 use crate::sources::{Change, Input};
@@ -112,12 +112,10 @@ impl Watch {
     /// No check asks what these watches have delivered.
     async fn read_workloads(&self) -> Result<String, ApiError> {
         let mut pages = Pages::all(&self.feed.api, self.feed.kind);
-        while let Some(page) = pages.next_inputs().await? {
-            for input in page {
-                self.feed.send(input).await;
+        while let Some(page) = pages.next().await? {
+            for object in page {
+                self.feed.send(Input::Changed(Change::Added, Box::new(object))).await;
             }
-            // One input can be a whole page, so these must not pile up while the audit takes none.
-            _ = self.feed.inputs.reserve_many(self.feed.inputs.max_capacity()).await;
         }
         Ok(pages.version)
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::formats::{self, Format, Mode, documents};
 use super::{File, Manifest, Problem, mentions};
-use crate::core::node_class::NodeClass;
-use crate::core::pool::Extent;
+use crate::core::karpenter::node_class::NodeClass;
+use crate::core::karpenter::pool::Extent;
 
 #[derive(Clone, Debug, Default)]
 pub struct Contents {

@@ -11,7 +11,7 @@ use ignore::WalkBuilder;
 
 use super::formats::{Format, Mode};
 use super::{Problem, kustomize, mentions};
-use crate::core::source::Source;
+use crate::core::basics::source::Source;
 
 pub const MAX_FILE_MIB: u64 = 32;
 pub const CONFIG_FILE: &str = ".karpenter-audit.yaml";

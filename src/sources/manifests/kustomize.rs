@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::files::{File, decode};
 use super::{Manifest, mentions};
-use crate::core::pool::Extent;
+use crate::core::karpenter::pool::Extent;
 
 pub const NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 

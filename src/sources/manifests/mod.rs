@@ -32,10 +32,10 @@ use self::formats::{Failure, Mode, Reading};
 use self::kustomize::Kustomizations;
 use self::search::Found;
 use self::tree::Tree;
-use crate::core::lint::{IGNORE_ANNOTATION, Place};
-use crate::core::node_class::NodeClass;
-use crate::core::pool::{Extent, NodePool, Origin, slot};
-use crate::core::source::Source;
+use crate::core::basics::source::Source;
+use crate::core::karpenter::node_class::NodeClass;
+use crate::core::karpenter::pool::{Extent, NodePool, Origin, slot};
+use crate::core::review::lint::{IGNORE_ANNOTATION, Place};
 
 #[derive(Clone, Debug)]
 pub struct Manifest {
@@ -155,6 +155,7 @@ impl Loaded {
     }
 
     /// Of a text that is not on disk.
+    #[cfg(feature = "internals")]
     pub fn from_file(file: File) -> Self {
         let mut loaded = Self::default();
         loaded.add_file(Rc::new(file));

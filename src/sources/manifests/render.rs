@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::kustomize;
-use crate::core::words::shell_word;
+use crate::core::basics::text::shell_word;
 
 const FROM_THE_CLUSTER: &str = "kubectl get nodepools.karpenter.sh --output yaml";
 

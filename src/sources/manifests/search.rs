@@ -7,10 +7,11 @@ use super::formats::{self, Gap, Mode, Reading};
 use super::mentions::{self, is_budgets_key, plain};
 use super::plan;
 use super::tree::{Entry, Shape, Tree};
-use crate::core::budget::{Budget, duration};
-use crate::core::node_class::NodeClass;
-use crate::core::pool::{DISRUPTION_FIELDS, Extent};
-use crate::core::release::Release;
+use crate::core::basics::duration;
+use crate::core::karpenter::budget::Budget;
+use crate::core::karpenter::node_class::NodeClass;
+use crate::core::karpenter::pool::{DISRUPTION_FIELDS, Extent};
+use crate::core::karpenter::release::Release;
 
 pub const TEMPLATED: &str = "its budgets are filled in by a template";
 pub const BY_FIELD: &str = "it sets only some fields of the budgets, and the others are set elsewhere";

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use crate::core::pool::is_templated;
+use crate::core::karpenter::pool::is_templated;
 
 #[derive(Clone, Debug)]
 pub struct Tree {

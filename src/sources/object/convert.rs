@@ -7,15 +7,14 @@ use super::fields::{
     is_unhealthy,
 };
 use super::{KubeObject, without_nulls};
-use crate::core::budget::duration;
-use crate::core::observation::{
-    ARCHITECTURE, CAPACITY_TYPE, ClaimObject, Condition, EventObject, INSTANCE_TYPE, Kind, Meta, Name,
-    NodeObject, Object, PoolObject, PoolStatus, Reboot, Revision, UnhealthyCondition, Unreadable, ZONE,
+use crate::core::audit::observation::{
+    ARCHITECTURE, CAPACITY_TYPE, ClaimObject, Condition, EventObject, INSTANCE_TYPE, Kind, Meta, NodeObject,
+    Object, PoolObject, PoolStatus, Reboot, Revision, Unreadable, ZONE,
 };
-use crate::core::pool::DO_NOT_DISRUPT;
-use crate::core::provider::Provider;
-use crate::core::quantity;
-use crate::core::words::shortened;
+use crate::core::basics::text::shortened;
+use crate::core::basics::{Name, duration, quantity};
+use crate::core::karpenter::pool::DO_NOT_DISRUPT;
+use crate::core::karpenter::provider::{Provider, UnhealthyCondition};
 
 impl KubeObject {
     /// `None` for what the audit does not follow.
@@ -164,6 +163,7 @@ impl KubeObject {
                 .labels
                 .is_some_and(|labels| labels.get(INITIALIZED).is_some_and(|value| value == "true")),
             ready: conditions.true_one("Ready").is_some(),
+            is_cordoned: spec.unschedulable == Some(true),
             tainted: taints
                 .any(|taint| taint.key == DISRUPTED_TAINT && taint.effect.as_deref() == Some("NoSchedule")),
         }

@@ -10,10 +10,11 @@ use itertools::Itertools;
 use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::core::observation::{ARCHITECTURE, CAPACITY_TYPE, INSTANCE_TYPE, Name, ZONE};
-use crate::core::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
-use crate::core::provider::Provider;
-use crate::core::time::Time;
+use crate::core::audit::observation::{ARCHITECTURE, CAPACITY_TYPE, INSTANCE_TYPE, ZONE};
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
+use crate::core::karpenter::provider::Provider;
 
 pub const DRAIN_DEADLINE: &str = "karpenter.sh/nodeclaim-termination-timestamp";
 pub const DO_NOT_REPAIR: &str = "karpenter.sh/do-not-repair";

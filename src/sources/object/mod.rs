@@ -19,9 +19,10 @@ use smol_str::ToSmolStr;
 pub use self::fields::POOL_LABEL;
 use self::fields::{Annotations, Conditions, Labels, Stamp};
 pub use self::managers::Pool;
-pub use self::workload::{Workload, protobuf};
-use crate::core::observation::{Kind, Name};
-use crate::core::time::Time;
+pub use self::workload::Workload;
+use crate::core::audit::observation::Kind;
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -93,6 +94,7 @@ struct Spec {
     #[serde(rename = "providerID")]
     provider_id: Option<Name>,
     taints: Option<Vec<Taint>>,
+    unschedulable: Option<bool>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]

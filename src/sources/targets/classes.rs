@@ -5,8 +5,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::target::Target;
-use crate::core::node_class::NodeClass;
-use crate::core::pool::NodePool;
+use crate::core::karpenter::node_class::NodeClass;
+use crate::core::karpenter::pool::NodePool;
 use crate::sources::manifests::shared_depth;
 
 pub fn join(targets: &mut [Target]) {

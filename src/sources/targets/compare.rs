@@ -6,16 +6,15 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::bearing;
 use super::doubt::doubt;
 use super::halves::{self, Paired};
 use super::pairing::{self, Link, targets_of};
 use super::side::{self, Operand, Side};
 use super::target::{Role, Target};
-use super::{classes, guesses, strays};
-use crate::core::node_class::NodeClass;
-use crate::core::source::Source;
-use crate::core::time::Time;
+use super::{bearing, classes, guesses, strays};
+use crate::core::basics::source::Source;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::node_class::NodeClass;
 use crate::sources::manifests::{Manifest, Problem, Unchecked, mentions};
 
 pub struct Options<'a> {

@@ -8,7 +8,7 @@ use super::leaves;
 use super::pairing::{self, Link, targets_of};
 use super::side::Side;
 use super::target::{Doubt, Role, Target};
-use crate::core::words::shell_word;
+use crate::core::basics::text::shell_word;
 use crate::sources::manifests::{Unchecked, render};
 
 /// `None` if its inputs are the same, or if all that changed in them was evaluated.

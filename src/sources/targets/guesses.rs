@@ -15,9 +15,9 @@ use super::leaves::{self, Document};
 use super::pairing::{self, Link, targets_of};
 use super::side::{self, Side};
 use super::target::{Role, Target};
-use crate::core::diff::{Diff, Pair};
-use crate::core::release::Release;
-use crate::core::time::Time;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::release::Release;
+use crate::core::review::diff::{Diff, Pair};
 use crate::sources::manifests::formats::{Format, documents};
 use crate::sources::manifests::{Manifest, Unchecked, render};
 

@@ -16,8 +16,8 @@ use super::checkout::{Checkout, Listed, digest_of, parent, relative};
 use super::leaves::{self, Document};
 use super::renderer::{Content, Job, Program};
 use super::target::{Doubt, Role, SWITCHED_ON, Target};
-use crate::core::provider::Provider;
-use crate::core::words::shell_word;
+use crate::core::basics::text::shell_word;
+use crate::core::karpenter::provider::Provider;
 use crate::sources::manifests::files::{MAX_FILE_MIB, decode};
 use crate::sources::manifests::mentions;
 

@@ -14,8 +14,8 @@ use super::checkout::{Checkout, parent, relative};
 use super::leaves;
 use super::renderer::{Content, Job, Program};
 use super::target::{Doubt, Target};
-use crate::core::provider::Provider;
-use crate::core::words::shell_word;
+use crate::core::basics::text::shell_word;
+use crate::core::karpenter::provider::Provider;
 use crate::sources::manifests::formats::documents;
 use crate::sources::manifests::kustomize::NAMES;
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::checkout::{Checkout, relative};
 use super::renderer::Job;
-use crate::core::pool::{DO_NOT_DISRUPT, is_templated};
+use crate::core::karpenter::pool::{DO_NOT_DISRUPT, is_templated};
 use crate::sources::manifests::Contents;
 
 /// It follows the name of a chart in that of such a target.

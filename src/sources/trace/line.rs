@@ -6,8 +6,8 @@ use chrono::TimeDelta;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::core::observation::{Assurance, Current, Kind};
-use crate::core::time::{self, Time};
+use crate::core::audit::observation::{Assurance, Current, Kind};
+use crate::core::basics::time::{self, Time};
 use crate::sources::object::{KubeObject, Pool, Shape, Workload};
 use crate::sources::{Change, Input};
 

@@ -9,9 +9,9 @@ use self::old_pauses::OldPauses;
 pub use self::reader::{Reader, TraceError};
 pub use self::recorder::Recorder;
 use super::Input;
-use crate::core::audit::{Audit, Report};
-use crate::core::observation::{Assurance, Fact, Kind, Observation};
-use crate::core::typed::When;
+use crate::core::audit::observation::{Assurance, Fact, Kind, Observation};
+use crate::core::auditor::{Audit, Report};
+use crate::core::basics::typed::When;
 
 /// Feeds a trace to an audit, up to and including `until`, where a length runs from its start. At the trace's own end, and only there,
 /// the pending conclusions are drawn from what was seen.
@@ -49,7 +49,7 @@ pub fn play(
         }
         let harmless = assurance == Some(Assurance::Gaps) && old_pauses.left_list_whole(&input);
         let input = if harmless { Input::TimePassed } else { input };
-        input.into_facts().for_each(|fact| audit.observe(Observation { at, fact }));
+        audit.observe(Observation { at, fact: input.into_fact() });
         audit.take_reports().into_iter().for_each(&mut report);
     }
     match stopped_at {

@@ -1,7 +1,7 @@
 //! Recordings without checks have a `GAP` for every kind after a pause of the process, even for a
 //! kind whose list then went on where it was. Taken as it stands, that would cut the list in two.
 
-use crate::core::observation::Kind;
+use crate::core::audit::observation::Kind;
 use crate::sources::{Input, PAUSED};
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -6,7 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
 use super::line;
-use crate::core::time::Time;
+use crate::core::basics::time::Time;
 use crate::sources::Input;
 
 const MAX_LINE_MIB: usize = 32;

@@ -3,7 +3,8 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TrySendError};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -13,18 +14,22 @@ use flate2::write::GzEncoder;
 use prometheus_client::metrics::gauge::Gauge;
 use serde_json::{Value, json};
 
-use crate::core::observation::{Assurance, Current};
-use crate::core::time::Time;
-use crate::sources::object::Workload;
-use crate::sources::{Change, Input};
+use crate::core::audit::observation::{Assurance, Current};
+use crate::core::basics::time::Time;
+use crate::sources::Input;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-/// Room for the first list of a large cluster.
-const QUEUE: usize = 16_384;
+/// How many bytes may wait for the disk.
+const QUEUE: usize = 16 << 20;
 const FLUSH_EVERY: Duration = Duration::from_secs(1);
+
+/// With the room that it takes in the queue.
+type Line = (String, OwnedSemaphorePermit);
 
 pub struct Recorder {
     /// `None` once recording has stopped. It never resumes: a hole would falsify the trace.
-    lines: Option<SyncSender<String>>,
+    lines: Option<Sender<Line>>,
+    room: Arc<Semaphore>,
     writer: JoinHandle<()>,
     /// 1 until recording stops.
     pub up: Gauge,
@@ -45,7 +50,7 @@ impl Recorder {
             Some(extension) if extension == "gz" => Box::new(GzEncoder::new(file, Compression::fast())),
             _ => Box::new(file),
         };
-        let (lines, queue) = mpsc::sync_channel(QUEUE);
+        let (lines, queue) = mpsc::channel();
         let path = PathBuf::from(path);
         let up = Gauge::default();
         up.set(1);
@@ -59,7 +64,7 @@ impl Recorder {
                 );
             }
         });
-        Ok(Self { lines: Some(lines), writer, up })
+        Ok(Self { lines: Some(lines), room: Arc::new(Semaphore::new(QUEUE)), writer, up })
     }
 
     pub fn record(&mut self, at: Time, input: &Input) {
@@ -69,11 +74,6 @@ impl Recorder {
         let at = at.to_rfc3339_opts(SecondsFormat::Millis, true);
         let line = match input {
             Input::Changed(change, object) => json!({"at": at, "type": change, "object": object.to_json()}),
-            Input::PodsListed(pods) => {
-                let added =
-                    |pod: &Workload| json!({"at": at, "type": Change::Added, "object": pod.to_json()});
-                return pods.iter().for_each(|pod| self.send(&added(pod)));
-            }
             Input::Synced(kind) => json!({"at": at, "type": "SYNCED", "kind": kind}),
             Input::Gap(kind, error) => json!({"at": at, "type": "GAP", "kind": kind, "error": error}),
             Input::Interrupted(kind, error) => {
@@ -104,10 +104,12 @@ impl Recorder {
 
     fn send(&mut self, line: &Value) {
         let Some(lines) = &self.lines else { return };
-        if let Err(error) = lines.try_send(line.to_string()) {
-            if let TrySendError::Full(_) = error {
-                tracing::error!("recording stopped: the disk is too slow to keep up. The audit continues");
-            }
+        let line = line.to_string();
+        let room = self.room.clone().try_acquire_many_owned(line.len() as u32);
+        let room = room.inspect_err(|_| {
+            tracing::error!("recording stopped: the disk is too slow to keep up. The audit continues")
+        });
+        if !room.is_ok_and(|room| lines.send((line, room)).is_ok()) {
             self.lines = None;
             self.up.set(0);
         }
@@ -135,12 +137,12 @@ fn create_private(path: &Path) -> io::Result<File> {
     options.write(true).create(true).truncate(true).open(path)
 }
 
-fn write_all(queue: &Receiver<String>, mut output: impl Write) -> io::Result<()> {
+fn write_all(queue: &Receiver<Line>, mut output: impl Write) -> io::Result<()> {
     let mut flushed = Instant::now();
     let mut unflushed = false;
     loop {
         match queue.recv_timeout(FLUSH_EVERY) {
-            Ok(line) => {
+            Ok((line, _room)) => {
                 writeln!(output, "{line}")?;
                 unflushed = true;
             }

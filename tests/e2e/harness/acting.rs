@@ -1,6 +1,6 @@
 //! Does to the API server what Karpenter would, in Karpenter's order.
 
-use karpenter_audit::core::time::stamp;
+use karpenter_audit::core::basics::time::stamp;
 use serde_json::{Value, json};
 
 use super::Cluster;

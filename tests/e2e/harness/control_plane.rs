@@ -17,7 +17,7 @@ pub struct Cluster {
     api_server: Option<Process>,
     _etcd: Process,
     pub port: u16,
-    etcd_url: String,
+    pub etcd_url: String,
     pub folder: TempDir,
 }
 

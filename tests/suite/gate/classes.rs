@@ -1,10 +1,11 @@
 //! Which nodes an edit to a NodeClass or to a template drifts.
 
-use karpenter_audit::core::diff::{Diff, Drift, Pair, Reach};
-use karpenter_audit::core::node_class::NodeClass;
-use karpenter_audit::core::pool::{NodePool, Origin};
-use karpenter_audit::core::release::Release;
-use karpenter_audit::core::time::Time;
+use karpenter_audit::core::basics::time::Time;
+use karpenter_audit::core::karpenter::drift::{Drift, Reach};
+use karpenter_audit::core::karpenter::node_class::NodeClass;
+use karpenter_audit::core::karpenter::pool::{NodePool, Origin};
+use karpenter_audit::core::karpenter::release::Release;
+use karpenter_audit::core::review::diff::{Diff, Pair};
 use serde_json::{Value, json};
 
 use super::{change, diff, outcome};

@@ -1,7 +1,7 @@
 //! What a reviewer reads, and what lets a change pass.
 
 use itertools::Itertools;
-use karpenter_audit::core::lint::Rule;
+use karpenter_audit::core::review::lint::Rule;
 use strum::VariantNames;
 
 use super::{change, diff};

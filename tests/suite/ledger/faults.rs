@@ -3,13 +3,13 @@
 use std::fs;
 use std::sync::{Mutex, mpsc};
 
-use karpenter_audit::core::audit::Report;
-use karpenter_audit::core::diagnoses::workload::Subject;
-use karpenter_audit::core::journal::Note;
-use karpenter_audit::core::judge::Verdict;
-use karpenter_audit::core::spans::Spans;
-use karpenter_audit::core::terminations::{Cause, Termination};
-use karpenter_audit::outputs::ledger::{Filter, Store, StoreError};
+use karpenter_audit::core::answers::subject::Subject;
+use karpenter_audit::core::audit::judge::Verdict;
+use karpenter_audit::core::audit::terminations::{Cause, HitPod, Termination};
+use karpenter_audit::core::auditor::Report;
+use karpenter_audit::core::basics::spans::Spans;
+use karpenter_audit::core::evidence::journal::Note;
+use karpenter_audit::outputs::ledger::{Filter, Ledger, Store, StoreError};
 use tempfile::TempDir;
 
 use super::run::*;
@@ -113,7 +113,7 @@ fn a_very_long_search_or_a_question_that_fails_leaves_the_ledger_working() {
     let folder = copy_of(SECOND_RELEASE);
     let ledger = Run::in_own_cluster(&folder, None);
     let long = Filter { part_of_name: Some("%".repeat(60_000)), limit: 9, ..Filter::default() };
-    assert_eq!(ledger.wait().read_at_once(move |store| store.find(&long)), (Vec::new(), true));
+    assert_eq!(ledger.wait().read_at_once(move |store| store.find(&long)), ((Vec::new(), None), true));
     let failing = ledger.ledger.read(|_, _| Err::<(), _>(StoreError::Unavailable("no".into())));
     assert_eq!((block_on(failing), ledger.error()), (None, None));
 }
@@ -152,7 +152,7 @@ fn a_file_that_cannot_be_written_is_shown_together_with_what_is_new() {
 fn what_no_longer_fits_in_the_backlog_is_a_gap() {
     let folder = unwritable(SECOND_RELEASE);
     let ledger = Run::in_own_cluster(&folder, None);
-    let forgotten = (0..20_000).map(|number| Report::Forgotten { uid: number.to_string().into() });
+    let forgotten = (0..45_000).map(|number| Report::Forgotten { uid: number.to_string().into() });
     ledger.note([listed(termination("dropped", days_ago(-2)))]).note(forgotten);
     ledger.note([watched(between(days_ago(-1), days_ago(-3)))]);
     assert_eq!(ledger.find(named("dropped")), []);
@@ -183,15 +183,15 @@ fn a_disk_that_hangs_is_reported_and_memory_answers_for_this_run_alone() {
     let error = eventually(|| ledger.ledger.health.as_ref().unwrap().error());
     assert!(error.unwrap().contains("does not answer"));
 
-    // One more than the queue to the file's thread holds.
+    // More than the queue to the file's thread holds.
     let now = between(days_ago(-1), days_ago(-3));
-    for number in 0..16_384 {
+    for number in 0..170_000 {
         ledger.note([Report::Forgotten { uid: number.to_string().into() }]);
     }
     ledger.note([listed(termination("new", days_ago(-2))), watched(now)]);
     let seen = move |store: &Store| {
         let found = store.find(&Filter { limit: 99, ..Filter::default() })?;
-        Ok((found.len(), store.observed(ALWAYS, &[Note::Watched(now)])?.watched))
+        Ok((found.0.len(), store.observed(ALWAYS, &[Note::Watched(now)])?.watched))
     };
     assert_eq!(ledger.read_at_once(seen), ((1, Spans::from(now)), false));
 
@@ -204,4 +204,46 @@ fn a_disk_that_hangs_is_reported_and_memory_answers_for_this_run_alone() {
         "the file lacks the new one, and has a gap there"
     );
     assert_eq!(ledger.error(), None);
+}
+
+/// The termination of a node with 110 pods, this many seconds from now.
+fn full_node(number: i64) -> Report {
+    let pod = |index| HitPod {
+        namespace: "shop".into(),
+        name: format!("checkout-59f5bf4899-{number}-{index}").into(),
+        workload: "Deployment/checkout".into(),
+        forced: false,
+        protection: None,
+        forced_by: None,
+    };
+    let at = days_ago(-1) + chrono::TimeDelta::seconds(number);
+    listed(Termination {
+        pods: Some((0..110).map(pod).collect()),
+        ..termination(&format!("full-{number}"), at)
+    })
+}
+
+#[test]
+fn a_page_of_large_records_ends_early_and_the_next_has_the_rest() {
+    let folder = TempDir::new().unwrap();
+    let ledger = Run::in_own_cluster(&folder, None);
+    ledger.note((0..200).map(full_node));
+    let (first, last) = ledger.read(|store| store.find(&Filter { limit: 500, ..Filter::default() }));
+    assert!((100..200).contains(&first.len()) && last.is_some(), "{}", first.len());
+    assert_eq!(ledger.terminations().len(), 200);
+}
+
+#[test]
+fn the_history_in_memory_keeps_fewer_large_records_and_the_time_of_the_others_is_a_gap() {
+    let folder = TempDir::new().unwrap();
+    fs::write(file(&folder), "no ledger, so memory answers").unwrap();
+    let (ledger, _) = Ledger::start(Some((folder.path(), None))).unwrap();
+    let span = between(days_ago(0), days_ago(-2));
+    ledger.note([watched(span)].into_iter().chain((0..500).map(full_node)));
+    let kept =
+        |store: &Store, _| Ok((store.tally(&Filter::default())?, store.observed(ALWAYS, &[])?.watched));
+    let (tallies, observed) = eventually(|| block_on(ledger.read(kept))).unwrap();
+    let nodes: u32 = tallies.iter().map(|tally| tally.nodes).sum();
+    assert!((100..400).contains(&nodes), "{nodes}");
+    assert!(observed.extent().unwrap().start > days_ago(-1) - chrono::TimeDelta::hours(1), "{observed:?}");
 }

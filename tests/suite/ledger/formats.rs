@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use karpenter_audit::core::diagnoses::workload::Subject;
+use karpenter_audit::core::answers::subject::Subject;
 use karpenter_audit::outputs::ledger::Filter;
 use serde_json::json;
 

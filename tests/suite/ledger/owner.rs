@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use karpenter_audit::core::audit::Report;
-use karpenter_audit::core::journal::{CostKind, NodeTime, Note};
-use karpenter_audit::core::judge::Verdict;
-use karpenter_audit::core::terminations::Termination;
+use karpenter_audit::core::audit::judge::Verdict;
+use karpenter_audit::core::audit::terminations::Termination;
+use karpenter_audit::core::auditor::Report;
+use karpenter_audit::core::evidence::journal::{CostKind, NodeTime, Note};
 use tempfile::TempDir;
 
 use super::run::*;

@@ -1,7 +1,7 @@
 //! What a ledger drops, whatever the flags and the clock say.
 
 use chrono::TimeDelta;
-use karpenter_audit::core::spans::Spans;
+use karpenter_audit::core::basics::spans::Spans;
 use karpenter_audit::outputs::ledger::{FirstSight, Origin};
 use tempfile::TempDir;
 

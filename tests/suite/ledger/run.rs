@@ -6,13 +6,12 @@ use std::sync::{Arc, LazyLock};
 use std::thread::JoinHandle;
 
 use chrono::{SubsecRound, TimeDelta, Utc};
-use karpenter_audit::core::audit::Report;
-use karpenter_audit::core::budget::Span;
-use karpenter_audit::core::cluster::ClusterIdentity;
-use karpenter_audit::core::journal::Note;
-use karpenter_audit::core::spans::Spans;
-use karpenter_audit::core::terminations::Termination;
-use karpenter_audit::core::time::Time;
+use karpenter_audit::core::audit::cluster::ClusterIdentity;
+use karpenter_audit::core::audit::terminations::Termination;
+use karpenter_audit::core::auditor::Report;
+use karpenter_audit::core::basics::spans::{Span, Spans};
+use karpenter_audit::core::basics::time::Time;
+use karpenter_audit::core::evidence::journal::Note;
 use karpenter_audit::outputs::ledger::{
     Beginning, Filter, FirstSight, Ledger, Origin, Ownership, Store, StoreError,
 };
@@ -142,7 +141,15 @@ impl Run {
     }
 
     pub fn find(&self, filter: Filter) -> Vec<Termination> {
-        self.read(move |store| store.find(&Filter { limit: 100_000, ..filter.clone() }))
+        self.read(move |store| {
+            let (mut all, mut last) = store.find(&Filter { limit: 100_000, ..filter.clone() })?;
+            while last.is_some() {
+                let page = store.find(&Filter { limit: 100_000, before: last, ..filter.clone() })?;
+                all.extend(page.0);
+                last = page.1;
+            }
+            Ok(all)
+        })
     }
 
     pub fn terminations(&self) -> Vec<Termination> {

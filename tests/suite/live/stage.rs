@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use karpenter_audit::core::audit::{Audit, Settings, Snapshot};
-use karpenter_audit::core::time::{self, Time};
+use karpenter_audit::core::auditor::{Audit, Settings, Snapshot};
+use karpenter_audit::core::basics::time::{self, Time};
 use karpenter_audit::outputs::http::AuditHandle;
 use karpenter_audit::outputs::ledger::Ledger;
 use karpenter_audit::outputs::log::{Stream, TerminationLog};
@@ -22,6 +22,8 @@ use tokio::time::{Instant, sleep};
 
 use super::server::{Fault, Request, Server};
 use crate::support::scene::{Played, START, Scene};
+use karpenter_audit::core::auditor::Forecaster;
+use karpenter_audit::outputs::http::Question;
 
 /// Tokio's clock, and the time that has passed unnoticed in pauses.
 #[derive(Clone)]
@@ -89,11 +91,12 @@ impl Stage {
 
     /// For how many seconds the latest time has been pending.
     pub async fn pending_for(&self) -> i64 {
-        self.audit.ask(|audit| (audit.now() - audit.pending_since().unwrap()).num_seconds()).await.unwrap()
+        let view = self.audit.ask(Question::View).await.unwrap();
+        (view.now() - view.pending_since.unwrap()).num_seconds()
     }
 
-    pub async fn snapshot(&self) -> Arc<Snapshot> {
-        self.audit.snapshot().await.unwrap()
+    pub async fn snapshot(&self) -> Snapshot {
+        Forecaster::default().snapshot(&self.audit.ask(Question::View).await.unwrap())
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use itertools::Itertools;
-use karpenter_audit::core::time::Time;
+use karpenter_audit::core::basics::time::Time;
 use serde_json::json;
 
 use super::rules::{REASONS, REPAIR, Rules};

@@ -7,15 +7,16 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
-use karpenter_audit::core::audit::{Audit, KnownClaim, Listing, Report, Settings};
-use karpenter_audit::core::budget::Span;
-use karpenter_audit::core::coverage::Observed;
-use karpenter_audit::core::journal::Note;
-use karpenter_audit::core::judge::Verdict;
-use karpenter_audit::core::observation::{Assurance, Fact, Name, Observation};
-use karpenter_audit::core::report::{Brief, Extract, Overview};
-use karpenter_audit::core::terminations::Termination;
-use karpenter_audit::core::time::Time;
+use karpenter_audit::core::audit::judge::Verdict;
+use karpenter_audit::core::audit::observation::{Assurance, Fact, Observation};
+use karpenter_audit::core::audit::terminations::Termination;
+use karpenter_audit::core::auditor::{Audit, KnownClaim, Listing, Report, Settings};
+use karpenter_audit::core::basics::Name;
+use karpenter_audit::core::basics::spans::Span;
+use karpenter_audit::core::basics::time::Time;
+use karpenter_audit::core::evidence::coverage::Observed;
+use karpenter_audit::core::evidence::journal::Note;
+use karpenter_audit::core::evidence::report::{Brief, Extract, Overview};
 use karpenter_audit::sources::trace::{self, Reader};
 use serde_json::{Value, json};
 
@@ -122,7 +123,7 @@ impl Replica {
     fn serve(&mut self, audit: &mut Audit, reader: &mut Reader, deliveries: &[Delivery], mut tick: Time) {
         let (mut passing, mut checks) = (BTreeMap::<(Time, usize), Fact>::new(), 1..);
         while let Some((at, input)) = reader.next_entry().unwrap() {
-            let mut line = input.into_facts().next().map(|fact| Observation { at, fact });
+            let mut line = Some(Observation { at, fact: input.into_fact() });
             while line.is_some() {
                 let observation = match passing.first_entry().filter(|check| *check.key() < (at.min(tick), 0))
                 {
@@ -164,7 +165,7 @@ impl Replica {
     }
 
     fn answer(&self, running: Option<&Audit>) -> Answer {
-        let under_way = running.into_iter().flat_map(Audit::notes_under_way);
+        let under_way = running.into_iter().flat_map(|audit| audit.view().under_way);
         let under_way =
             under_way.filter_map(|note| if let Note::Watched(span) = note { Some(span) } else { None });
         Answer {

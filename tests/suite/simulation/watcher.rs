@@ -6,8 +6,8 @@ use std::ops::Range;
 use chrono::TimeDelta;
 use fastrand::Rng;
 use itertools::Itertools;
-use karpenter_audit::core::observation::Assurance;
-use karpenter_audit::core::time::Time;
+use karpenter_audit::core::audit::observation::Assurance;
+use karpenter_audit::core::basics::time::Time;
 use karpenter_audit::sources::PAUSED;
 use serde_json::{Value, json};
 

@@ -4,11 +4,12 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::frame::{Frame, known};
-use crate::core::audit::{PoolView, ReasonView};
-use crate::core::budget::{Allowed, Reason};
-use crate::core::gauge::MismatchKind;
-use crate::core::pool::NodePool;
-use crate::core::words::list;
+use crate::core::answers::room::Room;
+use crate::core::audit::gauge::MismatchKind;
+use crate::core::auditor::{PoolView, ReasonView};
+use crate::core::basics::text::list;
+use crate::core::karpenter::budget::{Allowed, Reason};
+use crate::core::karpenter::pool::NodePool;
 
 /// Karpenter 1.0 subtracts from this as from any other allowance.
 const NEARLY_UNLIMITED: i64 = i32::MAX as i64 - 1_000_000;
@@ -28,7 +29,7 @@ pub fn table(frame: &Frame, view: &PoolView) -> Markup {
                     tr.quiet[spec.rules_out(reason).is_some()] {
                         th { (reason) }
                         td { (known(seen.expected.map(|expected| allowed(frame, view, spec, reason, expected)))) }
-                        td { @if view.size == Some(0) { span.quiet { "–" } } @else { (known(seen.remaining)) } }
+                        td { @if view.size == Some(0) { span.quiet { "–" } } @else { (known(seen.room.map(Room::left))) } }
                         td { (reported(seen)) }
                         td.change.never[seen.next_change.is_none()] {
                             @match seen.next_change { Some(at) => (frame.time(at)), None => span.quiet { @if spec.policy.budgets.is_ok() { "never" } @else { (known(None::<u8>)) } } }

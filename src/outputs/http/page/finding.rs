@@ -5,18 +5,18 @@ use std::fmt::Write;
 use maud::{Markup, html};
 use serde_json::json;
 
-use super::frame::Frame;
-use crate::core::budget::Draft;
-use crate::core::lint::Finding;
-use crate::core::words::{capitalized, shell_word};
+use super::frame::prose;
+use crate::core::basics::text::{capitalized, shell_word};
+use crate::core::karpenter::budget::Draft;
+use crate::core::review::lint::Finding;
 
-pub fn title(frame: &Frame, finding: &Finding) -> Markup {
-    html! { b { "Lint " (finding.severity) } (frame.prose(&capitalized(&finding.title))) ". " span.badge { (finding.rule) } }
+pub fn title(finding: &Finding) -> Markup {
+    html! { b { "Lint " (finding.severity) } (prose(&capitalized(&finding.title))) ". " span.badge { (finding.rule) } }
 }
 
-pub fn body(frame: &Frame, pool: &str, finding: &Finding) -> Markup {
+pub fn body(pool: &str, finding: &Finding) -> Markup {
     html! {
-        p { (frame.prose(&finding.effect)) " " (frame.prose(&finding.whole_advice())) }
+        p { (prose(&finding.effect)) " " (prose(&finding.whole_advice())) }
         @if let Some(budgets) = &finding.fix {
             p {
                 "The fix replaces the whole list of budgets in the NodePool " span.name { (pool) } ". Make the change where the pool is defined, such as its manifest or Helm values in Git. "

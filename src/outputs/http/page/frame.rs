@@ -4,14 +4,16 @@ use chrono_tz::Tz;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::zone;
-use crate::core::diagnoses::workload::Subject;
-use crate::core::judge::Verdict;
-use crate::core::lint::Rule;
-use crate::core::release;
-use crate::core::terminations::Termination;
-use crate::core::time::Time;
-use crate::core::words::url_segment;
+use crate::core::answers::subject::Subject;
+use crate::core::audit::judge::Verdict;
+use crate::core::audit::terminations::Termination;
+use crate::core::basics::text::url_segment;
+use crate::core::basics::time::{Time, stamp};
+use crate::core::karpenter::release;
+use crate::core::review::lint::Rule;
 use crate::outputs::http::query::Query;
+use crate::outputs::words::Reader;
+use crate::outputs::words::runbooks::Runbook;
 
 const STYLE: &str = include_str!("style.css");
 
@@ -70,6 +72,23 @@ impl Frame<'_> {
         }
     }
 
+    pub fn reader(&self) -> Reader {
+        Reader { now: self.now.unwrap_or_default(), zone: Some(self.zone.unwrap_or(Tz::UTC)) }
+    }
+
+    pub fn time(&self, time: Time) -> Markup {
+        html! { time datetime=(stamp(time)) { (self.reader().time(time)) } }
+    }
+
+    /// The same, followed by `(5m ago)` or `(in 2h)`.
+    pub fn time_and_distance(&self, time: Time) -> Markup {
+        let reader = self.reader();
+        html! {
+            (self.time(time)) " "
+            span.distance { @if time > reader.now { "(in " (reader.away(time)) ")" } @else { "(" (reader.away(time)) " ago)" } }
+        }
+    }
+
     /// Carries those parameters through a form for which it has no field.
     pub fn hidden_except(&self, fields: &[&str]) -> Markup {
         html! { @for (name, value) in self.query.parameters() { @if !fields.contains(&&*name) { input type="hidden" name=(name) value=(value); } } }
@@ -98,14 +117,18 @@ impl Frame<'_> {
         format!("{}terminations?nodepool={}{verdict}", self.root, url_segment(pool))
     }
 
-    /// `alert` is a name without the `KarpenterAudit` that begins them all.
-    pub fn runbook_link(&self, alert: &str) -> Markup {
-        html! { a href={ (self.root) "runbooks#karpenteraudit" (alert.to_lowercase()) } { "Runbook" } }
+    pub fn runbook_link(&self, runbook: Runbook) -> Markup {
+        html! { a href={ (self.root) "runbooks#karpenteraudit" (runbook.to_string().to_lowercase()) } { "Runbook" } }
     }
 
     pub fn fix_link(&self, pool: &str, rule: Rule) -> Markup {
         html! { a href={ (self.root) "nodepools/" (url_segment(pool)) "#fix-" (rule) } { "See the fix" } }
     }
+}
+
+/// Our own sentences put what is to be copied in backticks.
+pub fn prose(text: &str) -> Markup {
+    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 /// What is wrong with a value in a form.

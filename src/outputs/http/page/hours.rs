@@ -6,10 +6,11 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::frame::Frame;
-use crate::core::budget::{Reason, Span, Timetable};
-use crate::core::pool::NodePool;
-use crate::core::time::Time;
-use crate::core::words::list_some;
+use crate::core::basics::spans::Span;
+use crate::core::basics::text::list_some;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::budget::{Reason, Timetable};
+use crate::core::karpenter::pool::NodePool;
 
 const NAMED: usize = 6;
 
@@ -100,7 +101,7 @@ fn weekdays(days: &[u32]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::core::budget::Window;
+    use crate::core::karpenter::budget::Window;
 
     #[test]
     fn open_hours_are_written_on_the_readers_clock() {

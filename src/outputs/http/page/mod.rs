@@ -13,7 +13,6 @@ mod rollout;
 mod runbooks;
 mod search;
 mod terminations;
-mod times;
 mod week;
 mod workload;
 mod zone;
@@ -32,11 +31,11 @@ use self::zone::Choice;
 use super::history::Listed;
 use super::query::{Query, given};
 use super::reply::Reply;
-use super::{Failure, Site};
-use crate::core::audit::{PoolView, Snapshot};
-use crate::core::diagnoses::workload::Subject;
-use crate::core::rollout::Rollout;
-use crate::core::search::{Match, Scope, Term};
+use super::{Failure, Moment, Site};
+use crate::core::answers::search::{Match, Scope, Term};
+use crate::core::answers::subject::Subject;
+use crate::core::auditor::{PoolView, Snapshot};
+use crate::outputs::words::rollout::ToldRollout;
 
 const POOLS_PER_PAGE: usize = 24;
 const RECENT: usize = 12;
@@ -64,22 +63,28 @@ impl Page {
     }
 }
 
-pub(super) async fn answer(site: &Site, request: &Parts, root: &str, path: &[&str]) -> Reply {
+pub(super) async fn answer(
+    site: &Site,
+    moment: Result<Moment<'_>, Failure>,
+    request: &Parts,
+    path: &[&str],
+) -> Reply {
+    // Links are relative, so that the pages also work under a proxy's prefix.
+    let root = &format!("./{}", "../".repeat(request.uri.path().matches('/').count().saturating_sub(1)));
     let parameters: BTreeMap<String, String> =
         serde_urlencoded::from_str(request.uri.query().unwrap_or_default()).unwrap_or_default();
     let query = Query::of_known(&parameters);
     let choice = Choice::of(&request.headers, parameters.get("zone").map(String::as_str));
-    let snapshot = site.snapshot().await;
     let frame = Frame {
         root,
-        now: snapshot.as_ref().ok().map(|snapshot| snapshot.at),
+        now: moment.as_ref().ok().map(|moment| moment.view.now()),
         recorded: site.recorded,
         zone: choice.zone,
         query: &query,
         refused_zone: choice.refused.as_deref(),
     };
-    let page = match snapshot {
-        Ok(snapshot) => Pages { site, frame: &frame, snapshot: &snapshot }.at(path).await,
+    let page = match moment {
+        Ok(moment) => Pages { moment: &moment, frame: &frame, snapshot: &moment.snapshot() }.at(path).await,
         Err(failure) => Err(failure),
     };
     let page = page.unwrap_or_else(|failure| Page::of_failure(&failure));
@@ -97,14 +102,14 @@ fn changing_cookie() -> Option<HeaderValue> {
 
 /// Gathers what each page shows.
 struct Pages<'a> {
-    site: &'a Site,
+    moment: &'a Moment<'a>,
     frame: &'a Frame<'a>,
     snapshot: &'a Snapshot,
 }
 
 impl Pages<'_> {
     async fn at(&self, path: &[&str]) -> Result<Page, Failure> {
-        let Self { site, frame, snapshot } = *self;
+        let Self { moment, frame, snapshot } = *self;
         let query = frame.query.in_zone(frame.zone.unwrap_or(Tz::UTC));
         Ok(match path {
             [] => self.overview().await?,
@@ -113,20 +118,22 @@ impl Pages<'_> {
                 None => self.not_found(name, Scope::NodePools).await?,
             },
             ["terminations"] => {
-                let listed = match site.terminations(&query, TERMINATIONS_PER_PAGE).await {
+                let listed = match moment.terminations(&query, TERMINATIONS_PER_PAGE).await {
                     Err(Failure::BadRequest(problem)) => Err(problem),
                     other => Ok(other?),
                 };
                 Page::new("Terminations", terminations::page(frame, snapshot, &listed))
                     .refused_if(listed.is_err())
             }
-            ["terminations", name] => match site.termination(name).await? {
-                Some(one) => Page::new(&one.nodeclaim, node::went(frame, snapshot, &one)),
+            ["terminations", name] => match moment.termination(name).await? {
+                Some(one) => Page::new(&one.nodeclaim, node::went(frame, snapshot, &one, None)),
                 None => self.not_found(name, Scope::Nodes).await?,
             },
             ["runbooks"] => Page::new("Runbooks", runbooks::render()),
             ["rollout"] => {
-                let forecast = query.rollout().map(|request| Rollout::of(snapshot, request));
+                let forecast = query
+                    .rollout()
+                    .map(|request| ToldRollout::of(moment.view.rollout(request), frame.reader()));
                 Page::new("Rollout", rollout::page(frame, &forecast)).refused_if(forecast.is_err())
             }
             ["why"] => self.why(query.node.trim(), given(&query.namespace)).await?,
@@ -136,11 +143,11 @@ impl Pages<'_> {
 
     /// `None` if the ledger does not answer, which must not hide the rest of a page.
     async fn latest(&self, nodepool: &str) -> Option<Listed> {
-        self.site.terminations(&Query { nodepool: nodepool.into(), ..Query::default() }, RECENT).await.ok()
+        self.moment.terminations(&Query { nodepool: nodepool.into(), ..Query::default() }, RECENT).await.ok()
     }
 
     async fn overview(&self) -> Result<Page, Failure> {
-        let concerns = self.site.concerns(self.snapshot, self.site.last_day().await.as_ref());
+        let concerns = self.moment.concerns(self.snapshot, self.moment.last_day().await.as_ref());
         let pools = self.frame.query.pools(self.snapshot, &concerns, POOLS_PER_PAGE);
         let content =
             overview::render(self.frame, self.snapshot, &concerns, &pools, self.latest("").await.as_ref());
@@ -148,8 +155,8 @@ impl Pages<'_> {
     }
 
     async fn pool(&self, view: &PoolView) -> Page {
-        let concerns = self.site.concerns(self.snapshot, self.site.last_day().await.as_ref());
-        let (past, recent) = (self.site.past_week(view).await, self.latest(&view.name).await);
+        let concerns = self.moment.concerns(self.snapshot, self.moment.last_day().await.as_ref());
+        let (past, recent) = (self.moment.past_week(view).await, self.latest(&view.name).await);
         Page::new(&view.name, pool::page(self.frame, view, &concerns, past.as_ref(), recent.as_ref()))
     }
 
@@ -163,7 +170,7 @@ impl Pages<'_> {
         if let Some(found) = by_whole_name.filter(|found| !matches!(found, Err(Failure::NotFound(_)))) {
             return found;
         }
-        let matches = self.site.search(&term).await?;
+        let matches = self.moment.search(&term).await?;
         match matches.meant(&term) {
             Some(Match::Node(node)) => self.node(&node.nodeclaim).await,
             Some(Match::Workload(subject)) => self.workload(subject.clone()).await,
@@ -182,20 +189,23 @@ impl Pages<'_> {
     }
 
     async fn node(&self, name: &str) -> Result<Page, Failure> {
-        Ok(Page::new(name, node::why(self.frame, self.snapshot, &self.site.why(name).await?)))
+        Ok(Page::new(
+            name,
+            node::why(self.frame, self.snapshot, &self.moment.node(name, self.frame.reader()).await?),
+        ))
     }
 
     async fn workload(&self, subject: Subject) -> Result<Page, Failure> {
         Ok(Page::new(
             &subject.to_string(),
-            workload::page(self.frame, &self.site.why_workload(subject).await?),
+            workload::page(self.frame, &self.moment.workload(subject, self.frame.reader()).await?),
         ))
     }
 
     /// For an address with a name that is not known. It offers the names that are like it.
     async fn not_found(&self, name: &str, scope: Scope) -> Result<Page, Failure> {
         let term = Term { scope, ..Term::parse(name, None) };
-        let content = search::page(self.frame, self.snapshot, name, &term, &self.site.search(&term).await?);
+        let content = search::page(self.frame, self.snapshot, name, &term, &self.moment.search(&term).await?);
         Ok(Page { status: StatusCode::NOT_FOUND, ..Page::new(name, content) })
     }
 }

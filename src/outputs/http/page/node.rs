@@ -2,14 +2,17 @@
 
 use maud::{Markup, html};
 
-use super::frame::{self, Frame};
-use crate::core::audit::{Mending, Snapshot, attention};
-use crate::core::budget::describe;
-use crate::core::diagnoses::holds::Hold;
-use crate::core::diagnoses::why::Answer;
-use crate::core::observation::Name;
-use crate::core::terminations::{Basis, HitPod, Instance, Termination};
-use crate::core::words::list_some;
+use super::frame::{self, Frame, prose};
+use crate::core::audit::terminations::{Basis, HitPod, Instance, Termination};
+use crate::core::auditor::Snapshot;
+use crate::core::auditor::attention::{Mending, rule_behind};
+use crate::core::basics::Name;
+use crate::core::basics::text::list_some;
+use crate::core::karpenter::budget::describe;
+use crate::outputs::words::holds::ToldHold;
+use crate::outputs::words::node::ToldNode;
+use crate::outputs::words::runbooks::Runbook;
+use crate::outputs::words::{concerns, termination};
 
 fn names(frame: &Frame, node: Option<&Name>, pool: &Name, instance: Option<&Instance>) -> Markup {
     html! {
@@ -20,44 +23,36 @@ fn names(frame: &Frame, node: Option<&Name>, pool: &Name, instance: Option<&Inst
     }
 }
 
-pub fn why(frame: &Frame, snapshot: &Snapshot, answer: &Answer) -> Markup {
+pub fn why(frame: &Frame, snapshot: &Snapshot, answer: &ToldNode) -> Markup {
     html! {
-        @if let Some(staying) = answer.only_staying() {
-            h1 { span.word { (staying.nodeclaim) } " is still there" }
-            (names(frame, staying.node.as_ref(), &staying.nodepool, staying.instance.as_ref()))
+        @if let Some((stage, node)) = answer.stage() {
+            h1 { span.word { (node.nodeclaim) } " " (stage) }
+            (names(frame, node.node.as_ref(), &node.nodepool, node.instance.as_ref()))
             article.panel {
-                p.lead { (frame.prose(&staying.summary)) }
-                (holds(frame, &staying.holds))
-                @for note in staying.occupancy().iter().chain(&staying.notes) { .diagnosis { p { b { "Pods" } (frame.prose(note)) } } }
-                .diagnosis { p { b { "Expiry" } (frame.prose(&staying.expiry(answer.at))) } }
+                p.lead { (prose(&node.summary)) }
+                (holds(frame, &node.holds))
+                @if let Some(staying) = answer.only_staying() {
+                    @for note in staying.occupancy().iter().chain(&staying.notes) { .diagnosis { p { b { "Pods" } (prose(note)) } } }
+                    .diagnosis { p { b { "Expiry" } (prose(&staying.expiry)) } }
+                }
+                @if answer.leaving.is_some() { p.links { (frame.runbook_link(Runbook::DrainStuck)) } }
             }
         }
-        @if let Some(marked) = &answer.marked {
-            h1 { span.word { (marked.nodeclaim) } " is marked, but still there" }
-            (names(frame, marked.node.as_ref(), &marked.nodepool, marked.instance.as_ref()))
-            article.panel { p.lead { (frame.prose(&marked.summary)) } (holds(frame, &marked.holds)) }
-        }
-        @if let Some(leaving) = &answer.leaving {
-            h1 { span.word { (leaving.nodeclaim) } " is leaving, but still there" }
-            (names(frame, leaving.node.as_ref(), &leaving.nodepool, leaving.instance.as_ref()))
-            article.panel { p.lead { (frame.prose(&leaving.summary)) } (holds(frame, &leaving.holds)) p.links { (frame.runbook_link("DrainStuck")) } }
-        }
-        @if let Some(termination) = &answer.termination { (went(frame, snapshot, termination)) }
+        @if let Some(termination) = &answer.termination { (went(frame, snapshot, termination, answer.aftermath.as_deref())) }
     }
 }
 
-fn holds(frame: &Frame, holds: &[Hold]) -> Markup {
+fn holds(frame: &Frame, holds: &[ToldHold]) -> Markup {
     html! {
         @for hold in holds {
             .diagnosis {
                 p {
-                    b { (hold.heading()) "." } (frame.prose(&hold.explanation))
+                    b { (hold.heading()) "." } (prose(&hold.explanation))
                     @if let Some(until) = hold.until { " This ends at " (frame.time_and_distance(until)) "." }
                 }
                 @if !hold.pod_details.is_empty() {
                     ul { @for one in &hold.pod_details {
-                        @let namespace = one.pod.split('/').next().unwrap_or_default();
-                        li { span.name { (one.pod) } " of " (frame.workload_link(namespace, &one.workload)) br; (frame.prose(&one.explanation)) }
+                        li { span.name { (one.pod) } " of " (frame.workload_link(&one.namespace, &one.workload)) br; (prose(&one.explanation)) }
                     } }
                 }
                 (frame::commands(&hold.commands))
@@ -71,21 +66,21 @@ pub fn hit_pods<'a>(frame: &Frame, pods: impl IntoIterator<Item = &'a HitPod>) -
         ul { @for pod in pods {
             li {
                 span.name { (pod.namespace) "/" (pod.name) } " of " (frame.workload_link(&pod.namespace, &pod.workload))
-                @if let Some(how) = pod.how_forced() { " " span.badge.warning { "forced" } " " (frame.prose(&how)) }
+                @if let Some(how) = termination::how_forced(pod) { " " span.badge.warning { "forced" } " " (prose(&how)) }
             }
         } }
     }
 }
 
-pub fn went(frame: &Frame, snapshot: &Snapshot, one: &Termination) -> Markup {
-    let mending =
-        snapshot.pool(&one.nodepool).and_then(|pool| Mending::of(pool, one.verdict, one.time(), snapshot.at));
+pub fn went(frame: &Frame, snapshot: &Snapshot, one: &Termination, aftermath: Option<&str>) -> Markup {
+    let stored = |text| prose(&termination::stored(text, one, frame.reader()));
+    let mending = snapshot.pool(&one.nodepool).and_then(|pool| Mending::of(pool, one.verdict, one.time()));
     let (timeline, grounds) = (&one.evidence.timeline, &one.evidence.grounds);
     html! {
-        h1 { span.word { (one.nodeclaim) } " " (one.verb()) ": " (one.cause) " " (frame::verdict(one)) }
+        h1 { span.word { (one.nodeclaim) } " " (termination::verb(one)) ": " (one.cause) " " (frame::verdict(one)) }
         (names(frame, one.node.as_ref(), &one.nodepool, one.instance.as_ref()))
-        p.panel.lead { (frame.prose(&one.explanation)) @if let Some(correction) = one.correction() { " " (frame.prose(&correction)) } }
-        @if let Some(mending) = mending { p.panel { @if mending.mended_at.is_some() { span.badge.good { "mended" } " " } (frame.prose(&mending.sentence)) } }
+        p.panel.lead { (stored(&one.explanation)) @for more in termination::correction(one).as_deref().into_iter().chain(aftermath) { " " (prose(more)) } }
+        @if let Some(mending) = mending { p.panel { @if mending.mended_at().is_some() { span.badge.good { "mended" } " " } (prose(&concerns::mending(mending, frame.reader()))) } }
         (next_steps(frame, snapshot, one))
         .cards {
             article.panel {
@@ -94,14 +89,14 @@ pub fn went(frame: &Frame, snapshot: &Snapshot, one: &Termination) -> Markup {
                     @for step in timeline {
                         tr {
                             td { (frame.time(step.at)) }
-                            td.wide { (frame.prose(&step.what)) }
+                            td.wide { (stored(&step.what)) }
                             td { span.badge.info[step.basis == Basis::Inferred] { (step.basis) } }
                         }
                     }
                 } }
             }
             @if let Some(pods) = &one.pods {
-                article.panel { h3 { "Pods on the node" } .diagnosis { p { (one.pods_heading()) } (hit_pods(frame, pods)) } }
+                article.panel { h3 { "Pods on the node" } .diagnosis { p { (termination::pods_heading(one)) } (hit_pods(frame, pods.iter())) } }
             }
             article.panel {
                 h3 { "The budgets at that time" }
@@ -122,9 +117,9 @@ pub fn went(frame: &Frame, snapshot: &Snapshot, one: &Termination) -> Markup {
 }
 
 fn next_steps(frame: &Frame, snapshot: &Snapshot, one: &Termination) -> Markup {
-    let alert = attention::alert_on(one.verdict).or(one.suspected.map(|_| "ViolationSuspected"));
-    let rule = snapshot.pool(&one.nodepool).and_then(|pool| attention::rule_behind(pool, one.verdict));
+    let runbook = Runbook::for_verdict(one.verdict).or(one.suspected.and(Some(Runbook::ViolationSuspected)));
+    let rule = snapshot.pool(&one.nodepool).and_then(|pool| rule_behind(pool, one.verdict));
     html! {
-        @if let Some(alert) = alert { p.links { @if let Some(rule) = rule { (frame.fix_link(&one.nodepool, rule)) } (frame.runbook_link(alert)) } }
+        @if let Some(runbook) = runbook { p.links { @if let Some(rule) = rule { (frame.fix_link(&one.nodepool, rule)) } (frame.runbook_link(runbook)) } }
     }
 }

@@ -3,13 +3,15 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::frame::{self, Frame, known};
+use super::frame::{self, Frame, known, prose};
 use super::{POOLS_PER_PAGE, pool, terminations};
-use crate::core::audit::attention::{Concern, Urgency};
-use crate::core::audit::{PoolView, Snapshot};
-use crate::core::words::count;
+use crate::core::auditor::attention::{About, Concern, Urgency};
+use crate::core::auditor::{PoolView, Snapshot};
+use crate::core::basics::text::count;
 use crate::outputs::http::history::Listed;
 use crate::outputs::http::query::Paged;
+use crate::outputs::words::concerns::summary;
+use crate::outputs::words::runbooks::Runbook;
 
 /// More than these are folded away.
 const CONCERNS_SHOWN: usize = 10;
@@ -64,7 +66,7 @@ pub fn render(
     }
 }
 
-pub fn concern_list<'a>(frame: &Frame, concerns: impl IntoIterator<Item = &'a Concern>) -> Markup {
+pub fn concern_list<'a>(frame: &Frame, concerns: impl IntoIterator<Item = &'a Concern<'a>>) -> Markup {
     html! {
         ul.concerns {
             @for concern in concerns {
@@ -72,16 +74,16 @@ pub fn concern_list<'a>(frame: &Frame, concerns: impl IntoIterator<Item = &'a Co
                     span.badge.(concern.severity) { (concern.severity) }
                     b { @if let Some(pool) = &concern.nodepool { (frame.pool_link(pool)) } @else { "exporter" } }
                     span {
-                        @if concern.mended_at.is_some() { span.badge.good { "mended" } " " }
-                        (frame.prose(&concern.summary))
+                        @if concern.mended_at().is_some() { span.badge.good { "mended" } " " }
+                        (prose(&summary(&concern.about, frame.reader())))
                         span.links {
-                            @if concern.kind == "gap" { a href={ (frame.root) "terminations?since=24h" } { "See that day" } }
+                            @if matches!(concern.about, About::Gap { .. }) { a href={ (frame.root) "terminations?since=24h" } { "See that day" } }
                             @if let Some(pool) = &concern.nodepool {
-                                @if concern.verdict.is_some() { a href={ (frame.terminations_url(pool, concern.verdict)) "&since=24h" } { "See which" } }
-                                @if concern.kind == "suspicion" { a href={ (frame.terminations_url(pool, None)) "&suspected=true&since=24h" } { "See which" } }
+                                @if concern.verdict().is_some() { a href={ (frame.terminations_url(pool, concern.verdict())) "&since=24h" } { "See which" } }
+                                @if matches!(concern.about, About::Suspicion { .. }) { a href={ (frame.terminations_url(pool, None)) "&suspected=true&since=24h" } { "See which" } }
                                 @if let Some(rule) = concern.rule { (frame.fix_link(pool, rule)) }
                             }
-                            @if let Some(alert) = concern.alert() { (frame.runbook_link(alert)) }
+                            @if let Some(runbook) = Runbook::for_concern(&concern.about) { (frame.runbook_link(runbook)) }
                         }
                     }
                 }
@@ -94,7 +96,7 @@ fn finder(frame: &Frame, snapshot: &Snapshot, concerns: &[Concern]) -> Markup {
     let query = frame.query;
     let worst = concerns
         .iter()
-        .filter_map(|concern| Some((concern.nodepool.as_ref()?, concern.severity)))
+        .filter_map(|concern| Some((concern.nodepool?, concern.severity)))
         .into_grouping_map()
         .min();
     html! {
@@ -111,7 +113,7 @@ fn finder(frame: &Frame, snapshot: &Snapshot, concerns: &[Concern]) -> Markup {
     }
 }
 
-fn sources(frame: &Frame, snapshot: &Snapshot) -> Markup {
+fn sources(_frame: &Frame, snapshot: &Snapshot) -> Markup {
     html! {
         .panel { table.sources { tbody {
             @for source in &snapshot.sources {
@@ -119,7 +121,7 @@ fn sources(frame: &Frame, snapshot: &Snapshot) -> Markup {
                     th { (source.source) }
                     td { @if source.up { span.badge.good { "up" } } @else { span.badge.warning { "down" } } }
                     td.wide {
-                        @if let Some(error) = &source.error { (frame.prose(error)) }
+                        @if let Some(error) = &source.error { (prose(error)) }
                         @else if let Some(karpenter) = snapshot.karpenter.as_ref().filter(|_| source.source == "karpenter") {
                             @match karpenter.repair_enabled {
                                 Some(true) => "The pod that is scraped is the leader. Node repair is on.",

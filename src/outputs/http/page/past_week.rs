@@ -8,16 +8,16 @@ use maud::{Markup, html};
 
 use super::frame::Frame;
 use super::week::{self, TOP, across};
-use crate::core::budget::Span;
-use crate::core::budget::timetable::{MINUTES_PER_DAY, minute_of, start_of};
-use crate::core::budget::window::offsets;
-use crate::core::coverage::{Coverage, gap_length};
-use crate::core::judge::Verdict;
-use crate::core::past_week::{PastWeek, Tally};
-use crate::core::spans::Spans;
-use crate::core::time::stamp;
-use crate::core::words::{capitalized, count};
+use crate::core::audit::judge::Verdict;
+use crate::core::basics::spans::{Span, Spans};
+use crate::core::basics::text::{capitalized, count};
+use crate::core::basics::time::{minute_of, stamp, start_of};
+use crate::core::evidence::coverage::Coverage;
+use crate::core::evidence::past_week::{PastWeek, Tally};
+use crate::core::karpenter::budget::timetable::MINUTES_PER_DAY;
+use crate::core::karpenter::budget::window::offsets;
 use crate::outputs::http::query::Query;
+use crate::outputs::words::coverage::gap_length;
 
 const ROW: usize = 19;
 /// In minutes, so that a gap of seconds can still be seen.

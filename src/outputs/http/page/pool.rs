@@ -1,23 +1,26 @@
 //! One pool: as a card on the status page, and as a page of its own.
 
+use std::sync::Arc;
+
 use chrono_tz::Tz;
 use maud::{Markup, html};
 
-use super::frame::{self, Frame, known};
+use super::frame::{self, Frame, known, prose};
 use super::{allowances, finding, hours, overview, past_week, rollout, terminations, week};
-use crate::core::audit::PoolView;
-use crate::core::audit::attention::{Concern, Urgency};
-use crate::core::budget::describe;
-use crate::core::coverage::Coverage;
-use crate::core::diagnoses::repair::Stage;
-use crate::core::lint::Severity;
-use crate::core::past_week::PastWeek;
-use crate::core::rollout::NamedNode;
-use crate::core::words::{capitalized, count, url_segment};
+use crate::core::answers::rollout::NamedNode;
+use crate::core::answers::trends::repair::Stage;
+use crate::core::auditor::PoolView;
+use crate::core::auditor::attention::{Concern, Urgency};
+use crate::core::basics::text::{capitalized, count, url_segment};
+use crate::core::evidence::coverage::Coverage;
+use crate::core::evidence::past_week::PastWeek;
+use crate::core::karpenter::budget::describe;
+use crate::core::review::lint::{Finding, Severity, lint_in};
 use crate::outputs::http::history::Listed;
+use crate::outputs::words::{holds, repair, trends};
 
-fn own<'a>(view: &PoolView, concerns: &'a [Concern]) -> impl Iterator<Item = &'a Concern> {
-    concerns.iter().filter(|concern| concern.nodepool.as_ref() == Some(&view.name))
+fn own<'a>(view: &PoolView, concerns: &'a [Concern<'a>]) -> impl Iterator<Item = &'a Concern<'a>> {
+    concerns.iter().filter(|concern| concern.nodepool == Some(&view.name))
 }
 
 pub fn card(frame: &Frame, view: &PoolView, concerns: &[Concern]) -> Markup {
@@ -30,8 +33,8 @@ pub fn card(frame: &Frame, view: &PoolView, concerns: &[Concern]) -> Markup {
             (weeks(frame, view))
             p.hours { a href={ (frame.root) "nodepools/" (url_segment(&view.name)) "#past" } { "See what went in the past week" } }
             (diagnoses(frame, view))
-            @for finding in view.findings.iter().filter(|finding| finding.severity > Severity::Note) {
-                details.diagnosis { summary { (finding::title(frame, finding)) } (finding::body(frame, &view.name, finding)) }
+            @for finding in findings(frame, view).iter().filter(|finding| finding.severity > Severity::Note) {
+                details.diagnosis { summary { (finding::title(finding)) } (finding::body(&view.name, finding)) }
             }
         }
     }
@@ -66,7 +69,7 @@ pub fn page(
                 @if view.findings.iter().filter(|finding| finding.fix.is_some()).count() > 1 {
                     p.incomplete { "Each fix below replaces all of the budgets. Apply one, and reload this page before you copy the next." }
                 }
-                @for finding in view.findings.iter() { .diagnosis id={ "fix-" (finding.rule) } { p { (finding::title(frame, finding)) } (finding::body(frame, &view.name, finding)) } }
+                @for finding in findings(frame, view).iter() { .diagnosis id={ "fix-" (finding.rule) } { p { (finding::title(finding)) } (finding::body(&view.name, finding)) } }
             }
         }
         h2 { "Recent terminations" }
@@ -82,6 +85,16 @@ fn zone(frame: &Frame, view: &PoolView) -> Tz {
     frame.zone.or(view.spec.as_ref().map(|spec| spec.zone())).unwrap_or(Tz::UTC)
 }
 
+/// A rule writes its own sentences, so it is asked again for the reader's zone.
+fn findings(frame: &Frame, view: &PoolView) -> Arc<[Finding]> {
+    match (&view.spec, frame.zone) {
+        (Some(spec), Some(zone)) if !view.findings.is_empty() => {
+            lint_in(zone, spec, view.release, frame.reader().now).into()
+        }
+        _ => view.findings.clone(),
+    }
+}
+
 fn weeks(frame: &Frame, view: &PoolView) -> Markup {
     html! {
         @if let Some((spec, now)) = view.spec.as_ref().zip(frame.now) {
@@ -93,12 +106,12 @@ fn weeks(frame: &Frame, view: &PoolView) -> Markup {
 }
 
 fn diagnoses(frame: &Frame, view: &PoolView) -> Markup {
-    let now = frame.now.unwrap_or_default();
+    let reader = frame.reader();
     let more = |named: usize, total: usize| html! { @if total > named { li.quiet { "and " (total - named) " more" } } };
     html! {
-        @if let Some((repair, summary)) = view.repair.as_ref().and_then(|repair| Some((repair, repair.summary()?))) {
+        @if let Some(repair) = view.repair.as_ref().filter(|repair| repair.unhealthy > 0) {
             .diagnosis {
-                p { b { "Health" } (frame.prose(&summary)) @if let Some(held) = repair.held_summary(now) { " " (frame.prose(&held)) } }
+                p { b { "Health" } (prose(&repair::summary(repair))) @if let Some(held) = repair::held(repair, reader) { " " (prose(&held)) } }
                 ul {
                     @for one in &repair.first { li { (frame.node_link(one.nodeclaim.as_ref().unwrap_or(&one.node))) " " span.quiet { (one.condition) ", " @if one.stage == Stage::Waiting { "due for repair at " (frame.time_and_distance(one.due)) } @else { (one.stage) } br; span.name { (one.node) } } } }
                     (more(repair.first.len(), repair.unhealthy))
@@ -115,21 +128,21 @@ fn diagnoses(frame: &Frame, view: &PoolView) -> Markup {
                 }
             }
         }
-        @if let Some(summary) = view.drift.as_ref().and_then(|drift| drift.summary(now)) { .diagnosis { p { b { "Drift" } (frame.prose(&summary)) " " a href={ (frame.root) "rollout" } { "When will it end?" } } } }
+        @if let Some(drift) = view.drift.as_ref().filter(|drift| drift.nodes > 0) { .diagnosis { p { b { "Drift" } (prose(&trends::drift(drift, reader))) " " a href={ (frame.root) "rollout" } { "When will it end?" } } } }
         @if let Some(held) = &view.held {
-            @for stall in &held.stalls { .diagnosis { p { b { "Stalled" } (frame.prose(&stall.summary)) } } }
-            (rollout::nodes(frame, &NamedNode::all(view), held.nodes.len()))
+            @for stall in &held.stalls { .diagnosis { p { b { "Stalled" } (prose(&holds::explanation(stall, reader))) } } }
+            (rollout::nodes(frame, &NamedNode::all(held), held.nodes.len()))
         }
-        @if let Some(found) = &view.replacement_loop { .diagnosis { p { b { "Loop" } (frame.prose(&found.summary)) } } }
-        @if let Some((expiring, summary)) = view.expiring.as_ref().and_then(|expiring| Some((expiring, expiring.summary(now)?))) {
+        @if let Some(found) = &view.replacement_loop { .diagnosis { p { b { "Loop" } (prose(&trends::replacement_loop(found, reader))) } } }
+        @if let Some(expiring) = view.expiring.as_ref().filter(|expiring| expiring.nodes > 0) {
             details.diagnosis {
-                summary { b { "Expiry" } (frame.prose(&summary)) }
+                summary { b { "Expiry" } (prose(&trends::expiry(expiring, reader))) }
                 ul {
                     @for one in &expiring.first { li { (frame.node_link(&one.node)) " " span.quiet { (frame.time_and_distance(one.at)) } } }
                     (more(expiring.first.len(), expiring.nodes))
                 }
             }
         }
-        @if let Some(summary) = view.churn.summary() { .diagnosis { p { b { "Churn" } (frame.prose(&summary)) } } }
+        @if view.churn.churned_nodes > 0 { .diagnosis { p { b { "Churn" } (prose(&trends::churn(&view.churn))) } } }
     }
 }

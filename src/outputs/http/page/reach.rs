@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use maud::{Markup, html};
 
 use super::frame::Frame;
-use crate::core::time::rough;
+use crate::core::basics::time::rough;
 use crate::outputs::http::history::{Listed, Reach};
 use crate::outputs::ledger::{Limits, Origin};
 
@@ -37,6 +37,7 @@ pub fn note(frame: &Frame, listed: &Listed) -> Markup {
                     ". What came before was dropped, because "
                     @if from_file { "the ledger" } @else { "the history in memory" }
                     " holds at most " (limits.terminations) " terminations, and " (limits.notes) " rows of each other kind."
+                    @if !from_file { " It holds fewer terminations if they list many pods." }
                     @if let Some(retention) = &retention { " So it keeps less than its retention of " (retention) "." }
                 }
                 Origin::RetentionOrSizeLimit => ". What came before was dropped by the ledger's retention or its size limit.",

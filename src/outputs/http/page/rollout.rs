@@ -2,10 +2,13 @@
 
 use maud::{Markup, html};
 
-use super::frame::{self, Frame};
-use crate::core::rollout::{NamedNode, Rollout};
+use super::frame::{self, Frame, prose};
+use crate::core::answers::rollout::{NamedNode, NodeState};
+use crate::core::basics::text::list;
+use crate::outputs::words::holds::phrase;
+use crate::outputs::words::rollout::{ToldRollout, clears, replace_time};
 
-pub fn page(frame: &Frame, rollout: &Result<Rollout, String>) -> Markup {
+pub fn page(frame: &Frame, rollout: &Result<ToldRollout, String>) -> Markup {
     html! {
         h1 { "Rollout" }
         form.filters autocomplete="off" {
@@ -17,10 +20,10 @@ pub fn page(frame: &Frame, rollout: &Result<Rollout, String>) -> Markup {
     }
 }
 
-fn forecast(frame: &Frame, rollout: &Rollout) -> Markup {
+fn forecast(frame: &Frame, rollout: &ToldRollout) -> Markup {
     html! {
-        p.lead { (frame.prose(&rollout.headline())) }
-        @if let Some(caveat) = rollout.caveat() { p.quiet { (frame.prose(caveat)) } }
+        p.lead { (prose(&rollout.headline(frame.reader()))) }
+        @if let Some(caveat) = rollout.caveat() { p.quiet { (prose(caveat)) } }
         @if !rollout.blockers.is_empty() {
             h2 { "Blockers" }
             .panel { table.blockers {
@@ -30,8 +33,8 @@ fn forecast(frame: &Frame, rollout: &Rollout) -> Markup {
                         td data-label="Nodes" { (one.nodes) }
                         td data-label="Namespace" { (one.namespace.as_deref().unwrap_or_default()) }
                         td { @match &one.namespace { Some(namespace) => (frame.workload_link(namespace, &one.name)), None => @for pool in &one.nodepools { (frame.pool_link(pool)) } } }
-                        td data-label="Kind" { (one.kind) }
-                        td data-label="Clears" { (frame.prose(one.clears_in_words())) }
+                        td data-label="Kind" { (phrase(one.kind)) }
+                        td data-label="Clears" { (clears(one.clears)) }
                     }
                 } }
             } }
@@ -39,13 +42,13 @@ fn forecast(frame: &Frame, rollout: &Rollout) -> Markup {
         @if rollout.under_way().next().is_some() { h2 { "NodePools" } }
         .cards.flowing { @for pool in rollout.under_way() {
             article.panel {
-                h3 { (frame.pool_link(&pool.name)) small { (pool.counts()) } @if pool.meets_deadline == Some(false) { span.badge.warning { "will miss" } } }
-                p { (frame.prose(&pool.summary)) }
-                @if let Some(time) = pool.replace_time { p.quiet { (frame.prose(&time.describe())) } }
+                h3 { (frame.pool_link(&pool.forecast.name)) small { (pool.counts()) } @if pool.forecast.meets_deadline == Some(false) { span.badge.warning { "will miss" } } }
+                p { (prose(&pool.summary)) }
+                @if let Some(time) = pool.forecast.replace_time { p.quiet { (prose(&replace_time(time))) } }
                 @if !pool.suggestions.is_empty() {
-                    .diagnosis { p { (pool.suggestions_heading()) } ul { @for one in &pool.suggestions { li { (frame.prose(&one.summary)) } } } }
+                    .diagnosis { p { (pool.suggestions_heading()) } ul { @for one in &pool.suggestions { li { (prose(&one.summary)) } } } }
                 }
-                (nodes(frame, &pool.nodes, pool.drifted.unwrap_or_default()))
+                (nodes(frame, &pool.forecast.nodes, pool.forecast.drifted.unwrap_or_default()))
             }
         } }
     }
@@ -64,10 +67,10 @@ pub fn nodes(frame: &Frame, named: &[NamedNode], total: usize) -> Markup {
                             span.quiet {
                                 @match (one.deleted_at, one.drifted_since) {
                                     (Some(since), _) => { "deleted at " (frame.time_and_distance(since)) },
-                                    (None, Some(since)) if one.state == "waiting" => { "drifted at " (frame.time_and_distance(since)) },
+                                    (None, Some(since)) if one.state == NodeState::Waiting => { "drifted at " (frame.time_and_distance(since)) },
                                     _ => (one.state),
                                 }
-                                @if !one.held_by.is_empty() { ", held by " (one.held_by.join(", ")) }
+                                @if !one.held_by.is_empty() { ", held by " (list(one.held_by.iter().map(|kind| phrase(*kind)))) }
                             }
                         }
                     }

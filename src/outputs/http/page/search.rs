@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 
 use super::frame::Frame;
-use crate::core::audit::Snapshot;
-use crate::core::search::{Matches, SHOWN, Scope, Term};
+use crate::core::answers::search::{Matches, SHOWN, Scope, Term};
+use crate::core::auditor::Snapshot;
 
 pub fn page(frame: &Frame, snapshot: &Snapshot, typed: &str, term: &Term, matches: &Matches) -> Markup {
     let source = |name: &str| snapshot.sources.iter().find(|source| source.source == name);

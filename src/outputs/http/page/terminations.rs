@@ -3,16 +3,17 @@
 use maud::{Markup, html};
 use strum::VariantArray;
 
-use super::frame::{self, Frame};
+use super::frame::{self, Frame, prose};
 use super::reach;
-use crate::core::audit::Snapshot;
-use crate::core::coverage::Coverage;
-use crate::core::judge::Verdict;
-use crate::core::terminations::Cause;
-use crate::core::words::{count, url_segment};
+use crate::core::audit::judge::Verdict;
+use crate::core::audit::terminations::Cause;
+use crate::core::auditor::Snapshot;
+use crate::core::basics::text::{count, url_segment};
+use crate::core::evidence::coverage::Coverage;
 use crate::outputs::http::history::Listed;
 use crate::outputs::http::query::{ANY_VIOLATION, Query};
 use crate::outputs::ledger::Filter;
+use crate::outputs::words::coverage::describe;
 
 const PERIODS: [(&str, &str); 5] = [
     ("1h", "Last hour"),
@@ -112,7 +113,7 @@ fn statement(frame: &Frame, filter: &Filter) -> Markup {
 
 pub fn coverage(frame: &Frame, coverage: &Coverage) -> Markup {
     let is_whole = coverage.gaps.is_empty() && !coverage.is_unobserved();
-    html! { p.coverage.quiet[is_whole].incomplete[!is_whole] { (frame.prose(&coverage.describe())) } }
+    html! { p.coverage.quiet[is_whole].incomplete[!is_whole] { (prose(&describe(coverage, frame.reader()))) } }
 }
 
 fn table(frame: &Frame, listed: &Listed, if_empty: &str) -> Markup {

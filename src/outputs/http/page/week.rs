@@ -3,11 +3,11 @@
 use chrono_tz::Tz;
 use maud::{Markup, html};
 
-use crate::core::budget::timetable::MINUTES_PER_DAY;
-use crate::core::budget::window::clock;
-use crate::core::explain::{State, Week};
-use crate::core::time::hours;
-use crate::core::words::capitalized;
+use crate::core::basics::text::capitalized;
+use crate::core::basics::time::hours;
+use crate::core::karpenter::budget::timetable::MINUTES_PER_DAY;
+use crate::core::karpenter::budget::window::clock;
+use crate::core::review::explain::{State, Week};
 
 pub const TOP: usize = 15;
 const ROW: usize = 15;

@@ -4,7 +4,7 @@ use chrono_tz::{TZ_VARIANTS, Tz};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use maud::{Markup, html};
 
-use crate::core::budget::window::parse_zone;
+use crate::core::karpenter::budget::window::parse_zone;
 
 const COOKIE: &str = "karpenter_audit_zone";
 const YEAR_IN_SECONDS: u32 = 365 * 86_400;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::core::budget::Reason;
+use crate::core::karpenter::budget::Reason;
 
 /// A JSON string is also a YAML one, whatever it holds.
 pub fn yaml(value: &Value) -> String {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::lines::{indent, is_content, is_item, split_comment};
 use super::{Refusal, flow};
-use crate::core::budget::Draft;
+use crate::core::karpenter::budget::Draft;
 
 /// The comments that `plan` and the fixes write. They go with their budget; all others stay.
 static OWN_COMMENT: LazyLock<Regex> = LazyLock::new(|| {

@@ -16,9 +16,9 @@ use serde_json::Value;
 use super::Manifest;
 use super::files::File;
 use super::formats::{self, Format};
-use crate::core::budget::Draft;
-use crate::core::plan::Annotation;
-use crate::core::pool::slot;
+use crate::core::karpenter::budget::Draft;
+use crate::core::karpenter::pool::slot;
+use crate::core::review::plan::Annotation;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {

@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::flow::Style;
 use super::lines::{block_end, bracketed, column, indent, is_content, line_at, split_comment, unquoted};
 use super::{Edit, Refusal, list, normal};
-use crate::core::budget::Draft;
-use crate::core::pool::Extent;
+use crate::core::karpenter::budget::Draft;
+use crate::core::karpenter::pool::Extent;
 use crate::sources::manifests::search::BUDGETS;
 use crate::sources::manifests::tree::{Entry, Tree};
 

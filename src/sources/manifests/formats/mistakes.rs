@@ -1,6 +1,6 @@
 //! The likely cause of a document's not parsing.
 
-use crate::core::pool::TEMPLATE_MARKS;
+use crate::core::karpenter::pool::TEMPLATE_MARKS;
 use crate::sources::manifests::edit::lines::line_at;
 
 /// The first template mark that is neither in a comment nor inside quotes.

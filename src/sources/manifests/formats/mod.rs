@@ -21,9 +21,9 @@ use self::template::Template;
 use super::mentions;
 use super::search::{Found, Search, TEMPLATED};
 use super::tree::Tree;
-use crate::core::budget::Budgets;
-use crate::core::node_class::NodeClass;
-use crate::core::pool::Extent;
+use crate::core::karpenter::budget::Budgets;
+use crate::core::karpenter::node_class::NodeClass;
+use crate::core::karpenter::pool::Extent;
 
 /// A patch in the values of a chart in a heredoc is three deep.
 const MAX_EMBEDDING: u8 = 6;

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use memchr::memmem;
 use regex_lite::Regex;
 
-use crate::core::pool::{Extent, is_templated};
+use crate::core::karpenter::pool::{Extent, is_templated};
 use crate::sources::manifests::edit::lines::{block_end, column, indent, line_at};
 use crate::sources::manifests::search::{BUDGETS, Found};
 use crate::sources::manifests::tree::{Shape, Tree};

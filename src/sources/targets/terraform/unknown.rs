@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use crate::core::pool::UNKNOWN_MARKS;
+use crate::core::karpenter::pool::UNKNOWN_MARKS;
 use crate::sources::manifests::mentions;
 use crate::sources::targets::checkout::digest_of;
 

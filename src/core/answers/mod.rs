@@ -1,0 +1,14 @@
+//! What holds each node, what is going wrong, and when a rollout will end. All of it is data: `outputs::words` has
+//! the sentences.
+
+pub mod combined;
+pub mod holds;
+pub mod memory;
+pub mod node;
+pub mod refused;
+pub mod rollout;
+pub mod room;
+pub mod search;
+pub mod subject;
+pub mod trends;
+pub mod workload;

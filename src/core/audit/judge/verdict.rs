@@ -1,0 +1,78 @@
+//! The verdicts, and the grounds that are kept with each.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+use crate::core::audit::history::Consumer;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    Exempt,
+    Unverifiable,
+    DuringFreeze,
+    OverBudget,
+    OutOfWindow,
+    Unlimited,
+    WithinBudget,
+}
+
+impl Verdict {
+    pub fn is_violation(self) -> bool {
+        matches!(self, Self::DuringFreeze | Self::OverBudget | Self::OutOfWindow)
+    }
+}
+
+/// The mildest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Violation {
+    OutOfWindow,
+    OverBudget,
+    DuringFreeze,
+}
+
+impl From<Violation> for Verdict {
+    fn from(violation: Violation) -> Self {
+        match violation {
+            Violation::OutOfWindow => Self::OutOfWindow,
+            Violation::OverBudget => Self::OverBudget,
+            Violation::DuringFreeze => Self::DuringFreeze,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Grounds {
+    /// The pool's budgets as stored, at the mark or else at the deletion.
+    pub budgets: Arc<serde_json::Value>,
+    /// The window declared for this reason.
+    pub window: Option<String>,
+    /// The dated freeze that held at or near the mark.
+    pub freeze: Option<String>,
+    pub pool_size: Option<u32>,
+    /// How many other nodes certainly consumed the budget, and some of them.
+    #[serde(rename = "using_count")]
+    pub consumer_count: usize,
+    #[serde(rename = "using")]
+    pub consumers: Arc<[Consumer]>,
+}

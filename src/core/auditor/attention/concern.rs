@@ -1,0 +1,106 @@
+//! One thing that needs attention.
+
+use chrono::TimeDelta;
+use serde::Serialize;
+
+use super::mending::Mending;
+use crate::core::answers::holds::Hold;
+use crate::core::answers::trends::churn::Churn;
+use crate::core::answers::trends::drift::Backlog;
+use crate::core::answers::trends::expiry::ExpiringInFreeze;
+use crate::core::answers::trends::loops::Loop;
+use crate::core::answers::trends::repair::Repair;
+use crate::core::audit::history::Consumer;
+use crate::core::audit::judge::{Verdict, Violation};
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::budget::{Reason, Unjudgeable};
+use crate::core::review::lint::{Finding, Rule};
+
+/// After this long, a violation or a suspicion no longer needs attention.
+pub const RECENT: TimeDelta = TimeDelta::hours(24);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Urgency {
+    Critical,
+    Warning,
+    Info,
+}
+
+#[derive(Debug)]
+pub struct Concern<'a> {
+    pub severity: Urgency,
+    pub nodepool: Option<&'a Name>,
+    pub about: About<'a>,
+    /// The lint rule whose fix would mend it.
+    pub rule: Option<Rule>,
+}
+
+/// The name of each is its `kind` in JSON.
+#[derive(Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum About<'a> {
+    SourceDown {
+        source: &'a str,
+        error: &'a str,
+    },
+    Clocks,
+    NewerKarpenter,
+    LedgerDown(String),
+    Gap {
+        length: TimeDelta,
+        ended_at: Time,
+        unverifiable: u32,
+    },
+    /// `nodes` is 0 where the ledger has none of them.
+    Violation {
+        violation: Violation,
+        at: Time,
+        nodes: u32,
+        has_freezes: bool,
+        mending: Option<Mending>,
+    },
+    TestAlert {
+        until: Time,
+    },
+    Suspicion {
+        at: Time,
+        nodes: u32,
+    },
+    NotJudged(&'a Unjudgeable),
+    Lint(&'a Finding),
+    RepairBlocked(&'a Repair),
+    RepairHeld(&'a Repair),
+    Stalled(&'a Hold),
+    Loop(&'a Loop),
+    StuckDrain {
+        nodes: Vec<&'a Name>,
+        since: Time,
+    },
+    GaugeWrong(Vec<Reason>),
+    GaugeStale(Vec<Reason>),
+    Expiry(&'a ExpiringInFreeze),
+    BudgetUsedUp {
+        first: &'a [Consumer],
+        nodes: u32,
+    },
+    Drift(&'a Backlog),
+    Churn(&'a Churn),
+}
+
+impl<'a> Concern<'a> {
+    /// One that is about no pool.
+    pub fn general(severity: Urgency, about: About<'a>) -> Self {
+        Self { severity, nodepool: None, about, rule: None }
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        if let About::Violation { violation, .. } = self.about { Some(violation.into()) } else { None }
+    }
+
+    pub fn mended_at(&self) -> Option<Time> {
+        if let About::Violation { mending, .. } = self.about { mending?.mended_at() } else { None }
+    }
+}

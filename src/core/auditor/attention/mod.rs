@@ -1,0 +1,20 @@
+//! What a person should look at first.
+
+mod concern;
+mod exporter;
+mod mending;
+mod pool;
+
+use itertools::Itertools;
+
+pub use self::concern::{About, Concern, RECENT, Urgency};
+pub use self::exporter::of_gaps;
+pub use self::mending::{Mending, rule_behind};
+use super::snapshot::Snapshot;
+use crate::core::evidence::past_week::Tally;
+
+/// The most urgent first. `last_day` is what the ledger has of that time; only the counts need it.
+pub fn concerns<'a>(snapshot: &'a Snapshot, last_day: &[Tally]) -> Vec<Concern<'a>> {
+    let pools = snapshot.pools.iter().flat_map(|one| pool::concerns(one, last_day, snapshot.at));
+    exporter::concerns(snapshot).chain(pools).sorted_by_key(|concern| concern.severity).collect()
+}

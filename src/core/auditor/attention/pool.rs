@@ -1,0 +1,146 @@
+//! What needs attention in one pool.
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+
+use super::concern::{About, Concern, RECENT, Urgency};
+use super::mending::{Mending, rule_behind};
+use crate::core::answers::room::Room;
+use crate::core::audit::gauge::MismatchKind;
+use crate::core::audit::judge::{Verdict, Violation};
+use crate::core::auditor::snapshot::PoolView;
+use crate::core::basics::time::Time;
+use crate::core::evidence::past_week::Tally;
+use crate::core::karpenter::budget::Reason;
+use crate::core::review::lint::{Rule, Severity};
+
+/// The same as in the alert KarpenterAuditDrainStuck.
+const STUCK_DRAIN: TimeDelta = TimeDelta::hours(1);
+
+struct Found<'a> {
+    pool: &'a PoolView,
+    now: Time,
+    all: Vec<Concern<'a>>,
+}
+
+pub fn concerns<'a>(pool: &'a PoolView, last_day: &[Tally], now: Time) -> Vec<Concern<'a>> {
+    let mut found = Found { pool, now, all: Vec::new() };
+    found.verdicts(&last_day.iter().filter(|one| one.nodepool == pool.name).collect_vec());
+    found.policy();
+    found.stuck_nodes();
+    found.trends();
+    found.all
+}
+
+fn warning_if(is_pressing: bool) -> Urgency {
+    if is_pressing { Urgency::Warning } else { Urgency::Info }
+}
+
+impl<'a> Found<'a> {
+    fn add(&mut self, severity: Urgency, about: About<'a>) -> &mut Concern<'a> {
+        self.all.push_mut(Concern { nodepool: Some(&self.pool.name), ..Concern::general(severity, about) })
+    }
+
+    fn verdicts(&mut self, last_day: &[&Tally]) {
+        let Self { pool, now, .. } = *self;
+        for violation in [Violation::DuringFreeze, Violation::OverBudget, Violation::OutOfWindow] {
+            let verdict = Verdict::from(violation);
+            if let Some(&at) = pool.totals.last_violations.get(&verdict).filter(|at| now - **at < RECENT) {
+                let nodes = last_day.iter().filter(|one| one.verdict == verdict).map(|one| one.nodes).sum();
+                let has_freezes = pool.spec.as_ref().is_some_and(|spec| !spec.policy.freezes.is_empty());
+                let about = About::Violation {
+                    violation,
+                    at,
+                    nodes,
+                    has_freezes,
+                    mending: Mending::of(pool, verdict, at),
+                };
+                self.add(Urgency::Critical, about).rule = rule_behind(pool, verdict);
+            }
+        }
+        if let Some(until) =
+            pool.spec.as_ref().and_then(|spec| spec.test_alert_until()).filter(|until| *until > now)
+        {
+            self.add(Urgency::Warning, About::TestAlert { until });
+        }
+        if let Some(at) = pool.totals.last_suspicion.filter(|at| now - *at < RECENT) {
+            let nodes = last_day.iter().filter(|one| one.suspected).map(|one| one.nodes).sum();
+            self.add(Urgency::Warning, About::Suspicion { at, nodes });
+        }
+    }
+
+    fn policy(&mut self) {
+        let pool = self.pool;
+        if let Some(Err(why)) = pool.spec.as_ref().map(|spec| &spec.policy.budgets) {
+            self.add(Urgency::Warning, About::NotJudged(why));
+        }
+        // Where real nodes are about to expire, that says it better.
+        let is_expiring = pool.expiring.as_ref().is_some_and(|expiring| expiring.nodes > 0);
+        for finding in pool.findings.iter().filter(|finding| finding.severity > Severity::Note) {
+            if !is_expiring || finding.rule != Rule::ExpiryIgnoresBudgets {
+                self.add(Urgency::Warning, About::Lint(finding)).rule = Some(finding.rule);
+            }
+        }
+    }
+
+    fn stuck_nodes(&mut self) {
+        let Self { pool, now, .. } = *self;
+        let (Some(repair), Some(held)) = (&pool.repair, &pool.held) else { return };
+        // A booting node is unhealthy too, so it is no cause for alarm before the toleration is over.
+        if repair.blocked {
+            self.add(warning_if(repair.due <= Some(now)), About::RepairBlocked(repair));
+        }
+        if repair.held_by_budget > Some(0) {
+            self.add(Urgency::Warning, About::RepairHeld(repair));
+        }
+        for stall in &held.stalls {
+            self.add(Urgency::Warning, About::Stalled(stall));
+        }
+        let stuck = held.leaving().filter(|node| node.deleted_at < Some(now - STUCK_DRAIN)).collect_vec();
+        if let Some(since) = stuck.first().and_then(|oldest| oldest.deleted_at) {
+            self.add(
+                Urgency::Warning,
+                About::StuckDrain { nodes: stuck.iter().map(|node| &node.nodeclaim).collect(), since },
+            );
+        }
+        if let Some(nodes) = pool.consuming
+            && pool.reasons.values().any(|view| view.room.is_some_and(Room::is_used_up))
+        {
+            self.add(Urgency::Info, About::BudgetUsedUp { first: &pool.consumers, nodes });
+        }
+    }
+
+    fn trends(&mut self) {
+        let Self { pool, now, .. } = *self;
+        let gauge = |kind| {
+            let reasons = pool.reasons.iter().filter(|(_, view)| view.mismatch == Some(Some(kind)));
+            Some(reasons.map(|(reason, _)| *reason).collect::<Vec<Reason>>())
+                .filter(|reasons| !reasons.is_empty())
+        };
+        if let Some(found) = &pool.replacement_loop {
+            self.add(Urgency::Warning, About::Loop(found));
+        }
+        if let Some(reasons) = gauge(MismatchKind::Wrong) {
+            self.add(Urgency::Warning, About::GaugeWrong(reasons));
+        }
+        if let Some(expiring) = &pool.expiring
+            && let Some(first) = expiring.first.first()
+        {
+            let rule = pool
+                .findings
+                .iter()
+                .map(|finding| finding.rule)
+                .find(|rule| *rule == Rule::ExpiryIgnoresBudgets);
+            self.add(warning_if(first.at - now < RECENT), About::Expiry(expiring)).rule = rule;
+        }
+        if let Some(backlog) = pool.drift.as_ref().filter(|backlog| backlog.nodes > 0) {
+            self.add(Urgency::Info, About::Drift(backlog));
+        }
+        if pool.churn.churned_nodes > 0 {
+            self.add(Urgency::Info, About::Churn(&pool.churn));
+        }
+        if let Some(reasons) = gauge(MismatchKind::Stale) {
+            self.add(Urgency::Info, About::GaugeStale(reasons));
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! A copy of what the audit knows at one moment. Every answer is worked out from one, and none from the audit
+//! itself, so that no question can hold the audit up.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::core::answers::memory::Memory;
+use crate::core::answers::node::NodeAnswer;
+use crate::core::answers::rollout::{Request, Rollout};
+use crate::core::answers::search::{Matches, Term};
+use crate::core::answers::subject::Subject;
+use crate::core::answers::trends::Trends;
+use crate::core::answers::workload::WorkloadAnswer;
+use crate::core::audit::gauge::MismatchKind;
+use crate::core::audit::history::{Claim, History};
+use crate::core::audit::observation::Kind;
+use crate::core::audit::terminations::{Termination, Totals};
+use crate::core::basics::Name;
+use crate::core::basics::time::Time;
+use crate::core::evidence::journal::{LastChanges, Note};
+use crate::core::karpenter::budget::PerReason;
+
+pub struct View {
+    pub(super) history: History,
+    pub(super) trends: Trends,
+    pub(super) pools: BTreeMap<Name, PoolRecord>,
+    /// For each claim that has a record, whether that is counted.
+    pub(super) counted: HashMap<Name, bool>,
+    pub(super) memory: OnceCell<Memory>,
+    /// When our record of terminations begins.
+    pub(super) known_since: Time,
+    /// What the notes on coverage would say if they were taken now.
+    pub under_way: Vec<Note>,
+    /// From when on the time is watched, but not yet shown to have been seen whole.
+    pub pending_since: Option<Time>,
+}
+
+pub(super) struct PoolRecord {
+    pub totals: Totals,
+    pub last_changes: LastChanges,
+    pub mismatches: PerReason<Option<Option<MismatchKind>>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SourceHealth {
+    pub source: &'static str,
+    pub up: bool,
+    pub error: Option<String>,
+    pub undecodable: Option<usize>,
+}
+
+impl View {
+    pub fn now(&self) -> Time {
+        self.history.now()
+    }
+
+    pub fn cluster_name(&self) -> Option<&Name> {
+        self.history.cluster_name()
+    }
+
+    /// The claims that have no pool are shown as one only once some of them have gone.
+    pub fn shows_pool(&self, name: &str) -> bool {
+        self.history.pool(name).is_some_and(|pool| !pool.is_long_gone(self.now()))
+            && self.pools.get(name).is_some_and(|record| !name.is_empty() || !record.totals.counts.is_empty())
+    }
+
+    pub fn memory(&self) -> &Memory {
+        self.memory.get_or_init(|| Memory::of(&self.history, &self.trends))
+    }
+
+    /// For a view of a cluster that was read once: takes in what an exporter has learnt by watching it.
+    pub fn recall(&mut self, memory: Memory) {
+        for (name, pool) in &memory.pools {
+            if self.history.pool(name).is_some() {
+                self.history.note_release(name, pool.release);
+                self.history.note_template_edits(name, pool.template_edits.clone());
+            }
+        }
+        self.memory = memory.into();
+    }
+
+    /// By a NodeClaim's name or its Node's. `latest` is the latest termination under that name.
+    pub fn node(&self, name: &str, latest: Option<Termination>) -> Option<NodeAnswer> {
+        let is_counted = |claim: &Claim| self.counted.get(claim.uid()).copied();
+        NodeAnswer::of(&self.history, self.memory(), &self.trends, is_counted, name, latest)
+    }
+
+    pub fn workload(&self, subject: Subject, hits: Vec<Termination>) -> Option<WorkloadAnswer> {
+        WorkloadAnswer::of(&self.history, subject, hits)
+    }
+
+    pub fn rollout(&self, request: Request) -> Rollout {
+        Rollout::of(&self.history, self.memory(), request)
+    }
+
+    pub fn search(&self, term: &Term) -> Matches {
+        Matches::of(&self.history, term)
+    }
+
+    pub fn sources(&self) -> Vec<SourceHealth> {
+        let watches = self.history.watches();
+        let watched = Kind::watched(watches.has_workloads).map(|kind| {
+            let unreadable = self.history.unreadable().filter(|object| object.kind == kind).collect_vec();
+            let error = match unreadable.first() {
+                _ if !watches.is_synced(kind) => Some(watches.error(kind).unwrap_or("not listed yet").into()),
+                first => first
+                    .map(|object| format!("{kind} {} does not decode: {}", object.meta.name, object.error)),
+            };
+            let undecodable = (kind != Kind::Event).then_some(unreadable.len());
+            SourceHealth { source: kind.plural(), up: error.is_none(), error, undecodable }
+        });
+        let karpenter = self.history.controller().latest.as_ref().map(|latest| SourceHealth {
+            source: "karpenter",
+            up: latest.is_ok(),
+            error: latest.as_ref().err().cloned(),
+            undecodable: None,
+        });
+        watched.chain(karpenter).collect()
+    }
+}

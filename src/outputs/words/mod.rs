@@ -1,0 +1,20 @@
+//! Where the core's answers become sentences. What is `Told` is the JSON of an answer, which the terminal and the
+//! page show as well. Backticks mark what is to be copied.
+
+pub mod concerns;
+pub mod coverage;
+pub mod explain;
+pub mod holds;
+pub mod node;
+pub mod plan;
+mod pods;
+mod reader;
+pub mod repair;
+pub mod report;
+pub mod rollout;
+pub mod runbooks;
+pub mod termination;
+pub mod trends;
+pub mod workload;
+
+pub use self::reader::Reader;
