@@ -9,9 +9,9 @@ route:
       receiver: pager
     - matchers: [alertname =~ "KarpenterAudit.+", severity = info]
       receiver: nobody
-    # A workload that blocks nodes goes to the team that owns its namespace.
-    - matchers: [alertname = KarpenterAuditWorkloadBlocksNodes, workload_namespace =~ "shop|shop-.+"]
-      group_by: [cluster, workload_namespace]
+    # A workload that went down, or that blocks nodes, goes to the team that owns its namespace.
+    - matchers: [alertname =~ "KarpenterAuditWorkload(Down|BlocksNodes)", workload_namespace =~ "shop|shop-.+"]
+      group_by: [cluster, workload_namespace, alertname]
       receiver: shop-team
 
 # Nothing inhibits a critical alert: each reports a proven violation.

@@ -282,6 +282,39 @@ tests:
               runbook_url: http://localhost:9810/runbooks#karpenterauditworkloadblocksnodes
               status_url: http://localhost:9810/rollout
 
+  - name: an outage is named for its team, however short it was, and for as long as it lasts
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x200}
+      # It fell between two scrapes, and both replicas saw it.
+      - {series: 'karpenter_audit_last_outage_timestamp_seconds{cluster="a", instance="1", workload_namespace="shop"}', values: _x70 4190x130}
+      - {series: 'karpenter_audit_last_outage_timestamp_seconds{cluster="a", instance="2", workload_namespace="shop"}', values: _x70 4191x130}
+      - {series: 'karpenter_audit_workloads_down{cluster="a", instance="1", workload_namespace="shop"}', values: _x70 0x130}
+      - {series: 'karpenter_audit_last_outage_timestamp_seconds{cluster="a", workload_namespace="stranded"}', values: _x70 4190x130}
+      - {series: 'karpenter_audit_workloads_down{cluster="a", workload_namespace="stranded"}', values: _x80 1x120}
+      # An exporter that starts with an old one from its ledger.
+      - {series: 'karpenter_audit_last_outage_timestamp_seconds{cluster="a", workload_namespace="old"}', values: _x70 300x130}
+      - {series: 'karpenter_audit_workloads_down{cluster="a", workload_namespace="old"}', values: _x70 0x130}
+    promql_expr_test:
+      - expr: *routed
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditWorkloadDown", severity="warning", cluster="a", workload_namespace="shop"}', value: 1}
+          - {labels: '{alertname="KarpenterAuditWorkloadDown", severity="warning", cluster="a", workload_namespace="stranded"}', value: 1}
+    alert_rule_test:
+      - eval_time: 190m
+        alertname: KarpenterAuditWorkloadDown
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: a, workload_namespace: stranded}
+            exp_annotations:
+              summary: "a: The removal of a node took a workload down in stranded."
+              description: >-
+                A Deployment or StatefulSet in the namespace stranded in cluster a lost its last Ready pod with a
+                terminated node. It is still down, or was within the last hour. To see which, and what would prevent
+                it, run: karpenter-audit why namespace/stranded --since 2h
+              runbook_url: http://localhost:9810/runbooks#karpenterauditworkloaddown
+              status_url: http://localhost:9810/namespaces/stranded
+
   - name: one cluster of many is blind, absent or without its ledger
     interval: 1m
     input_series:

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::io::Cursor;
-use std::sync::Arc;
 
 use karpenter_audit::core::auditor::{Audit, Forecaster, Report, Settings};
 use karpenter_audit::outputs::metrics::{self, Exposition};
@@ -21,9 +20,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         _ => {}
     });
     if played.is_ok() {
-        assert!(
-            metrics::render(Arc::new(Forecaster::default().snapshot(audit.state())), None, Exposition::Text)
-                .contains("source_up")
-        );
+        let view = audit.view();
+        let snapshot = Forecaster::default().snapshot(&view);
+        let risks = view.count_risks(snapshot.findings());
+        assert!(metrics::render(snapshot, risks, None, Exposition::Text).contains("source_up"));
     }
 });

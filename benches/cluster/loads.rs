@@ -27,10 +27,11 @@ fn start(cluster: &Cluster, karpenter: &FakeKarpenter, data_dir: &str, limits: &
         &cluster.url(),
         &cluster.token_of("kube-system", "karpenter-audit"),
     );
+    // In a cluster, the API server would not take the exporter's CPU.
     let mut command = Command::new("sh");
     command.args([
         "-c",
-        &format!("{limits} exec \"$@\""),
+        &format!("{limits} exec nice -n -10 \"$@\""),
         "-",
         BINARY,
         "serve",
@@ -131,12 +132,16 @@ fn questions(cluster: &Cluster, exporter: &Exporter) {
             "/",
             "/nodepools/pool-001",
             "/rollout?deadline=1h",
+            "/risks",
+            "/namespaces/team-00",
             "/why?node=service",
             "/why?node=pool-000-04000",
         ];
-        let routes = ["status", "nodepools?limit=500", "rollout?deadline=1h", "memory"]
-            .map(|route| format!("/api/v1/{route}"));
+        let routes =
+            ["status", "nodepools?limit=500", "rollout?deadline=1h", "rollout?if_drifted=pool-001", "memory"]
+                .map(|route| format!("/api/v1/{route}"));
         answers(exporter, &[&pages[..], &routes.each_ref().map(String::as_str), &[&wide]].concat());
+        answers(exporter, &["/api/v1/risks"]);
     });
 }
 
@@ -153,10 +158,11 @@ fn full_nodes_go(cluster: &Cluster, pods: &Pods, exporters: &[(&str, &Exporter)]
         side_by_side(FULL_NODES, |index| {
             [claim(index), node(index)].iter().for_each(|path| _ = cluster.must("DELETE", path, Value::Null))
         });
-        FULL_NODES.for_each(|index| pods.delete(pods::on(index)));
         side_by_side(FULL_NODES, |index| {
             [node(index), claim(index)].iter().for_each(|path| _ = release(path))
         });
+        // They have died with their nodes, which takes 5,500 Deployments down.
+        FULL_NODES.for_each(|index| pods.delete(pods::on(index)));
         thread::sleep(Duration::from_secs(40));
     });
 }
@@ -190,6 +196,8 @@ fn readers(exporter: &Exporter) {
                 "/terminations?limit=500",
                 "/api/v1/journal/terminations?details=true",
                 "/why?node=service-0001",
+                "/api/v1/outages?limit=500",
+                "/namespaces/team-00",
             ],
         );
     });
@@ -233,5 +241,12 @@ pub fn measure(cluster: &Cluster, karpenter: &FakeKarpenter, peer: &str, lab: &s
     full_nodes_go(cluster, &pods, &[("", &exporter), (", with a full disk", &full)]);
     assert_eq!(full.value("ledger_up"), Some(0.0));
     drop(full);
+    let outages = exporter
+        .metrics()
+        .lines()
+        .filter(|line| line.starts_with("karpenter_audit_workload_outages_total"))
+        .map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap())
+        .sum::<usize>();
+    report("outages found", &outages.to_string(), outages == 5_500);
     readers(&exporter);
 }

@@ -357,6 +357,27 @@ groups:
           runbook_url: http://localhost:9810/runbooks#karpenterauditworkloadblocksnodes
           status_url: http://localhost:9810/rollout
 
+      # The timestamp catches an outage that falls between two scrapes.
+      - alert: KarpenterAuditWorkloadDown
+        expr: |
+          max by (cluster, workload_namespace) (max_over_time(karpenter_audit_workloads_down[5m])) > 0
+          or
+          time() - max by (cluster, workload_namespace) (
+            max_over_time(karpenter_audit_last_outage_timestamp_seconds[1h])
+          ) < 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}The removal of a node took a workload down in {{ $labels.workload_namespace }}.
+          description: >-
+            A Deployment or StatefulSet in the namespace
+            {{ $labels.workload_namespace }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster
+            {{ . }}{{ end }} lost its last Ready pod with a terminated node. It is still down, or was within the last hour.
+            To see which, and what would prevent it, run: karpenter-audit why namespace/{{ $labels.workload_namespace }} --since 2h
+          runbook_url: http://localhost:9810/runbooks#karpenterauditworkloaddown
+          status_url: http://localhost:9810/namespaces/{{ $labels.workload_namespace }}
+
       - alert: KarpenterAuditExpiryDuringFreeze
         expr: |
           min by (cluster, nodepool) (karpenter_audit_next_expiry_in_freeze_timestamp_seconds) - time() < 24 * 3600

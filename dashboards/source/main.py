@@ -10,8 +10,8 @@ from grafana import Json, Line, annotation, dashboard, lay_out, variable
 from queries import CLUSTER, View, in_cluster
 
 # Panel IDs in reading order. A link to a panel names its ID, so give a new panel an unused number.
-FLEET_IDS = [*range(1, 19), *range(23, 29), *range(19, 23)]
-POOL_IDS = [*range(1, 25), *range(29, 35), *range(25, 29)]
+FLEET_IDS = [*range(1, 19), *range(23, 34), *range(19, 23)]
+POOL_IDS = [*range(1, 25), *range(29, 40), *range(25, 29)]
 
 
 def fleet() -> Json:
@@ -23,6 +23,7 @@ def fleet() -> Json:
         *panels.terminations(view),
         *panels.drift_and_repair(view),
         *panels.blockers(view),
+        *panels.outages(view),
         *panels.exporter(),
     ]
     description = "Shows which NodePools have a problem with disruption, across all clusters."
@@ -39,6 +40,7 @@ def pool() -> Json:
         *panels.drift_and_repair(view),
         *panels.pool_drift_and_repair_now(view),
         *panels.blockers(view),
+        *panels.outages(view),
         *panels.exporter(),
     ]
     description = "Shows what the budgets of one NodePool allow, and why its nodes were terminated."

@@ -345,6 +345,37 @@ def blockers(view: View) -> list[Line]:
     ]
 
 
+def outages(view: View) -> list[Line]:
+    def by_namespace(query: str, *labels: str) -> str:
+        return f"max by ({', '.join(['cluster', 'workload_namespace', *labels])}) ({query})"
+
+    # A namespace has no counter until its first outage, which `increase` alone would miss.
+    counter = in_cluster("workload_outages_total")
+    before = f"({counter} offset 1h <= {counter}) or 0 * {counter}"
+    began = graph(
+        "Outages per hour, by namespace",
+        "Counts the times that a Deployment or StatefulSet lost its last Ready pod with a terminated node. "
+        "Each point covers the previous hour, and all NodePools. The exporter must run with --workloads.",
+        {"{{cluster}} {{workload_namespace}} {{cause}}": by_namespace(f"{counter} - ({before})", "cause")},
+    )
+    down = graph(
+        "Workloads down",
+        "Counts the workloads whose outage still lasts, in the namespaces that had one in the last week.",
+        {"{{cluster}} {{workload_namespace}}": by_namespace(in_cluster("workloads_down"))},
+    )
+    left = graph(
+        "Pods moved per hour, by how they left",
+        "Counts the pods that left with a terminated node. Each point covers the previous hour.",
+        {"{{fate}}": f"round(sum by (fate) ({view.increase('disrupted_pods_total', '1h', 'cause', 'fate')}))"},
+    )
+    risks = graph(
+        "Risks",
+        "Counts what karpenter-audit risks lists, in all NodePools. The exporter's page has each with its fix.",
+        {"{{severity}}: {{kind}}": f"sum by (kind, severity) (max by (cluster, kind, severity) ({in_cluster('risks')}))"},
+    )
+    return [heading("Outages and risks"), Line(8, [began, down]), Line(8, [left, risks])]
+
+
 def exporter() -> list[Line]:
     failed = in_cluster("api_requests_total", 'result="error"')
     memory = f"process_resident_memory_bytes{{{CLUSTER}, {JOB}}}"

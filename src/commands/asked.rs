@@ -1,4 +1,4 @@
-//! Whom `why` and `rollout` ask: an exporter, a recording, or the cluster itself.
+//! Whom `why`, `risks` and `rollout` ask: an exporter, a recording, or the cluster itself.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::core::auditor::{Audit, Report, View};
 use crate::sources::exporter::{self, Audits, Exporter, Found, Query};
 use crate::sources::fetch;
 use crate::sources::karpenter::Installed;
-use crate::sources::kube::{Api, ApiError, Pages, once};
+use crate::sources::kube::{Api, ApiError, ClusterFlags, Pages, once};
 
 /// An answer that is already there does not wait for a login, or for a cluster that is out of reach.
 const CLUSTER_PATIENCE: Duration = Duration::from_secs(10);
@@ -69,6 +69,27 @@ struct Present {
 }
 
 impl Asked {
+    /// An exporter, or else a cluster.
+    pub fn live(url: Option<Uri>, cluster: ClusterFlags, exporter_namespace: Option<String>) -> Self {
+        Self {
+            url,
+            trace: None,
+            no_exporter: false,
+            playback: Playback::default(),
+            lookup: Lookup { cluster, exporter_namespace },
+        }
+    }
+
+    /// The same for each context that matches, with its name.
+    pub fn in_contexts(&self, patterns: &[String]) -> anyhow::Result<Vec<(String, Self)>> {
+        let each = self.lookup.cluster.for_contexts(patterns)?.into_iter().map(|cluster| {
+            let (name, namespace) =
+                (cluster.context_name().unwrap_or_default(), self.lookup.exporter_namespace.clone());
+            (name, Self { no_exporter: self.no_exporter, ..Self::live(None, cluster, namespace) })
+        });
+        Ok(each.collect())
+    }
+
     /// It names its source on standard error. Our own audit tells `report` what it concludes.
     pub async fn ask<T: DeserializeOwned>(
         &self,
@@ -239,4 +260,14 @@ impl Present {
         self.audit.take_reports().into_iter().for_each(report);
         Box::new(self.audit.view())
     }
+}
+
+/// The field selector of the pods of one namespace, or of all.
+pub fn pods_in(namespace: Option<&str>) -> String {
+    namespace.map(|name| format!("metadata.namespace={}", field_value(name))).unwrap_or_default()
+}
+
+/// Escapes what has a meaning in a field selector.
+pub fn field_value(text: &str) -> String {
+    text.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=")
 }

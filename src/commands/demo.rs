@@ -13,10 +13,12 @@ use crate::sources::trace::{self, Reader};
 const RECORDING: &[u8] = include_bytes!("../../assets/demo-v1.15.2.jsonl.gz");
 
 /// Questions that the bundled recording answers, each with the arguments that ask it.
-const TOUR: [(&str, &str); 5] = [
-    ("Why did payments lose a node outside its declared window?", "why payments-xbpl9"),
-    ("Why does this node's drain not finish?", "why general-hkwtt"),
-    ("Why is this unhealthy node not repaired?", "why ingress-8g2xh"),
+const TOUR: [(&str, &str); 7] = [
+    ("What will disruption hurt, and what is the fix?", "risks --fail-on never"),
+    ("Did a service of the shop go down?", "why namespace/shop"),
+    ("Why did payments lose a node outside its declared window?", "why payments-cvj8p"),
+    ("Why does this node's drain not finish?", "why general-llv9z"),
+    ("Why is this unhealthy node not repaired?", "why ingress-bhdn8"),
     ("What removed a pod that had do-not-disrupt?", "why job/reindex"),
     ("When will the drifted nodes be gone, and what blocks them?", "rollout"),
 ];
@@ -81,6 +83,7 @@ impl Demo {
             audit: handle,
             ledger,
             forecasts: Default::default(),
+            risk_counts: Default::default(),
             own: SelfMetrics::default(),
             started_at: audit.now(),
             recorded: true,

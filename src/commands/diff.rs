@@ -4,12 +4,16 @@ use anyhow::{Context, bail};
 use chrono::{TimeDelta, Utc};
 use chrono_tz::Tz;
 use hyper::Uri;
+use itertools::Itertools;
 
+use super::asked::Asked;
 use super::input::{self, RepositoryFlags};
 use super::release::ReleaseFlag;
 use super::{Outcome, block_on, lookup, print_report, tell};
 use crate::core::answers::refused::Refused;
+use crate::core::answers::rollout::Request;
 use crate::core::audit::terminations::Termination;
+use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 use crate::core::karpenter::budget::window::parse_zone;
 use crate::core::karpenter::drift::Drift;
@@ -18,6 +22,7 @@ use crate::core::review::lint::Place;
 use crate::outputs::reporters::changes::{Changes, ClassChange, PoolChange};
 use crate::outputs::reporters::{Form, Located, Report, Spot, Subject};
 use crate::outputs::words::coverage::gap_length;
+use crate::outputs::words::rollout::ToldRollout;
 use crate::sources::exporter::Exporter;
 use crate::sources::fetch;
 use crate::sources::kube::{Api, ClusterFlags};
@@ -57,7 +62,7 @@ pub struct Diff {
     /// The time zone in which to show times [default: that of each NodePool's window, or UTC]
     #[arg(long, value_name = "ZONE", value_parser = parse_zone)]
     timezone: Option<Tz>,
-    /// Check the disruptions that this exporter saw in the past 30 days against the new budgets
+    /// Ask this exporter what a drift would do, and which disruptions of the past 30 days the new budgets would refuse
     #[arg(long, value_parser = fetch::parse_url)]
     url: Option<Uri>,
     /// Exit with status 1 on this kind of change; `loosened` means that more disruption is allowed, and
@@ -146,7 +151,8 @@ impl Diff {
         let past =
             self.url.clone().map(|url| block_on(past_month(Exporter::At(url), cluster, at))).transpose()?;
 
-        let (mut pools, mut findings) = (Vec::new(), Vec::new());
+        let rollout;
+        let (mut pools, mut findings) = (Vec::<PoolChange>::new(), Vec::new());
         for compared @ Compared { target, old, new, edit } in &comparison.pools {
             let Some(shown) = new.as_ref().or(old.as_ref()) else { continue };
             let (pool, [old, new]) =
@@ -169,6 +175,7 @@ impl Diff {
             }));
             let own = past.as_ref().map(|all| all.iter().filter(|one| one.nodepool == pool.name));
             pools.push(PoolChange {
+                impact: None,
                 name: &pool.name,
                 target,
                 pair,
@@ -178,6 +185,12 @@ impl Diff {
                 zone: self.timezone.unwrap_or(pool.zone()),
                 refused: new.zip(own).map(|(pool, own)| Refused::by(pool, own)),
             });
+        }
+        let drifting =
+            pools.iter().filter(|one| one.diff.drift.is_some()).map(|one| one.name.into()).unique().collect();
+        rollout = self.rollout(drifting, cluster.is_some());
+        for one in pools.iter_mut().filter(|one| one.diff.drift.is_some()) {
+            one.impact = rollout.as_ref().and_then(|rollout| rollout.impact(one.name));
         }
         let changes = Changes {
             pools,
@@ -199,6 +212,19 @@ impl Diff {
         };
         print_report(&report.showing(self.repository.min_severity), self.output)?;
         Ok(outcome)
+    }
+
+    /// What would happen if these pools drifted, where there is a cluster or an exporter to ask.
+    fn rollout(&self, if_drifted: Vec<Name>, has_cluster: bool) -> Option<ToldRollout> {
+        if if_drifted.is_empty() || self.url.is_none() && !has_cluster {
+            return None;
+        }
+        let asked = Asked::live(self.url.clone(), self.cluster.clone(), None);
+        let forecast =
+            block_on(super::rollout::forecast(&asked, Request { if_drifted, ..Request::default() }));
+        forecast
+            .inspect_err(|error| tell("warning", format!("what the drift would do is unknown: {error:#}")))
+            .ok()
     }
 
     fn compare(&self, at: Time) -> anyhow::Result<Comparison> {

@@ -61,7 +61,7 @@ pub struct Lint {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum FailOn {
+pub(super) enum FailOn {
     Note,
     Warning,
     Error,
@@ -70,7 +70,7 @@ enum FailOn {
 }
 
 impl FailOn {
-    fn least(self) -> Option<Severity> {
+    pub(super) fn least(self) -> Option<Severity> {
         match self {
             Self::Note => Some(Severity::Note),
             Self::Warning => Some(Severity::Warning),

@@ -14,6 +14,7 @@ mod plan;
 mod release;
 mod replay;
 mod report;
+mod risks;
 mod rollout;
 mod serve;
 mod why;
@@ -48,6 +49,8 @@ fn long_version() -> &'static str {
 
 const EXAMPLES: &str = "\
 Examples:
+  # See what disruption will hurt in the current cluster.
+  karpenter-audit risks
   # See what the budgets allow, hour by hour.
   karpenter-audit explain pools.yaml
   # Find mistakes in the budgets.
@@ -65,6 +68,7 @@ The exit status is 0 if all is well, 1 for findings or violations, and 2 if the 
 
 #[derive(Subcommand)]
 enum Command {
+    Risks(risks::Risks),
     Explain(explain::Explain),
     Lint(lint::Lint),
     Plan(plan::Plan),
@@ -95,6 +99,7 @@ enum Outcome {
 
 pub fn run() -> ExitCode {
     let result = match help::parse().command {
+        Command::Risks(command) => command.run(),
         Command::Why(command) => command.run(),
         Command::Rollout(command) => command.run(),
         Command::Report(command) => command.run(),

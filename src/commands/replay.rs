@@ -8,6 +8,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Outcome, parse_grace, print, print_json, tell};
+use crate::core::answers::impact::Outage;
 use crate::core::audit::gauge::Mismatch;
 use crate::core::audit::judge::Grace;
 use crate::core::audit::terminations::Termination;
@@ -35,7 +36,7 @@ pub struct Replay {
     output: Output,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(super) struct Playback {
     /// Stop the recording at this time or date, or this long after its start
     #[arg(long, value_name = "TIME", value_parser = When::parse)]
@@ -44,7 +45,7 @@ pub(super) struct Playback {
     judging: Judging,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(super) struct Judging {
     /// For a recording: how long into a freeze a drift or repair may still begin, as in `serve --help`
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_grace)]
@@ -63,6 +64,7 @@ enum Output {
 #[derive(Serialize)]
 struct Replayed {
     terminations: Vec<Arc<Termination>>,
+    outages: Vec<Outage>,
     mismatches: Vec<Mismatch>,
 }
 
@@ -116,14 +118,20 @@ impl Replay {
         })?;
         mismatches.extend(audit.open_mismatches());
         mismatches.sort_by_key(|one| (one.nodepool.clone(), one.reason, one.from));
-        let terminations =
-            listed.0.into_values().sorted_by_key(|one| (one.time(), one.nodeclaim.clone())).collect_vec();
+        let terminations = listed
+            .terminations
+            .into_values()
+            .sorted_by_key(|one| (one.time(), one.nodeclaim.clone()))
+            .collect_vec();
+        let outages = listed.outages.into_values().collect_vec();
         match self.output {
-            Output::Table => print(&terminal::replay::render(&terminations, &mismatches))?,
-            Output::Json => print_json(&Replayed { terminations, mismatches })?,
+            Output::Table => print(&terminal::replay::render(&terminations, &outages, &mismatches))?,
+            Output::Json => print_json(&Replayed { terminations, outages, mismatches })?,
             Output::Metrics => {
-                let snapshot = Arc::new(Forecaster::default().snapshot(&audit.view()));
-                print(&printable_metrics(&metrics::render(snapshot, None, Exposition::Text)))?
+                let view = audit.view();
+                let snapshot = Forecaster::default().snapshot(&view);
+                let risks = view.count_risks(snapshot.findings());
+                print(&printable_metrics(&metrics::render(snapshot, risks, None, Exposition::Text)))?
             }
         }
         Ok(if violated { Outcome::Findings } else { Outcome::Fine })

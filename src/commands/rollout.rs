@@ -1,11 +1,12 @@
-use anyhow::Context;
+use anyhow::{Context, bail};
 use chrono::TimeDelta;
 
-use super::asked::{Answer, Asked, Question};
+use super::asked::{Answer, Asked, Question, pods_in};
 use super::{Format, Outcome, block_on, print, print_json};
 use crate::core::answers::rollout::{self, Request};
+use crate::core::basics::Name;
 use crate::core::basics::duration;
-use crate::core::basics::time::stamp;
+use crate::core::basics::text::{NAMED, list_some};
 use crate::core::basics::typed::When;
 use crate::outputs::terminal;
 use crate::outputs::words::Reader;
@@ -15,6 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   karpenter-audit rollout
   karpenter-audit rollout --deadline 14d --replace-time 8m
+  karpenter-audit rollout --if-drifted general
 
 The exit status is 0 if all is well, 1 if the deadline will be missed, and 2 if too little is known for a forecast.";
 
@@ -28,6 +30,9 @@ pub struct Rollout {
     /// How long it takes to replace a node, for NodePools in which that has not been measured [default: 1m to 15m]
     #[arg(long, value_name = "DURATION", value_parser = rollout::parse_replace_time)]
     replace_time: Option<TimeDelta>,
+    /// Suppose that every node of this NodePool drifted now; can be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    if_drifted: Vec<Name>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
@@ -36,7 +41,21 @@ pub struct Rollout {
 
 impl Rollout {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        let answer = block_on(self.forecast())?;
+        let request = Request {
+            deadline: self.deadline,
+            replace_time: self.replace_time,
+            if_drifted: self.if_drifted.clone(),
+        };
+        let answer = block_on(forecast(&self.asked, request))?;
+        if let Some(name) =
+            self.if_drifted.iter().find(|name| answer.sees_pools && answer.impact(name).is_none())
+        {
+            let names = answer.nodepools.iter().map(|pool| &pool.forecast.name);
+            bail!(
+                "there is no NodePool {name:?}. The NodePools are {}",
+                list_some(names.take(NAMED), answer.nodepools.len())
+            );
+        }
         match self.output {
             Format::Text => print(&terminal::rollout::render(&answer))?,
             Format::Json => print_json(&answer)?,
@@ -49,24 +68,20 @@ impl Rollout {
             Outcome::Fine
         })
     }
+}
 
-    async fn forecast(&self) -> anyhow::Result<ToldRollout> {
-        let deadline = self.deadline.map(|deadline| match deadline {
-            When::Away(length) => duration::format(length),
-            When::At(time) => stamp(time),
-        });
-        let question = Question {
-            route: "rollout",
-            query: &[("deadline", deadline), ("replace_time", self.replace_time.map(duration::format))],
-            pods: &|_| "spec.nodeName!=".into(),
-            is_about_now: |_| true,
-        };
-        match self.asked.ask(question, drop).await? {
-            Answer::Exporters(reply) => reply.answer.context("the exporter has no forecast"),
-            Answer::Own(view) | Answer::Both(_, view) => {
-                let request = Request { deadline: self.deadline, replace_time: self.replace_time };
-                Ok(ToldRollout::of(view.rollout(request), Reader::at(view.now())))
-            }
+pub(super) async fn forecast(asked: &Asked, request: Request) -> anyhow::Result<ToldRollout> {
+    let query = [
+        ("deadline", request.deadline.map(When::text)),
+        ("replace_time", request.replace_time.map(duration::format)),
+        ("if_drifted", Some(request.if_drifted.join(",")).filter(|names| !names.is_empty())),
+    ];
+    let question =
+        Question { route: "rollout", query: &query, pods: &|_| pods_in(None), is_about_now: |_| true };
+    match asked.ask(question, drop).await? {
+        Answer::Exporters(reply) => reply.answer.context("the exporter has no forecast"),
+        Answer::Own(view) | Answer::Both(_, view) => {
+            Ok(ToldRollout::of(view.rollout(request), Reader::at(view.now())))
         }
     }
 }

@@ -144,6 +144,7 @@ impl Serve {
             audit,
             ledger: ledger.clone(),
             forecasts: Default::default(),
+            risk_counts: Default::default(),
             own,
             started_at: Utc::now(),
             recorded: false,

@@ -1,25 +1,29 @@
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::asked::{Answer, Asked, Question, Reply};
+use super::asked::{Answer, Asked, Question, Reply, field_value, pods_in};
 use super::{Format, Outcome, block_on, print, print_json};
 use crate::core::answers::combined;
+use crate::core::answers::impact::Outage;
 use crate::core::answers::search::Term;
 use crate::core::answers::subject::Subject;
-use crate::core::answers::workload::TERMINATIONS_SHOWN;
+use crate::core::answers::workload::{NoAnswer, OUTAGES_SHOWN, Past};
 use crate::core::audit::terminations::Termination;
 use crate::core::auditor::{Audit, Listing, Report, View};
 use crate::core::basics::text::{either, url_segment};
+use crate::core::basics::typed::When;
 use crate::core::evidence::coverage::Observed;
+use crate::core::evidence::journal::Note;
 use crate::outputs::terminal;
 use crate::outputs::words::Reader;
 use crate::outputs::words::node::ToldNode;
-use crate::outputs::words::workload::ToldWorkload;
+use crate::outputs::words::workload::{ToldWorkload, no_answer};
 use crate::sources::exporter::Exporter;
 
 const SUGGESTED: usize = 8;
@@ -27,20 +31,24 @@ const EXAMPLES: &str = "\
 Examples:
   karpenter-audit why ip-10-0-3-17.eu-west-1.compute.internal
   karpenter-audit why deployment/cart -n shop
+  karpenter-audit why namespace/shop --since 2h
   karpenter-audit why general-x7k2p --trace night.jsonl.gz
 
 The command asks the cluster's exporter through the API server. Without an exporter, it can describe only the cluster's present state.";
 
-/// Explain why a node was removed or is still there, or what disrupted a pod and what could next
+/// Explain why a node was removed or is still there, or what hurt a workload or a namespace and what could next
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Why {
-    /// A Node's or a NodeClaim's name, or pod/NAME, deployment/NAME, statefulset/NAME or job/NAME
+    /// A Node's or a NodeClaim's name, or KIND/NAME for a pod, deployment, statefulset, job, cronjob, daemonset or namespace
     #[arg(value_name = "NAME")]
     name: String,
-    /// The namespace of the pod or workload [default: any]
+    /// The namespace of the pod or workload [default: the only one that has it]
     #[arg(short, long, value_name = "NS")]
     namespace: Option<String>,
+    /// For a pod, a workload or a namespace: leave out what ended before this time, date, or duration ago [default: all on record; a week for a namespace]
+    #[arg(long, value_name = "TIME", value_parser = When::parse)]
+    since: Option<When>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
@@ -48,9 +56,11 @@ pub struct Why {
 }
 
 /// What our own audit has reported.
-struct Past {
+struct Seen {
     /// The latest terminations that are wanted, the latest first.
     latest: Vec<Termination>,
+    /// The earliest first.
+    outages: Vec<Outage>,
     observed: Observed,
 }
 
@@ -63,6 +73,9 @@ impl Why {
             Some(subject) => block_on(self.workload(subject)),
             None if self.namespace.is_some() && !kind.starts_with("node") => {
                 bail!("with a namespace, give pod/NAME, deployment/NAME, statefulset/NAME or job/NAME")
+            }
+            None if self.since.is_some() => {
+                bail!("--since applies to a pod, a workload or a namespace, such as namespace/{name}")
             }
             None => block_on(self.node(name)),
         }
@@ -86,7 +99,7 @@ impl Why {
             pods: &on_its_node,
             is_about_now: |answer: &ToldNode| answer.stage().is_some(),
         };
-        let (asked, Past { latest, .. }) = self.ask(question, is_named).await?;
+        let (asked, Seen { latest, .. }) = self.ask(question, is_named).await?;
         let own = |view: &View, recorded| {
             let answer = view.node(name, combined::termination(recorded, latest.into_iter().next()));
             answer.map(|answer| ToldNode::of(answer, Reader::at(view.now()))).ok_or_else(|| {
@@ -124,33 +137,19 @@ impl Why {
     }
 
     async fn workload(&self, subject: Subject) -> anyhow::Result<Outcome> {
-        let namespace = self
-            .namespace
-            .as_deref()
-            .map(|namespace| format!(",metadata.namespace={}", field_value(namespace)));
         let question = Question {
             route: &format!("why/{}/{}", subject.kind, url_segment(&subject.name)),
-            query: &[("namespace", self.namespace.clone())],
-            pods: &|_| format!("spec.nodeName!={}", namespace.as_deref().unwrap_or_default()),
+            query: &[("namespace", self.namespace.clone()), ("since", self.since.map(When::text))],
+            pods: &|_| pods_in(subject.namespace.as_deref()),
             is_about_now: |_| true,
         };
-        let (asked, Past { latest, observed }) =
-            self.ask(question, |one| subject.hit_by(one).next().is_some()).await?;
+        let (asked, seen) = self.ask(question, |one| subject.hit_by(one).next().is_some()).await?;
         let answer = match asked {
-            Answer::Exporters(reply) => reply.answer,
-            Answer::Own(view) => {
-                let coverage = self
-                    .asked
-                    .is_recording()
-                    .then(|| observed.pod_coverage(view.pending_since.unwrap_or(view.now())));
-                view.workload(subject.clone(), latest)
-                    .map(|answer| ToldWorkload::of(answer, coverage, Reader::at(view.now())))
-            }
-            Answer::Both(reply, view) => with_past(&view, subject.clone(), latest, reply).await,
+            Answer::Exporters(reply) => reply.answer.ok_or(NoAnswer::Unknown),
+            Answer::Own(view) => self.own_answer(&view, &subject, seen),
+            Answer::Both(reply, view) => with_past(&view, subject.clone(), seen.latest, reply).await,
         };
-        let answer = answer.with_context(|| {
-            format!("no {subject} is known. It has no pod on a node, and no recorded termination affected it")
-        })?;
+        let answer = answer.map_err(|why| anyhow!(no_answer(&subject, &why)))?;
         match self.output {
             Format::Text => print(&terminal::workload::render(&answer))?,
             Format::Json => print_json(&answer)?,
@@ -162,22 +161,53 @@ impl Why {
         })
     }
 
+    fn own_answer(
+        &self,
+        view: &View,
+        subject: &Subject,
+        Seen { latest, outages, observed }: Seen,
+    ) -> Result<ToldWorkload, NoAnswer> {
+        let since = self.since.map(|since| since.before(view.now()));
+        let terminations =
+            latest.into_iter().filter(|one| since.is_none_or(|since| subject.was_hit_since(one, since)));
+        let outages = outages.into_iter().rev().filter(|one| {
+            subject.matches(&one.namespace, "", Some(&one.workload))
+                && since.zip(one.to).is_none_or(|(since, to)| to > since)
+        });
+        let past = Past {
+            terminations: terminations.take(subject.terminations_shown()).collect(),
+            outages: outages.take(OUTAGES_SHOWN).collect(),
+        };
+        let coverage = self
+            .asked
+            .is_recording()
+            .then(|| observed.pod_coverage(since, view.pending_since.unwrap_or(view.now())));
+        Ok(ToldWorkload::of(view.workload(subject.clone(), past)?, coverage, Reader::at(view.now())))
+    }
+
     async fn ask<T: DeserializeOwned>(
         &self,
         question: Question<'_, T>,
         mut is_wanted: impl FnMut(&Termination) -> bool,
-    ) -> anyhow::Result<(Answer<T>, Past)> {
+    ) -> anyhow::Result<(Answer<T>, Seen)> {
         let (mut listed, mut observed) = (Listing::default(), Observed::default());
         let follow = |report| match &report {
             Report::Listed { termination, .. } if !is_wanted(termination) => {
-                _ = listed.0.remove(&termination.id())
+                _ = listed.terminations.remove(&termination.id())
             }
-            Report::Noted(note) => observed.add(note),
+            Report::Noted(note) if !matches!(note, Note::Outage(_)) => observed.add(note),
             _ => listed.follow(&report),
         };
         let answer = self.asked.ask(question, follow).await?;
-        let latest = listed.0.into_values().k_largest_by_key(TERMINATIONS_SHOWN, |one| one.time());
-        Ok((answer, Past { latest: latest.map(Arc::unwrap_or_clone).collect(), observed }))
+        let latest = listed.terminations.into_values().sorted_by_key(|one| Reverse(one.time()));
+        Ok((
+            answer,
+            Seen {
+                latest: latest.map(Arc::unwrap_or_clone).collect(),
+                outages: listed.outages.into_values().collect(),
+                observed,
+            },
+        ))
     }
 }
 
@@ -187,7 +217,7 @@ async fn with_past(
     subject: Subject,
     seen: Vec<Termination>,
     reply: Reply<ToldWorkload>,
-) -> Option<ToldWorkload> {
+) -> Result<ToldWorkload, NoAnswer> {
     let mut under_way = Vec::new();
     for one in seen {
         let route = format!("terminations/{}", url_segment(&one.uid));
@@ -196,10 +226,14 @@ async fn with_past(
             .extend(combined::termination(recorded.filter(|recorded| recorded.id() == one.id()), Some(one)));
     }
     let past_lacks_pods = reply.answer.as_ref().is_some_and(|answer| answer.pods.is_none());
-    let (recorded, coverage) =
-        reply.answer.map(|answer| (answer.terminations, answer.coverage)).unwrap_or_default();
-    let answer = view.workload(subject, combined::hits(recorded, under_way))?;
-    Some(ToldWorkload { past_lacks_pods, ..ToldWorkload::of(answer, coverage, Reader::at(view.now())) })
+    let (recorded, outages, coverage) =
+        reply.answer.map(|answer| (answer.terminations, answer.outages, answer.coverage)).unwrap_or_default();
+    let past =
+        Past { terminations: combined::hits(recorded, under_way, subject.terminations_shown()), outages };
+    Ok(ToldWorkload {
+        past_lacks_pods,
+        ..ToldWorkload::of(view.workload(subject, past)?, coverage, Reader::at(view.now()))
+    })
 }
 
 async fn exporters_matches(exporter: &Exporter, text: &str) -> Vec<String> {
@@ -221,9 +255,4 @@ fn unknown_node(name: &str, matches: &[String]) -> anyhow::Error {
         }
     };
     anyhow!("no Node or NodeClaim named {name:?} is known. {hint}")
-}
-
-/// Escapes what has a meaning in a field selector.
-fn field_value(text: &str) -> String {
-    text.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=")
 }

@@ -16,9 +16,10 @@ use crate::core::audit::observation::{Assurance, Fact, Kind, Observation};
 use crate::core::auditor::{Audit, Report};
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
+use crate::core::evidence::journal::Note;
 use crate::outputs::http::Question;
 use crate::outputs::ledger::Ledger;
-use crate::outputs::log::TerminationLog;
+use crate::outputs::log::{self, TerminationLog};
 use crate::sources::kube::Watches;
 use crate::sources::trace::Recorder;
 use crate::sources::{Input, PAUSED};
@@ -156,7 +157,7 @@ impl Live {
         self.observe(input.into_fact());
     }
 
-    /// Returns whether the audit listed a termination.
+    /// Returns whether the audit listed a termination or an outage.
     fn observe(&mut self, fact: Fact) -> bool {
         self.audit.observe(Observation { at: self.now, fact });
         self.act_on_reports()
@@ -169,11 +170,14 @@ impl Live {
                 Report::Listed { termination, announce, .. } => {
                     self.sinks.log.note(self.now, termination, *announce)
                 }
+                Report::Noted(Note::Outage(outage)) => log::outage(outage, self.now),
                 Report::CheckWanted { pool, as_of } => self.watches.check(pool.clone(), *as_of),
                 _ => {}
             }
         }
-        let any = reports.iter().any(|report| matches!(report, Report::Listed { .. }));
+        let any = reports
+            .iter()
+            .any(|report| matches!(report, Report::Listed { .. } | Report::Noted(Note::Outage(_))));
         self.sinks.ledger.note(reports);
         any
     }

@@ -77,3 +77,41 @@ fn a_node_disrupted_outside_its_window_pages_once_and_a_lawful_one_not_at_all() 
             .wait_until("the mending", |exporter| exporter.get(page).1.contains("The cause has been mended"));
     }
 }
+
+#[test]
+fn an_outage_reaches_its_team_and_is_still_there_after_a_restart() {
+    let (cluster, alertmanager) = (Cluster::start(), Alertmanager::start());
+    cluster.grant_workload_rights();
+    cluster.add_pool("p", json!([{"nodes": "1"}]), &["a", "b"]);
+    cluster.add_pod("cart-1", "cart", "a");
+    let arguments = ["--karpenter-url", "none", "--workloads", "--data-dir", &cluster.path("data")];
+    let mut exporter = cluster.serve(&arguments);
+    let prometheus =
+        Prometheus::start(&[("audit", json!({"cluster": "prod"}), &[&exporter])], Some(&alertmanager));
+    prometheus.wait_for(r#"karpenter_audit_risks{kind="one_node_outage"} == 1"#);
+
+    cluster.mark("a", "Drifted");
+    cluster.drain("a");
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "cart-1"}});
+    cluster.must("POST", "/api/v1/namespaces/shop/pods/cart-1/eviction", eviction);
+    let message = alertmanager.notifications(1).remove(0);
+    let labels = json!({"alertname": "KarpenterAuditWorkloadDown", "cluster": "prod", "severity": "warning", "workload_namespace": "shop"});
+    assert_eq!([&message["receiver"], &message["commonLabels"]], [&json!("shop-team"), &labels]);
+    exporter.wait_for_message("outage: Deployment/cart in shop has had no Ready pod");
+    assert!(exporter.stop().success());
+
+    let (exporter, down) = (cluster.serve(&arguments), r#"workloads_down{workload_namespace="shop"}"#);
+    exporter.wait_for(down, 1.0);
+    cluster.add_pod("cart-2", "cart", "b");
+    exporter.wait_for(down, 0.0);
+    let outages = exporter.api("outages")["outages"].take();
+    assert_eq!(
+        (outages.as_array().unwrap().len(), &outages[0]["end"], &outages[0]["nodeclaims"]),
+        (1, &json!("ready"), &json!(["a"]))
+    );
+    let link = message["commonAnnotations"]["status_url"]
+        .as_str()
+        .unwrap()
+        .trim_start_matches("http://localhost:9810");
+    assert!(exporter.get(link).1.contains("Deployment/cart in shop had no Ready pod"));
+}

@@ -46,16 +46,19 @@ fn every_query_returns_data_with_and_without_a_cluster_label() {
     cluster.create_pool(pool, &["a", "b", "stuck"]);
     cluster.add_workload(objects::pdb("cart", 0));
     cluster.add_pod("cart-1", "cart", "stuck");
+    cluster.add_pod("web-1", "web", "a");
     cluster.drain("stuck");
     fleets.iter().for_each(|(prometheus, _)| {
         prometheus.wait_for(r#"karpenter_audit_terminations_total{nodepool="live"}"#)
     });
     cluster.disrupt("a", "Drifted");
+    cluster.must("DELETE", "/api/v1/namespaces/shop/pods/web-1?gracePeriodSeconds=0", Value::Null);
     cluster.disrupt("b", "Empty");
 
     for (prometheus, cluster) in &fleets {
         prometheus.wait_for(r#"ALERTS{alertstate="firing", nodepool="live"}"#);
         prometheus.wait_for(r#"karpenter_audit_terminations_total{verdict="unlimited"} offset 2s > 0"#);
+        prometheus.wait_for("karpenter_audit_workload_outages_total offset 2s");
         for (dashboard, pools) in dashboards().iter().zip([&[".*"][..], &["live", "general", "payments"]]) {
             let expressions = expressions(dashboard);
             assert!(expressions.len() > 25);

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::read_to_string;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Browser, Cluster};
+use crate::harness::{Browser, Cluster, tool};
 use crate::page::assert_sound;
 use crate::support::command::run;
 use crate::support::objects::{condition, do_not_disrupt, pdb, pod};
@@ -71,12 +72,17 @@ fn a_stuck_drain_and_its_pods_are_on_the_page_and_outlive_a_restart() {
     assert_eq!([evict("web-1"), evict("cart-1")], [201, 429]);
     exporter.wait_until("the termination", |exporter| exporter.terminations().len() == 1);
 
+    exporter.wait_for(r#"workloads_down{workload_namespace="shop"}"#, 1.0);
+
     browser.emulate(320, "light");
     browser.open(&exporter.url);
     for (link, says) in [
         ("Rollout", "The rollout will not finish"),
         ("Deployment/cart", "Its node is being deleted"),
         ("node-a", "is leaving, but still there"),
+        ("Risks", "It blocks its nodes for ever"),
+        ("shop", "Namespace/shop"),
+        ("Outages", "Deployment/web in shop has had no Ready pod"),
     ] {
         browser.follow(link);
         assert!(browser.text().contains(says), "{}", browser.text());
@@ -191,4 +197,39 @@ fn a_pod_is_the_same_whether_it_is_watched_or_listed() {
         });
     assert_eq!((listed.len(), &listed), (263, &watched));
     assert!(listed[r#""rich""#]["metadata"]["deletionTimestamp"].is_string());
+}
+
+#[test]
+fn the_api_server_takes_each_printed_fix_and_a_fleet_has_one_list() {
+    let cluster = with_a_held_node();
+    let template = json!({"metadata": {"labels": {"app": "solo"}}, "spec": {"containers": [{"name": "main", "image": "app"}]}});
+    let spec = json!({"replicas": 1, "selector": {"matchLabels": {"app": "solo"}}, "template": template});
+    cluster.must(
+        "POST",
+        "/apis/apps/v1/namespaces/shop/deployments",
+        json!({"metadata": {"name": "solo"}, "spec": spec}),
+    );
+    cluster.add_pod("solo-1", "solo", "b");
+    let admin = cluster.path("admin");
+    let ran = run(&["risks", "--kubeconfig", &admin, "--contexts", "*", "-o", "json"], "");
+    let risks = ran.json()["risks"].take();
+    assert!(ran.status == 1 && risks[0]["cluster"].is_string(), "{ran:?}");
+    for workload in ["Deployment/cart", "Deployment/solo"] {
+        let fix = &risks.as_array().unwrap().iter().find(|one| one["workload"] == workload).unwrap()["fix"];
+        tool(
+            Command::new("sh")
+                .args(["-ec", fix.as_str().unwrap()])
+                .env("KUBECONFIG", &admin)
+                .env("KUBECACHEDIR", cluster.path("cache")),
+        );
+    }
+    let spec = |path: &str| cluster.must("GET", path, Value::Null)["spec"].take();
+    assert_eq!(spec("/apis/apps/v1/namespaces/shop/deployments/solo")["replicas"], 2);
+    for name in ["cart", "solo"] {
+        let pdb = spec(&format!("/apis/policy/v1/namespaces/shop/poddisruptionbudgets/{name}"));
+        assert_eq!(
+            [&pdb["maxUnavailable"], &pdb["selector"]["matchLabels"]],
+            [&json!(1), &json!({"app": name})]
+        );
+    }
 }

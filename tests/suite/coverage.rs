@@ -31,7 +31,7 @@ fn reports(scene: &Scene, is_killed: bool) -> Vec<Report> {
     all
 }
 
-fn left_by(scene: &Scene, is_killed: bool) -> TempDir {
+pub fn left_by(scene: &Scene, is_killed: bool) -> TempDir {
     let folder = TempDir::new().unwrap();
     open_with(folder.path(), &[], reports(scene, is_killed)).unwrap();
     folder

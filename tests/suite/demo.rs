@@ -12,10 +12,12 @@ fn each_suggested_command_answers_its_question() {
     let greeting = demo.messages();
     let commands = greeting.lines().filter_map(|line| line.trim().strip_prefix("karpenter-audit "));
     let answers = [
-        &["out_of_window", "Europe/Berlin", "payments/checkout-"][..],
+        &["one_node_outage", "Deployment/cart", "kind: PodDisruptionBudget"][..],
+        &["Deployment/cart in shop had no Ready pod", "44s"],
+        &["out_of_window", "Europe/Berlin", "payments/checkout-"],
         &["shop/redis-0", "PodDisruptionBudget"],
-        &["unhealthy", "ingress-8g2xh"],
-        &["search-shg6f", "repaired", "do-not-disrupt"],
+        &["unhealthy", "ingress-bhdn8"],
+        &["search-25b85", "repaired", "do-not-disrupt"],
         &["Job/backfill", "StatefulSet/postgres"],
     ];
     for (command, words) in commands.zip_eq(answers) {
@@ -64,9 +66,9 @@ fn why_ignores_case_and_offers_what_matches_a_part_of_a_name() {
     let demo = Exporter::start(&["demo"]);
     for source in [["--url", &demo.url], ["--trace", "assets/demo-v1.15.2.jsonl.gz"]] {
         for (typed, status, says) in [
-            ("General-HKWTT", 0, "general-hkwtt"),
-            ("hkwtt", 2, "`nodeclaim/general-hkwtt`"),
-            ("xbpl9", 2, "`nodeclaim/payments-xbpl9`"),
+            ("General-LLV9Z", 0, "general-llv9z"),
+            ("llv9z", 2, "`nodeclaim/general-llv9z`"),
+            ("cvj8p", 2, "`nodeclaim/payments-cvj8p`"),
             ("redis", 2, "statefulset/redis -n shop"),
             ("nope", 2, "does not manage it"),
         ] {
@@ -82,7 +84,11 @@ fn a_pod_that_blocks_a_drain_is_told_so_and_is_not_offered_more_protection() {
     let demo = Exporter::start(&["demo"]);
     let answer = demo.api("why/pod/redis-0");
     assert!(answer["pods"][0]["outlook"].as_str().unwrap().contains("this pod blocks the drain"));
-    assert_eq!(answer["advice"].as_array().map(Vec::len), Some(0));
+    let fix = answer["fix"].as_str().unwrap();
+    assert!(
+        fix.contains("patch pdb/redis") && !format!("{} {fix}", answer["advice"]).contains("do-not-disrupt"),
+        "{answer}"
+    );
 }
 
 #[test]

@@ -52,6 +52,7 @@ fn every_alert_has_a_runbook_a_test_and_links_that_the_exporter_serves() {
         assert!(tests.contains(&format!("alertname=\"{name}\"")), "{name}");
         let page = link("status_url")
             .replace("{{ $labels.nodepool }}", "payments")
+            .replace("{{ $labels.workload_namespace }}", "shop")
             .replace("{{ $labels.verdict }}", "out_of_window");
         assert_eq!(demo.get(&page).0, 200, "{page}");
     }

@@ -125,7 +125,7 @@ fn a_restart_keeps_the_pods_that_had_gone_and_ends_the_record() {
 }
 
 #[test]
-fn why_of_a_workload_tells_what_happened_what_can_next_and_what_would_protect_it() {
+fn why_of_a_workload_tells_what_happened_and_what_can_next() {
     let mut scene = watched();
     scene.pod("web-1", "web", "a").wait(60).mark("a", "Drifted").wait(30).drain("a").evict("web-1");
     scene.pod("web-2", "web", "b").pod("web-3", "web", "elsewhere").wait(20).terminate("a");
@@ -139,10 +139,11 @@ fn why_of_a_workload_tells_what_happened_what_can_next_and_what_would_protect_it
                 "a was deleted: drifted, within_budget shop/web-1 (Deployment/web)",
                 "shop/web-2 on node-b (NodePool p) If its node drifts, it may be replaced from 2026-03-02T17:00:00Z",
                 "shop/web-3 on node-elsewhere Karpenter does not manage its node.",
-                "A PodDisruptionBudget with `maxUnavailable: 1`",
             ],
         );
     }
+    // Karpenter cannot take its other pod.
+    assert_eq!(ask(&scene, &["why", "deploy/web", "-o", "json"]).json()["advice"], json!([]));
     for arguments in [
         &["why", "deployment/web", "-n", "other"][..],
         &["why", "statefulset/web"],

@@ -30,7 +30,7 @@ fn nightly(nodes: u32, minutes: u32) -> Value {
 /// With ten minutes for a replacement.
 fn forecast(scene: &Scene, deadline_hours: Option<i64>) -> PoolRollout {
     let deadline = deadline_hours.map(|hours| When::Away(TimeDelta::hours(hours)));
-    let request = Request { deadline, replace_time: Some(TimeDelta::minutes(10)) };
+    let request = Request { deadline, replace_time: Some(TimeDelta::minutes(10)), ..Request::default() };
     scene.play_so_far().audit.view().rollout(request).pools.remove(0)
 }
 

@@ -73,13 +73,16 @@ fn is_for_copying(line: &str) -> bool {
 #[test]
 fn every_command_and_its_help_fit_the_window() {
     let folder = files("");
-    let helps = ["", "explain", "lint", "plan", "diff", "why", "rollout", "report", "serve", "replay"];
+    let helps =
+        ["", "explain", "lint", "plan", "diff", "why", "risks", "rollout", "report", "serve", "replay"];
     let helps = helps.map(|command| format!("{command} --help"));
     for command in commands("").into_iter().map(|(command, _)| command).chain(helps) {
         for columns in [40, 60, 80] {
             let ran = run(folder.0.path(), &columns.to_string(), &command);
             assert!(ran.status < 2 && !ran.out.is_empty(), "{command}: {ran:?}");
-            let lines = ran.out.lines().chain(ran.err.lines());
+            // A command's YAML is part of it.
+            let text = ran.out.split("EOF").step_by(2).join("");
+            let lines = text.lines().chain(ran.err.lines());
             let can_be_broken = |line: &&str| line.trim().contains(' ') && !is_for_copying(line);
             let wide = lines.filter(can_be_broken).filter(|line| line.chars().count() > columns);
             assert_eq!(wide.collect_vec(), [""; 0], "{command} in {columns} columns");

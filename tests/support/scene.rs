@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 use super::objects::{self, condition, set_condition, set_initialized, set_taint};
 use super::served::{self, served};
+use karpenter_audit::core::answers::impact::Outage;
 use karpenter_audit::outputs::words::{self, node::ToldNode};
 
 pub const KINDS: [&str; 4] = ["NodePool", "NodeClaim", "Node", "Event"];
@@ -38,6 +39,8 @@ pub struct Scene {
 
 pub struct Played {
     pub audit: Audit,
+    /// The earliest first.
+    pub outages: Vec<Outage>,
     /// By NodeClaim, without those of `taken_back`.
     pub terminations: BTreeMap<String, Arc<Termination>>,
     /// The records of marks that were taken back.
@@ -75,9 +78,16 @@ impl Played {
             }
         }
         let (taken_back, latest): (Vec<_>, Vec<_>) =
-            listed.0.into_values().partition(|one| one.unmarked_at.is_some());
+            listed.terminations.into_values().partition(|one| one.unmarked_at.is_some());
         let terminations = latest.into_iter().map(|one| (one.nodeclaim.to_string(), one)).collect();
-        Self { audit, terminations, taken_back, announced, checks }
+        Self {
+            audit,
+            terminations,
+            outages: listed.outages.into_values().collect(),
+            taken_back,
+            announced,
+            checks,
+        }
     }
 
     /// By NodeClaim, and then by time.
@@ -106,7 +116,9 @@ impl Played {
     }
 
     pub fn metrics(&self) -> String {
-        metrics::render(Arc::new(self.snapshot()), None, Exposition::Text)
+        let snapshot = self.snapshot();
+        let risks = self.audit.view().count_risks(snapshot.findings());
+        metrics::render(snapshot, risks, None, Exposition::Text)
     }
 }
 

@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::workload::TERMINATIONS_SHOWN;
 use crate::core::audit::terminations::Termination;
 
 /// The exporter's record has the cause and the verdict. Only the pods that are still there can be added.
@@ -21,7 +20,7 @@ pub fn termination(recorded: Option<Termination>, seen: Option<Termination>) -> 
 }
 
 /// Those that hit a workload, each once and the latest first.
-pub fn hits(recorded: Vec<Termination>, under_way: Vec<Termination>) -> Vec<Termination> {
+pub fn hits(recorded: Vec<Termination>, under_way: Vec<Termination>, limit: usize) -> Vec<Termination> {
     let all = recorded.into_iter().chain(under_way).unique_by(Termination::id);
-    all.sorted_by_key(|one| Reverse(one.time())).take(TERMINATIONS_SHOWN).collect()
+    all.sorted_by_key(|one| Reverse(one.time())).take(limit).collect()
 }

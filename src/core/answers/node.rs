@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::holds::{Cutoff, Hold, PoolFacts, holds_of};
+use super::impact::Herd;
 use super::memory::Memory;
 use super::room::Room;
 use super::trends::Trends;
@@ -38,6 +39,8 @@ pub struct LiveNode {
     pub drift: Option<(Option<Time>, DriftCause)>,
     pub health: Health,
     pub expires_at: Option<Time>,
+    /// The nodes that it expires together with.
+    pub herd: Option<Herd>,
     pub holds: Vec<Hold>,
     pub cutoffs: Vec<Cutoff>,
     /// Karpenter's last word on what blocked it, however old.
@@ -121,6 +124,9 @@ impl LiveNode {
         let ignored = pods.iter().flatten().filter_map(|pod| {
             Some((pod.full_name(), IgnoredAnnotation::of(&pod.traits, history.pod_rules(claim))?))
         });
+        let pool = &object.meta.pool;
+        let neighbours = history.claims().filter(|other| other.object.meta.pool == *pool).collect_vec();
+        let herds = Herd::all(history, pool, &neighbours, facts.remembered().map(|memory| &memory.pace));
         let is_movable = |pod: &&Pod| pod.traits.role == Role::Movable;
         Self {
             nodeclaim: object.meta.name.clone(),
@@ -137,6 +143,7 @@ impl LiveNode {
             drift: object.drifted.as_ref().map(|drift| drift.since).zip(DriftCause::of(history, claim)),
             health: Health::of(history, claim).unwrap_or(Health::Healthy),
             expires_at: history.expires_at(claim),
+            herd: herds.into_iter().find(|herd| herd.has(history, claim)),
             cutoffs: Cutoff::all(history, claim),
             last_blocked: history.latest_remark(claim, Topic::Blocked),
             sees_events: history.watches().is_synced(Kind::Event),

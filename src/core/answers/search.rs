@@ -9,6 +9,7 @@ use crate::core::audit::history::History;
 use crate::core::audit::terminations::{Instance, Termination};
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
+use crate::core::karpenter::pods::cron_job_of;
 
 /// Of each sort, one more than this is looked for, which shows whether there are others.
 pub const SHOWN: usize = 20;
@@ -81,12 +82,16 @@ impl Term {
     }
 
     /// `name` is a pod's, or such as `Deployment/cart`. `None` unless it is sought and can be asked about.
-    pub fn sought(&self, name: &str, namespace: Option<&str>) -> Option<Subject> {
+    pub fn sought(&self, name: &str, namespace: &str) -> Option<Subject> {
         let (kind, name) = name.split_once('/').unwrap_or(("Pod", name));
+        self.sought_as(kind, name, namespace)
+    }
+
+    fn sought_as(&self, kind: &str, name: &str, namespace: &str) -> Option<Subject> {
         let is_sought = name.contains(&self.text)
-            && self.namespace.as_deref().is_none_or(|own| Some(own) == namespace)
+            && self.namespace.as_deref().is_none_or(|own| own == namespace)
             && !matches!(&self.scope, Scope::Workloads(Some(own)) if own != kind);
-        is_sought.then(|| Subject::new(kind, name, namespace))?
+        is_sought.then(|| Subject::new(kind, name, Some(namespace)))?
     }
 
     pub fn finds(&self, termination: &Termination) -> bool {
@@ -160,8 +165,16 @@ impl Matches {
         for (_, pod) in
             history.pods().filter(|_| term.seeks_workloads()).into_iter().flat_map(|pods| pods.all())
         {
-            let names = [&*pod.name].into_iter().chain(pod.traits.workload.as_deref());
-            let sought = names.filter_map(|name| term.sought(name, Some(&pod.traits.namespace)));
+            let (traits, workload) = (&pod.traits, pod.traits.workload.as_deref());
+            let above =
+                [("Namespace", Some(&*traits.namespace)), ("CronJob", workload.and_then(cron_job_of))];
+            let above =
+                above.into_iter().filter_map(|(kind, name)| term.sought_as(kind, name?, &traits.namespace));
+            let sought = [&*pod.name]
+                .into_iter()
+                .chain(workload)
+                .filter_map(|name| term.sought(name, &traits.namespace))
+                .chain(above);
             named.extend(sought.map(|one| (one.name.len(), one.name, one.kind, one.namespace)));
             while named.len() > SHOWN + 1 {
                 named.pop_last();
@@ -188,7 +201,7 @@ impl Matches {
             }
         }
         for one in hit {
-            if self.workloads.iter().all(|known| (&known.kind, &known.name) != (&one.kind, &one.name)) {
+            if self.workloads.iter().all(|known| *known != one) {
                 self.workloads.push(one);
             }
         }
@@ -205,7 +218,11 @@ impl Matches {
             Match::NodePool(name) => format!("nodepool/{name}"),
             Match::Node(node) => format!("nodeclaim/{}", node.nodeclaim),
             Match::Workload(one) => {
-                let namespace = one.namespace.as_ref().map(|namespace| format!(" -n {namespace}"));
+                let namespace = one
+                    .namespace
+                    .as_ref()
+                    .filter(|_| !one.is_namespace())
+                    .map(|namespace| format!(" -n {namespace}"));
                 format!("{}/{}{}", one.kind.to_lowercase(), one.name, namespace.unwrap_or_default())
             }
         };

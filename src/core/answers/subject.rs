@@ -6,19 +6,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::core::audit::terminations::{HitPod, Termination};
 use crate::core::basics::Name;
+use crate::core::basics::time::Time;
+use crate::core::karpenter::pods::cron_job_of;
 
 /// The kinds that can be asked about, each with the other names that kubectl takes for it.
-const KINDS: [(&str, &[&str]); 6] = [
+const KINDS: [(&str, &[&str]); 9] = [
     ("Pod", &["po"]),
     ("Deployment", &["deploy"]),
     ("StatefulSet", &["sts"]),
     ("Job", &[]),
     ("ReplicaSet", &["rs"]),
     ("Rollout", &[]),
+    ("CronJob", &["cj"]),
+    ("DaemonSet", &["ds"]),
+    ("Namespace", &["ns"]),
 ];
 
-/// A pod or a workload.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A pod, a workload or a whole namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Subject {
     pub kind: Name,
     pub name: Name,
@@ -33,24 +38,42 @@ impl Subject {
         let is_meant = |(kind, short): &&(&str, &[&str])| {
             short.contains(&&*typed) || kind.eq_ignore_ascii_case(typed.strip_suffix('s').unwrap_or(&typed))
         };
-        Some(Self {
-            kind: KINDS.iter().find(is_meant)?.0.into(),
-            name: name.into(),
-            namespace: namespace.map(Into::into),
-        })
+        let kind = KINDS.iter().find(is_meant)?.0;
+        let namespace = if kind == "Namespace" { Some(name) } else { namespace };
+        Some(Self { kind: kind.into(), name: name.into(), namespace: namespace.map(Into::into) })
     }
 
     pub fn is_pod(&self) -> bool {
         self.kind == "Pod"
     }
 
+    pub fn is_namespace(&self) -> bool {
+        self.kind == "Namespace"
+    }
+
+    pub fn is_cron_job(&self) -> bool {
+        self.kind == "CronJob"
+    }
+
+    /// How many of the terminations that hit it are given.
+    pub fn terminations_shown(&self) -> usize {
+        if self.is_namespace() { 50 } else { 10 }
+    }
+
+    /// A drain can take a pod long after the mark, which is the time of the termination.
+    pub fn was_hit_since(&self, termination: &Termination, since: Time) -> bool {
+        let left_since =
+            |pod: &HitPod| pod.left_at.or(termination.gone_at).map_or(termination.leaving, |at| at >= since);
+        termination.time() >= since || self.hit_by(termination).any(left_since)
+    }
+
     pub fn matches(&self, namespace: &str, pod: &str, workload: Option<&str>) -> bool {
         self.namespace.as_ref().is_none_or(|own| own == namespace)
-            && match self.is_pod() {
-                true => self.name == pod,
-                false => {
-                    workload.and_then(|workload| workload.split_once('/')) == Some((&self.kind, &self.name))
-                }
+            && match &*self.kind {
+                "Namespace" => true,
+                "Pod" => self.name == pod,
+                "CronJob" => workload.and_then(cron_job_of) == Some(&self.name),
+                kind => workload.and_then(|workload| workload.split_once('/')) == Some((kind, &self.name)),
             }
     }
 
@@ -72,6 +95,9 @@ impl Subject {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.kind, self.name)?;
-        self.namespace.iter().try_for_each(|namespace| write!(f, " in {namespace}"))
+        self.namespace
+            .iter()
+            .filter(|_| !self.is_namespace())
+            .try_for_each(|namespace| write!(f, " in {namespace}"))
     }
 }

@@ -1,18 +1,23 @@
-//! The answer to `why pod/NAME` and `why deployment/NAME`: which terminations disrupted it, and what can next.
+//! The answer to `why` for a pod, a workload or a namespace: what has hurt it, and what can next.
+
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::holds::{Cutoff, Hold, holds_of_pods};
+use super::impact::{Outage, Pattern, Profile, Remedy, Risk, RiskFinder, Step};
+use super::memory::Memory;
 use super::subject::Subject;
 use crate::core::audit::history::{Claim, History, Pod};
-use crate::core::audit::terminations::{Cause, Termination};
+use crate::core::audit::terminations::{Force, Termination};
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 use crate::core::karpenter::budget::Reason;
-use crate::core::karpenter::protection::{Clears, IgnoredAnnotation};
+use crate::core::karpenter::protection::Clears;
 
-pub const TERMINATIONS_SHOWN: usize = 10;
+pub const OUTAGES_SHOWN: usize = 200;
+const RISKS_SHOWN: usize = 200;
 const PODS_SHOWN: usize = 50;
 
 #[derive(Debug)]
@@ -24,7 +29,27 @@ pub struct WorkloadAnswer {
     /// Those that can be hit soonest; for a pod that is gone, those of its workload. `None` if pods are not watched.
     pub pods: Option<Vec<RunningPod>>,
     pub pod_count: usize,
-    pub advice: Vec<Advice>,
+    /// The latest first.
+    pub outages: Vec<Outage>,
+    pub patterns: Vec<Pattern>,
+    pub risks: Vec<Risk>,
+    /// A namespace has only those of its risks.
+    pub remedy: Option<Remedy>,
+}
+
+/// What is on record of a subject, the latest first.
+#[derive(Default)]
+pub struct Past {
+    pub terminations: Vec<Termination>,
+    pub outages: Vec<Outage>,
+}
+
+#[derive(Debug)]
+pub enum NoAnswer {
+    /// Pods are watched, and nothing is known of it.
+    Unknown,
+    /// These namespaces each have one of that name.
+    Ambiguous(Vec<Name>),
 }
 
 #[derive(Debug)]
@@ -54,50 +79,93 @@ pub enum Outlook {
     },
 }
 
-/// What would protect it.
-#[derive(Debug)]
-pub enum Advice {
-    MendAnnotation(IgnoredAnnotation),
-    Pdb,
-    Annotation,
-    MindGracePeriod,
-    NeverExpire,
-    OnDemand,
-    Window,
-}
-
 type Placed<'a> = (&'a Name, &'a Pod, Option<&'a Claim>);
 
 impl WorkloadAnswer {
-    /// `None` if pods are watched, and nothing is known of the subject.
-    pub fn of(history: &History, subject: Subject, terminations: Vec<Termination>) -> Option<Self> {
+    pub fn of(
+        history: &History,
+        memory: &Memory,
+        mut subject: Subject,
+        Past { terminations, outages }: Past,
+    ) -> Result<Self, NoAnswer> {
         let running = |subject: &Subject| {
             let is_its =
                 |pod: &Pod| subject.matches(&pod.traits.namespace, &pod.name, pod.traits.workload.as_deref());
-            Some(history.pods()?.all().filter(|(_, pod)| is_its(pod)).collect_vec())
+            let pods = history.pods()?.all().filter(|(_, pod)| is_its(pod));
+            Some(
+                pods.map(|(node, pod)| {
+                    (node, pod, history.claim_on(node).filter(|claim| claim.gone_at.is_none()))
+                })
+                .collect_vec(),
+            )
         };
         let mut found = running(&subject);
-        if found.as_ref().is_some_and(Vec::is_empty) {
-            found = running(&subject.workload_in(&terminations)?);
+        let asked = subject.clone();
+        let hits =
+            terminations.iter().flat_map(|one| asked.hit_by(one).map(move |pod| (one, pod))).collect_vec();
+        let namespaces = found.iter().flatten().map(|(_, pod, _)| &pod.traits.namespace);
+        let namespaces = namespaces
+            .chain(hits.iter().map(|(_, pod)| &pod.namespace))
+            .chain(outages.iter().map(|one| &one.namespace));
+        match namespaces.collect::<BTreeSet<_>>().into_iter().cloned().at_most_one() {
+            Err(several) => return Err(NoAnswer::Ambiguous(several.collect())),
+            Ok(None) if found.is_some() => return Err(NoAnswer::Unknown),
+            Ok(only) => subject.namespace = only.or(subject.namespace),
         }
-        let claims = history.claims().filter(|claim| claim.gone_at.is_none());
-        let claims: HashMap<&Name, &Claim> =
-            claims.filter_map(|claim| Some((claim.object.node_name.as_ref()?, claim))).collect();
-        let placed =
-            found.iter().flatten().map(|(node, pod)| (*node, *pod, claims.get(node).copied())).collect_vec();
+        if subject.is_pod()
+            && found.as_ref().is_some_and(Vec::is_empty)
+            && let Some(workload) = subject.workload_in(&terminations)
+        {
+            found = running(&workload);
+        }
+        let placed = found.as_deref().unwrap_or_default();
+        let owners = BTreeSet::from_iter(placed.iter().map(|(_, pod, _)| pod.workload()));
+        let mut profiles =
+            if owners.is_empty() { Vec::new() } else { Profile::all(history, subject.namespace.as_deref()) };
+        profiles.retain(|profile| owners.contains(&profile.owner.1));
+        let mut risks = RiskFinder::new(history, memory).all([].into_iter(), &profiles);
+        risks.retain(|risk| risk.owner.is_some());
+        risks.truncate(RISKS_SHOWN);
+        // All the Jobs of a CronJob have one template.
+        let remedy = profiles.last().filter(|_| !subject.is_namespace()).map(|profile| {
+            let mut remedy = profile.remedy(Vec::new());
+            remedy.add(risks.iter().flat_map(|risk| risk.remedy.steps.clone()));
+            remedy.add(profile.lessons(hits.iter().copied(), !outages.is_empty()));
+            remedy
+        });
+        let was_cut_short =
+            hits.iter().find(|(_, pod)| pod.forced_by == Some(Force::GracePeriod) && !subject.is_namespace());
+        let remedy = remedy.or(was_cut_short.map(|(_, pod)| Remedy {
+            owner: (pod.namespace.clone(), pod.workload.clone()),
+            steps: vec![Step::MakeResumable],
+        }));
+        let landed = placed.iter().filter(|(_, pod, claim)| {
+            pod.exit.is_none() && claim.is_some_and(|claim| claim.had_drifted_at(pod.state.started_at))
+        });
+        let is_one_workload =
+            !subject.is_namespace() && !subject.is_cron_job() && subject.kind != "DaemonSet";
+        let replicas = placed.iter().filter(|(_, pod, _)| pod.exit.is_none()).count();
+        let patterns = if is_one_workload {
+            Pattern::all(&hits, replicas, landed.count(), history.now())
+        } else {
+            Vec::new()
+        };
         let mut outlooks = Outlooks { history, freezes: HashMap::default() };
         let order = |one: &RunningPod, other: &RunningPod| {
             (one.next.is_none(), one.next, &one.pod).cmp(&(other.next.is_none(), other.next, &other.pod))
         };
         let pods =
             placed.iter().map(|placed| outlooks.of(*placed)).k_smallest_by(PODS_SHOWN, order).collect();
-        Some(Self {
+        Ok(Self {
             at: history.now(),
-            advice: advice(history, &placed, &terminations),
             pod_count: placed.len(),
             pods: found.is_some().then_some(pods),
+            remedy: remedy.filter(|remedy| !remedy.steps.is_empty()),
+            risks,
+            patterns,
             subject,
             terminations,
+            outages,
         })
     }
 }
@@ -181,35 +249,4 @@ impl Outlooks<'_> {
             _ => Some(from),
         }
     }
-}
-
-fn advice(history: &History, placed: &[Placed], terminations: &[Termination]) -> Vec<Advice> {
-    let managed = placed.iter().filter_map(|(_, pod, claim)| Some((*pod, (*claim)?))).collect_vec();
-    let went_for = |cause| terminations.iter().any(|one| one.cause == cause);
-    let is_too_late = !managed.is_empty() && managed.iter().all(|(_, claim)| claim.deletion.is_some());
-    if is_too_late || managed.is_empty() && terminations.is_empty() {
-        return Vec::new();
-    }
-    let mut annotated = managed.iter().filter(|(pod, _)| pod.traits.do_not_disrupt.is_some());
-    let ignored =
-        annotated.find_map(|(pod, claim)| IgnoredAnnotation::of(&pod.traits, history.pod_rules(claim)));
-    let lacks_pdb =
-        |pod: &Pod| history.pods().is_some_and(|pods| pods.pdbs_selecting(&pod.traits).is_empty());
-    let is_spot = managed.iter().any(|(_, claim)| claim.object.capacity_type.as_deref() == Some("spot"));
-    let all = [
-        ignored.map(Advice::MendAnnotation),
-        managed.first().is_none_or(|(pod, _)| lacks_pdb(pod)).then_some(Advice::Pdb),
-        managed
-            .first()
-            .is_none_or(|(pod, _)| pod.traits.do_not_disrupt.is_none())
-            .then_some(Advice::Annotation),
-        managed
-            .iter()
-            .any(|(_, claim)| claim.object.grace_period.is_some())
-            .then_some(Advice::MindGracePeriod),
-        went_for(Cause::Expired).then_some(Advice::NeverExpire),
-        (is_spot || went_for(Cause::Interrupted)).then_some(Advice::OnDemand),
-        Some(Advice::Window),
-    ];
-    all.into_iter().flatten().collect()
 }

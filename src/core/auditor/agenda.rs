@@ -7,10 +7,20 @@ use crate::core::basics::time::Time;
 
 #[derive(Debug)]
 pub enum Task {
-    Review { claim: Name },
+    Review {
+        claim: Name,
+    },
     Reconsider,
     CompareGauge,
-    WeighLaunch { claim: Name, seen_at: Time },
+    /// Pods have left the claim's node.
+    FollowPods {
+        claim: Name,
+    },
+    WeighOutages,
+    WeighLaunch {
+        claim: Name,
+        seen_at: Time,
+    },
 }
 
 #[derive(Debug, Default)]

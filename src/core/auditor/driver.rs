@@ -2,17 +2,20 @@
 //! a wait is over. Waits end at their own instant, so a replay equals the live run.
 
 use chrono::TimeDelta;
+use foldhash::HashSet;
 
 use super::agenda::{Agenda, Task};
 use super::report::{KnownClaim, Report};
 use super::view::{PoolRecord, View};
+use crate::core::answers::impact::{Outage, Outages};
 use crate::core::answers::trends::Trends;
 use crate::core::audit::gauge::{GaugeAudit, Mismatch};
-use crate::core::audit::history::{Change, History, LAG};
+use crate::core::audit::history::{Change, History, LAG, PodNews};
 use crate::core::audit::judge::Grace;
 use crate::core::audit::observation::{Fact, Object, Observation};
 use crate::core::audit::terminations::{Next, Terminations, Update};
 use crate::core::basics::Name;
+use crate::core::basics::shared::Shared;
 use crate::core::basics::time::Time;
 use crate::core::evidence::journal::{Journal, Note, Progress, Touched};
 use crate::core::karpenter::budget::PerReason;
@@ -22,6 +25,9 @@ use crate::core::karpenter::release::Release;
 const FORGET_EVERY: TimeDelta = TimeDelta::minutes(1);
 /// The Events of these seconds are weighed together.
 const RECONSIDER_AFTER: TimeDelta = TimeDelta::seconds(2);
+
+/// The pods that leave a node in these seconds are added to its record together.
+const FOLLOW_PODS_AFTER: TimeDelta = TimeDelta::seconds(5);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
@@ -38,11 +44,15 @@ pub struct Audit {
     pub(super) terminations: Terminations,
     gauge: GaugeAudit,
     pub(super) trends: Trends,
+    pub(super) outages: Shared<Outages>,
     journal: Journal,
     agenda: Agenda,
     reports: Vec<Report>,
     forgot_at: Time,
     will_reconsider: bool,
+    will_weigh_outages: bool,
+    /// The claims that a `FollowPods` is scheduled for.
+    will_follow: HashSet<Name>,
     /// When our record of terminations begins.
     pub(super) known_since: Option<Time>,
 }
@@ -54,11 +64,14 @@ impl Audit {
             terminations: Terminations::new(settings.grace),
             gauge: GaugeAudit::default(),
             trends: Trends::default(),
+            outages: Shared::default(),
             journal: Journal::default(),
             agenda: Agenda::default(),
             reports: Vec::new(),
             forgot_at: Time::default(),
             will_reconsider: false,
+            will_weigh_outages: false,
+            will_follow: HashSet::default(),
             known_since: None,
         }
     }
@@ -84,6 +97,8 @@ impl Audit {
             self.history.forget_old();
             self.terminations.forget_old(&self.history);
             self.trends.forget_old(&self.history);
+            let ended = self.outages.review(&self.history);
+            self.report_outages(ended);
         }
         let is_scrape = matches!(fact, Fact::Scraped(_) | Fact::ScrapeFailed(_));
         let is_event = matches!(fact, Fact::Added(Object::Event(_)) | Fact::Modified(Object::Event(_)));
@@ -94,7 +109,8 @@ impl Audit {
         for change in self.history.observe(fact) {
             self.follow(change);
         }
-        self.journal.after(progress(&self.history, &self.terminations), touched);
+        self.follow_pods();
+        self.journal.after(progress(&self.history, &self.terminations, &self.outages), touched);
         if is_scrape {
             self.gauge.enqueue(&self.history);
             self.agenda.schedule(now + LAG, Task::CompareGauge);
@@ -108,7 +124,7 @@ impl Audit {
         self.history.stop();
         self.run_tasks_before(Time::MAX_UTC);
         self.history.advance(end);
-        self.journal.stop(progress(&self.history, &self.terminations));
+        self.journal.stop(progress(&self.history, &self.terminations, &self.outages));
     }
 
     pub fn take_reports(&mut self) -> Vec<Report> {
@@ -119,7 +135,7 @@ impl Audit {
 
     /// From when on the time is watched, but not yet shown to have been seen whole. That is no gap.
     pub fn pending_since(&self) -> Option<Time> {
-        self.journal.pending_since(progress(&self.history, &self.terminations))
+        self.journal.pending_since(progress(&self.history, &self.terminations, &self.outages))
     }
 
     pub fn open_mismatches(&self) -> Vec<Mismatch> {
@@ -146,11 +162,12 @@ impl Audit {
         View {
             history: history.clone(),
             trends: self.trends.clone(),
+            outages: self.outages.clone(),
             pools: pools.collect(),
             counted: self.terminations.listed_claims().map(|one| (one.uid.clone(), one.counted)).collect(),
             memory: Default::default(),
             known_since: self.known_since.unwrap_or(self.now()),
-            under_way: self.journal.under_way(progress(history, &self.terminations)),
+            under_way: self.journal.under_way(progress(history, &self.terminations, &self.outages)),
             pending_since: self.pending_since(),
         }
     }
@@ -167,11 +184,11 @@ impl Audit {
     /// span must be seen anew.
     fn set_clock_back(&mut self, to: Time) {
         self.journal.close_costs(&self.history);
-        self.journal.stop(progress(&self.history, &self.terminations));
+        self.journal.stop(progress(&self.history, &self.terminations, &self.outages));
         self.history.suspend();
         self.run_tasks_before(Time::MAX_UTC);
         self.history.restart_at(to);
-        self.journal.after(progress(&self.history, &self.terminations), Touched::All);
+        self.journal.after(progress(&self.history, &self.terminations, &self.outages), Touched::All);
         self.terminations.forget_checks();
         self.gauge.forget_proofs();
         self.forgot_at = to;
@@ -184,6 +201,16 @@ impl Audit {
                 Task::Review { claim } => {
                     self.history.refresh(&claim);
                     self.review(&claim);
+                }
+                Task::FollowPods { claim } => {
+                    self.will_follow.remove(&claim);
+                    self.review(&claim);
+                }
+                Task::WeighOutages => {
+                    self.will_weigh_outages = false;
+                    let found = self.outages.weigh(&self.history, &self.terminations);
+                    self.report_outages(found);
+                    self.follow_pods();
                 }
                 Task::Reconsider => {
                     self.will_reconsider = false;
@@ -224,6 +251,29 @@ impl Audit {
             self.reports.push(Report::Alive { uid: uid.clone(), deleted_at: claim.object.meta.deleted_at });
         }
         self.review(&uid);
+    }
+
+    fn follow_pods(&mut self) {
+        let (PodNews { turns, left }, now) = (self.history.take_pod_news(), self.now());
+        for (owner, turn) in turns {
+            let ended = self.outages.follow(owner, turn, now);
+            self.report_outages(ended);
+        }
+        if self.outages.undecided_since().is_some() && !std::mem::replace(&mut self.will_weigh_outages, true)
+        {
+            self.agenda.schedule(now + RECONSIDER_AFTER, Task::WeighOutages);
+        }
+        for claim in left.iter().filter_map(|node| self.history.claim_on(node)) {
+            if self.terminations.listed(claim.uid()).is_some() && self.will_follow.insert(claim.uid().clone())
+            {
+                self.agenda
+                    .schedule(now + FOLLOW_PODS_AFTER, Task::FollowPods { claim: claim.uid().clone() });
+            }
+        }
+    }
+
+    fn report_outages(&mut self, outages: impl IntoIterator<Item = Outage>) {
+        self.reports.extend(outages.into_iter().map(|one| Report::Noted(Note::Outage(Box::new(one)))));
     }
 
     fn review(&mut self, uid: &Name) {
@@ -267,6 +317,9 @@ impl Audit {
     }
 }
 
-fn progress<'a>(history: &'a History, terminations: &Terminations) -> Progress<'a> {
-    Progress { history, undecided_since: terminations.undecided_since() }
+fn progress<'a>(history: &'a History, terminations: &Terminations, outages: &Outages) -> Progress<'a> {
+    Progress {
+        history,
+        undecided_since: terminations.undecided_since().into_iter().chain(outages.undecided_since()).min(),
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::driver::Audit;
 use super::report::KnownClaim;
+use crate::core::answers::impact::Outage;
 use crate::core::answers::trends::churn::Consolidation;
 use crate::core::answers::trends::pace::Replacement;
 use crate::core::audit::judge::Verdict;
@@ -25,6 +26,8 @@ pub struct EarlierTotals {
     pub timed_replacements: Vec<(Name, Option<Replacement>)>,
     /// The latest in each pool, the oldest first.
     pub consolidations: Vec<(Name, Consolidation)>,
+    /// Those that had not ended, and the latest in each namespace.
+    pub outages: Vec<Outage>,
 }
 
 impl Audit {
@@ -34,6 +37,8 @@ impl Audit {
         self.trends = Default::default();
         self.history.forget_expected_pools();
         self.known_since = earlier.since;
+        self.outages = Default::default();
+        earlier.outages.into_iter().for_each(|outage| self.outages.inherit(outage));
         for (pool, verdict, at) in earlier.last_violations {
             self.history.expect_pool(&pool, at);
             self.terminations.totals_mut(&pool).last_violations.insert(verdict, at);

@@ -80,6 +80,9 @@ impl Forecaster {
         let clocks_disagree = history.watches().clocks_apart_at().is_some_and(|at| now - at < LONGEST_LAG);
         Snapshot {
             at: now,
+            sees_nodes: view.sees_nodes(),
+            outages: view.outages.clone(),
+
             cluster_name: history.cluster_name().cloned(),
             sees_pods: history.pods().is_some(),
             pools: shown.map(|(name, record)| self.pool(view, name, record, known.remove(name))).collect(),

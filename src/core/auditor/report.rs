@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::core::answers::impact::Outage;
 use crate::core::audit::gauge::Mismatch;
 use crate::core::audit::history::Claim;
 use crate::core::audit::terminations::Termination;
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 use crate::core::evidence::journal::Note;
+use crate::core::karpenter::pods::Owner;
 
 #[derive(Debug)]
 pub enum Report {
@@ -59,20 +61,28 @@ impl KnownClaim {
     }
 }
 
-/// The terminations that the reports so far add up to, by [`Termination::id`].
+/// The terminations that the reports so far add up to, by [`Termination::id`], and the outages.
 #[derive(Debug, Default)]
-pub struct Listing(pub BTreeMap<Name, Arc<Termination>>);
+pub struct Listing {
+    pub terminations: BTreeMap<Name, Arc<Termination>>,
+    pub outages: BTreeMap<(Time, Owner), Outage>,
+}
 
 impl Listing {
     pub fn follow(&mut self, report: &Report) {
         match report {
-            Report::Listed { termination, .. } => _ = self.0.insert(termination.id(), termination.clone()),
-            Report::Withdrawn { uid } => _ = self.0.remove(uid),
+            Report::Listed { termination, .. } => {
+                _ = self.terminations.insert(termination.id(), termination.clone())
+            }
+            Report::Noted(Note::Outage(one)) => {
+                _ = self.outages.insert((one.from, one.owner()), *one.clone())
+            }
+            Report::Withdrawn { uid } => _ = self.terminations.remove(uid),
             Report::Alive { uid, deleted_at }
-                if self.0.get(uid).is_some_and(|one| one.is_refuted_by(*deleted_at)) =>
+                if self.terminations.get(uid).is_some_and(|one| one.is_refuted_by(*deleted_at)) =>
             {
-                let kept = self.0.remove(uid).and_then(|refuted| refuted.without_deletion());
-                self.0.extend(kept.map(|kept| (uid.clone(), Arc::new(kept))));
+                let kept = self.terminations.remove(uid).and_then(|refuted| refuted.without_deletion());
+                self.terminations.extend(kept.map(|kept| (uid.clone(), Arc::new(kept))));
             }
             _ => {}
         }

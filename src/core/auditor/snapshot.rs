@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::view::SourceHealth;
 use crate::core::answers::holds::Held;
+use crate::core::answers::impact::Outages;
 use crate::core::answers::room::Room;
 use crate::core::answers::trends::churn::Churn;
 use crate::core::answers::trends::drift::Backlog;
@@ -18,6 +19,7 @@ use crate::core::audit::gauge::MismatchKind;
 use crate::core::audit::history::Consumer;
 use crate::core::audit::terminations::Totals;
 use crate::core::basics::Name;
+use crate::core::basics::shared::Shared;
 use crate::core::basics::time::Time;
 use crate::core::evidence::journal::LastChanges;
 use crate::core::karpenter::budget::{Allowed, Reason};
@@ -37,10 +39,16 @@ pub struct Snapshot {
     pub clocks_disagree: bool,
     pub karpenter: Option<KarpenterView>,
     pub sees_pods: bool,
+    pub sees_nodes: bool,
     pub pools: Vec<PoolView>,
+    pub outages: Shared<Outages>,
 }
 
 impl Snapshot {
+    pub fn findings(&self) -> impl Iterator<Item = (&Name, &Finding)> {
+        self.pools.iter().flat_map(|pool| pool.findings.iter().map(|finding| (&pool.name, finding)))
+    }
+
     pub fn pool(&self, name: &str) -> Option<&PoolView> {
         self.pools.iter().find(|pool| *pool.name == *name)
     }

@@ -8,25 +8,29 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::core::answers::impact::{Outages, Profile, Risk, RiskCounts, RiskFinder};
 use crate::core::answers::memory::Memory;
 use crate::core::answers::node::NodeAnswer;
 use crate::core::answers::rollout::{Request, Rollout};
 use crate::core::answers::search::{Matches, Term};
 use crate::core::answers::subject::Subject;
 use crate::core::answers::trends::Trends;
-use crate::core::answers::workload::WorkloadAnswer;
+use crate::core::answers::workload::{NoAnswer, Past, WorkloadAnswer};
 use crate::core::audit::gauge::MismatchKind;
 use crate::core::audit::history::{Claim, History};
 use crate::core::audit::observation::Kind;
 use crate::core::audit::terminations::{Termination, Totals};
 use crate::core::basics::Name;
+use crate::core::basics::shared::Shared;
 use crate::core::basics::time::Time;
 use crate::core::evidence::journal::{LastChanges, Note};
 use crate::core::karpenter::budget::PerReason;
+use crate::core::review::lint::Finding;
 
 pub struct View {
     pub(super) history: History,
     pub(super) trends: Trends,
+    pub(super) outages: Shared<Outages>,
     pub(super) pools: BTreeMap<Name, PoolRecord>,
     /// For each claim that has a record, whether that is counted.
     pub(super) counted: HashMap<Name, bool>,
@@ -68,6 +72,10 @@ impl View {
             && self.pools.get(name).is_some_and(|record| !name.is_empty() || !record.totals.counts.is_empty())
     }
 
+    pub fn has_pods_in(&self, namespace: &str) -> bool {
+        self.history.pods().is_some_and(|pods| pods.all().any(|(_, pod)| pod.traits.namespace == namespace))
+    }
+
     pub fn memory(&self) -> &Memory {
         self.memory.get_or_init(|| Memory::of(&self.history, &self.trends))
     }
@@ -89,8 +97,38 @@ impl View {
         NodeAnswer::of(&self.history, self.memory(), &self.trends, is_counted, name, latest)
     }
 
-    pub fn workload(&self, subject: Subject, hits: Vec<Termination>) -> Option<WorkloadAnswer> {
-        WorkloadAnswer::of(&self.history, subject, hits)
+    pub fn workload(&self, subject: Subject, past: Past) -> Result<WorkloadAnswer, NoAnswer> {
+        WorkloadAnswer::of(&self.history, self.memory(), subject, past)
+    }
+
+    /// The worst first. With a namespace, the pools' own are left out. `findings` are those of `lint`, by pool.
+    pub fn risks<'a>(
+        &self,
+        findings: impl Iterator<Item = (&'a Name, &'a Finding)>,
+        namespace: Option<&str>,
+    ) -> Vec<Risk> {
+        if !self.sees_nodes() {
+            return Vec::new();
+        }
+        let mut all = RiskFinder::new(&self.history, self.memory())
+            .all(findings, &Profile::all(&self.history, namespace));
+        all.retain(|risk| namespace.is_none() || risk.owner.is_some());
+        all
+    }
+
+    /// Whether every NodePool, NodeClaim and Node can be read.
+    pub fn sees_nodes(&self) -> bool {
+        self.history.watches().are_synced()
+            && self.history.unreadable().all(|object| object.kind.is_workload())
+    }
+
+    pub fn count_risks<'a>(&self, findings: impl Iterator<Item = (&'a Name, &'a Finding)>) -> RiskCounts {
+        self.risks(findings, None)
+            .iter()
+            .map(|risk| (risk.kind(), risk.severity))
+            .counts()
+            .into_iter()
+            .collect()
     }
 
     pub fn rollout(&self, request: Request) -> Rollout {

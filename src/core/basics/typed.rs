@@ -59,6 +59,14 @@ pub enum When {
 }
 
 impl When {
+    /// As [`Self::parse`] takes it.
+    pub fn text(self) -> String {
+        match self {
+            Self::Away(length) => duration::format(length),
+            Self::At(time) => time::stamp(time),
+        }
+    }
+
     pub fn parse(text: &str) -> Result<Self, String> {
         match (instant(text), length(text)) {
             _ if text.trim() == "now" => Ok(Self::Away(TimeDelta::zero())),

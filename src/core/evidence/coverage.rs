@@ -17,7 +17,7 @@ pub struct Observed {
     /// When a pool could not be judged all the same.
     pub unjudged: BTreeMap<Name, Spans>,
     /// When Pods and PodDisruptionBudgets were being watched.
-    #[serde(skip)]
+    #[serde(default)]
     pub pods_watched: Spans,
 }
 
@@ -56,10 +56,14 @@ impl Observed {
         Coverage::of(&self.of(pool), span)
     }
 
-    /// That of a list of the pods that terminations hit. It begins when nodes and pods were first watched together.
-    pub fn pod_coverage(&self, end: Time) -> Coverage {
+    /// That of a list of outages, or of the pods that terminations hit. Without `since`, it begins when nodes and pods were
+    /// first watched together.
+    pub fn pod_coverage(&self, since: Option<Time>, end: Time) -> Coverage {
         let both = self.watched.without(&self.watched.without(&self.pods_watched));
-        Coverage::of(&both, Span { start: both.extent().map_or(end, |both| both.start.min(end)), end })
+        Coverage::of(
+            &both,
+            Span { start: since.or(both.extent().map(|both| both.start)).unwrap_or(end).min(end), end },
+        )
     }
 }
 
@@ -80,6 +84,13 @@ impl Coverage {
             observed_seconds: observed.length().num_seconds(),
             gaps: Spans::from(span).without(&observed),
         }
+    }
+
+    /// Without the gap that it begins with.
+    pub fn since_first_observed(self) -> Self {
+        let first = self.gaps.iter().next().filter(|gap| gap.start == self.since);
+        let since = first.map_or(self.since, |gap| gap.end);
+        Self { since, gaps: self.gaps.within(Span { start: since, end: self.until }), ..self }
     }
 
     pub fn is_unobserved(&self) -> bool {

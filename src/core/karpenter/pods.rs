@@ -15,6 +15,8 @@ pub struct PodObject {
     pub node: Name,
     pub traits: PodTraits,
     pub state: PodState,
+    /// When it was evicted or lost, or else when its deletion began.
+    pub stopping_since: Option<Time>,
 }
 
 /// What the pods of one workload have in common, so that they can share one copy.
@@ -25,9 +27,38 @@ pub struct PodTraits {
     pub workload: Option<Name>,
     pub role: Role,
     pub labels: Box<[Label]>,
+    /// The few labels that most likely tell its workload from others, as `key=value,key=value`.
+    pub selector: Name,
     pub do_not_disrupt: Option<Name>,
+    /// An annotation that is meant to keep it from being evicted, and that Karpenter does not read.
+    pub foreign_annotation: Option<&'static (&'static str, &'static str)>,
+    /// The kinds of risk that its owner has accepted.
+    pub accepted_risks: Option<Name>,
     /// It tolerates `karpenter.sh/disrupted:NoSchedule`.
     pub tolerates_disruption: bool,
+}
+
+impl PodTraits {
+    /// Set for a pod of a workload that is meant to stay up.
+    pub fn service(&self) -> Option<Owner> {
+        let is_service = |name: &&Name| {
+            ["Deployment/", "StatefulSet/", "Rollout/"].iter().any(|kind| name.starts_with(kind))
+        };
+        Some((self.namespace.clone(), self.workload.as_ref().filter(is_service)?.clone()))
+    }
+}
+
+/// A namespace, and a workload in it such as `Deployment/cart`.
+pub type Owner = (Name, Name);
+
+/// Those of Karpenter before its API's version 1, and of the Cluster Autoscaler.
+pub static FOREIGN_ANNOTATIONS: [(&str, &str); 2] =
+    [("karpenter.sh/do-not-evict", "true"), ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")];
+
+/// The CronJob that made a workload such as `Job/backup-29978340`. It names each Job for its minute since 1970.
+pub fn cron_job_of(workload: &str) -> Option<&str> {
+    let (name, minute) = workload.strip_prefix("Job/")?.rsplit_once('-')?;
+    (minute.len() == 8 && minute.bytes().all(|byte| byte.is_ascii_digit())).then_some(name)
 }
 
 /// A label is only ever compared with selectors, so digests of its key and of the whole label stand for it.
@@ -85,6 +116,33 @@ impl PodState {
     }
 }
 
+/// How a pod left its node.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Fate {
+    Evicted,
+    /// Without an eviction.
+    Deleted,
+    DiedWithNode,
+    /// By itself, and first.
+    Finished,
+}
+
+impl Fate {
+    /// From the first state in which a pod is no longer active.
+    pub fn of(state: &PodState) -> Self {
+        match state.disruption {
+            Some(PodDisruption::Evicted) => Self::Evicted,
+            Some(PodDisruption::NodeLost) => Self::DiedWithNode,
+            None if state.is_finished && state.deleted_at.is_none() => Self::Finished,
+            None => Self::Deleted,
+        }
+    }
+}
+
 /// The reason of a pod's `DisruptionTarget` condition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PodDisruption {
@@ -113,6 +171,11 @@ pub struct Pdb {
 }
 
 impl Pdb {
+    /// How many of its pods it lets go at a time, when all are Ready.
+    pub fn at_once(&self) -> i64 {
+        self.expected_pods.saturating_sub(self.desired_healthy)
+    }
+
     pub fn selects(&self, labels: &[Label]) -> bool {
         let has =
             |wanted: &Label| labels.iter().any(|label| label == wanted || label.with_any_value() == *wanted);

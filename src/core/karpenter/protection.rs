@@ -78,18 +78,24 @@ fn annotation(traits: &PodTraits, rules: &Rules) -> Option<Option<TimeDelta>> {
     }
 }
 
-/// A `do-not-disrupt` that does not protect its pod, although it was clearly meant to.
+/// An annotation that does not protect its pod, although it was clearly meant to.
 #[derive(Debug)]
-pub struct IgnoredAnnotation {
-    pub value: Name,
-    pub may_be_duration: bool,
+pub enum IgnoredAnnotation {
+    /// That of `do-not-disrupt`.
+    Value {
+        value: Name,
+        may_be_duration: bool,
+    },
+    Foreign(&'static (&'static str, &'static str)),
 }
 
 impl IgnoredAnnotation {
     pub fn of(traits: &PodTraits, rules: &Rules) -> Option<Self> {
-        let value = traits.do_not_disrupt.clone()?;
+        let Some(value) = traits.do_not_disrupt.clone() else {
+            return traits.foreign_annotation.map(Self::Foreign);
+        };
         (value != "false" && annotation(traits, rules).is_none())
-            .then_some(Self { value, may_be_duration: rules.has_timed_do_not_disrupt })
+            .then_some(Self::Value { value, may_be_duration: rules.has_timed_do_not_disrupt })
     }
 }
 

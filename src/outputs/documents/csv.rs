@@ -8,6 +8,7 @@ use crate::core::basics::time::Time;
 use crate::core::evidence::coverage::Coverage;
 use crate::core::evidence::report::{ClusterReport, Counts, FleetReport, Record};
 use crate::outputs::words::report as words;
+use crate::outputs::words::{Reader, outages};
 
 /// A cell that a spreadsheet must not take for a formula, a number or a date.
 #[derive(Clone, Default)]
@@ -65,6 +66,8 @@ struct Row {
     node_hours: Option<f64>,
     vcpu_hours: Option<f64>,
     text: Text,
+    namespace: Text,
+    workload: Text,
 }
 
 pub fn render(report: &FleetReport) -> anyhow::Result<String> {
@@ -158,6 +161,22 @@ fn rows(cluster: &ClusterReport) -> Vec<Row> {
         after: one.after.as_ref().map(written).into(),
         text: text(one.change),
         ..row("policy_change", &one.nodepool)
+    }));
+    rows.extend(cluster.outage_coverage.gaps.iter().map(|gap| Row {
+        from: Some(gap.start),
+        to: Some(gap.end),
+        gap_seconds: Some(gap.length().as_seconds_f64()),
+        ..row("outage_gap", "")
+    }));
+    rows.extend(cluster.outages.iter().map(|one| Row {
+        from: Some(one.from),
+        to: one.to,
+        nodeclaim: one.nodeclaims.last().into(),
+        cause: text(one.cause),
+        text: text(outages::summary(one, Reader::at(one.from))),
+        namespace: text(&one.namespace),
+        workload: text(&one.workload),
+        ..row("outage", &one.nodepool)
     }));
     rows.extend(cluster.costs.iter().map(|one| Row {
         cause: text(<&str>::from(one.kind)),

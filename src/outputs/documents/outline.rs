@@ -6,21 +6,24 @@ use serde_json::Value;
 use strum::VariantArray;
 
 use super::Block;
-use crate::core::basics::text::{capitalized, list};
+use crate::core::basics::text::{capitalized, count, list};
 use crate::core::basics::time::{rough, stamp};
 use crate::core::evidence::coverage::Coverage;
 use crate::core::evidence::report::{
     Change, ClusterReport, Counts, FindingKind, FleetReport, PolicyChange, PoolReport, Record,
 };
 use crate::core::karpenter::budget::describe;
-use crate::outputs::words::coverage::gap_length;
+use crate::outputs::words::Reader;
+use crate::outputs::words::coverage::{gap_length, of_outages};
+use crate::outputs::words::outages::summary;
 use crate::outputs::words::report as words;
 
 const UNKNOWN: &str = "unknown";
-const TERMS: [&str; 4] = [
+const TERMS: [&str; 5] = [
     "A gap is a time at which a disruption could not have been judged: the exporter was not running or could not show that its view of the cluster was current, it could not interpret a NodePool, or its records of that time are no longer kept. The report makes no claim about a gap, and counts only the terminations that are on record.",
     "A violation is a disruption that Karpenter provably began while the budgets allowed none (during_freeze), beyond the number that they allowed (over_budget), or at a time that the NodePool's window or freeze annotations rule out (out_of_window). A NodePool without those annotations is judged only by its budgets.",
     "A termination is unverifiable if the exporter did not see enough to judge it, and it is also suspected if it looked like a violation. A termination is exempt if budgets do not apply to its cause, as with expiry, an interruption or a manual deletion.",
+    "An outage is a time in which a Deployment or a StatefulSet had no Ready pod, and which began when its last one left with a terminated node. The budgets may well have allowed that.",
     "All times are in UTC. The report's period includes its start time and excludes its end time.",
 ];
 
@@ -52,6 +55,15 @@ fn cluster(one: &ClusterReport, blocks: &mut Vec<Block>) {
     blocks.extend(
         one.replica_errors.iter().map(|error| Block::Paragraph(format!("A replica was left out: {error}."))),
     );
+    let none = if one.outages.is_empty() && !one.outage_coverage.is_unobserved() {
+        " No outage was seen."
+    } else {
+        ""
+    };
+    blocks.push(Block::Paragraph(format!(
+        "{}{none}",
+        of_outages(&one.outage_coverage, Reader::at(one.coverage.until)).replace('`', "")
+    )));
     // An empty section would read as "none", also of the time that was not observed.
     let mut section = |title: &str, content: Block, note: Option<String>| {
         if matches!(&content, Block::Table(rows) if rows.len() > 1)
@@ -98,6 +110,7 @@ fn cluster(one: &ClusterReport, blocks: &mut Vec<Block>) {
             None,
         );
     }
+    section("Outages, by namespace", outages(one), None);
     section(
         "Changes to budgets, windows and freezes",
         Block::Items(one.policy_changes.iter().map(change).collect()),
@@ -154,6 +167,19 @@ fn cluster(one: &ClusterReport, blocks: &mut Vec<Block>) {
         table(["Time", "NodeClaim", "NodePool", "Cause", "Verdict", "Deleted"], records),
         None,
     );
+}
+
+fn outages(cluster: &ClusterReport) -> Block {
+    let (period, reader) = (&cluster.coverage, Reader::at(cluster.coverage.until));
+    let teams = cluster.outages.chunk_by(|one, next| one.namespace == next.namespace).map(|own| {
+        let down: TimeDelta = own
+            .iter()
+            .map(|one| one.to.unwrap_or(period.until).min(period.until) - one.from.max(period.since))
+            .sum();
+        let title = format!("{}: {}, {} in all", own[0].namespace, count(own.len(), "outage"), rough(down));
+        (title, own.iter().map(|one| summary(one, reader)).collect())
+    });
+    Block::Items(teams.collect())
 }
 
 fn pool_name(name: &str) -> &str {

@@ -67,12 +67,17 @@ pub async fn answer(moment: &Moment<'_>, path: &[&str], query: &Query) -> Result
         }
         ["terminations", name] => ok(&moment.termination(name).await?.ok_or_else(|| Failure::no("termination of", name))?),
         ["why", name] => ok(&moment.node(name, reader).await?),
-        ["why", kind, name] if let Some(subject) = query.subject(kind, name) => ok(&moment.workload(subject, reader).await?),
+        ["why", kind, name] if let Some(subject) = query.subject(kind, name) => ok(&moment.workload(subject, query, reader).await?),
         ["search"] => ok(&json!({"matches": moment.search(&Term::parse(&query.q, given(&query.namespace))).await?.names()})),
         ["rollout"] => ok(&ToldRollout::of(moment.view.rollout(query.rollout().map_err(Failure::BadRequest)?), reader)),
+        ["outages"] => {
+            let (page, coverage) = moment.outages(query.outage_filter(PAGE, reader.now).map_err(Failure::BadRequest)?).await?;
+            ok(&json!({"outages": page.items, "next": page.next, "coverage": coverage}))
+        }
+        ["risks"] => ok(&moment.risks(&moment.snapshot(), query, reader)),
         ["memory"] => ok(moment.view.memory()),
         _ => Err(Failure::NotFound(
-            "There is no such route; the API has status, nodepools, terminations, journal, rollout, search, why/NAME and why/KIND/NAME.".into(),
+            "There is no such route; the API has status, nodepools, terminations, outages, risks, journal, rollout, search, why/NAME and why/KIND/NAME.".into(),
         )),
     }
 }

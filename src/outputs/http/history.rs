@@ -1,11 +1,15 @@
 //! Reads the ledger, always together with what was observed of the time that is asked about.
 
 use chrono::SubsecRound;
+use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::query::{Paged, Query};
 use super::{Failure, Moment};
+use crate::core::answers::impact::Outage;
 use crate::core::answers::search::{Matches, SHOWN, Term};
+use crate::core::answers::subject::Subject;
+use crate::core::answers::workload::{OUTAGES_SHOWN, Past};
 use crate::core::audit::terminations::Termination;
 use crate::core::auditor::PoolView;
 use crate::core::auditor::attention::RECENT;
@@ -18,6 +22,9 @@ use crate::core::evidence::past_week::{self, PastWeek, Tally};
 use crate::core::karpenter::budget::Reason;
 use crate::outputs::ledger::{Beginning, Filter, Origin, Store, StoreError};
 
+/// No index has the namespaces of a termination, so a search for one goes only so far before the time asked for.
+const NAMESPACE_LOOKBACK: TimeDelta = TimeDelta::days(7);
+
 /// The part of a view that the ledger's thread needs.
 pub struct Present {
     pub now: Time,
@@ -29,6 +36,13 @@ pub struct Present {
 impl Present {
     fn shown_until(&self) -> Time {
         self.pending_since.unwrap_or(self.now)
+    }
+
+    fn pod_coverage(&self, store: &Store, filter: &Filter) -> Result<Coverage, StoreError> {
+        let end = filter.until.map_or(self.shown_until(), |until| until.min(self.shown_until()));
+        Ok(store
+            .observed(Span { start: Time::UNIX_EPOCH, end }, &self.under_way)?
+            .pod_coverage(filter.since, end))
     }
 
     fn find(&self, store: &Store, filter: &Filter) -> Result<Paged<Termination>, StoreError> {
@@ -113,15 +127,31 @@ impl Moment<'_> {
         }
     }
 
-    /// The latest first, with the time in which their pods could have been seen.
-    pub async fn hits(&self, filter: Filter) -> Result<(Vec<Termination>, Coverage), Failure> {
-        let present = self.present();
+    /// With the time in which pods could have been seen.
+    pub async fn past(&self, subject: &Subject, since: Option<Time>) -> Result<(Past, Coverage), Failure> {
+        let (present, subject) = (self.present(), subject.clone());
+        let since = since.or(subject.is_namespace().then(|| present.now - NAMESPACE_LOOKBACK));
         let read = self.read(move |store, _| {
-            let observed =
-                store.observed(Span { start: Time::UNIX_EPOCH, end: present.now }, &present.under_way)?;
-            Ok((present.find(store, &filter)?.items, observed.pod_coverage(present.shown_until())))
+            let filter =
+                Filter { hit: Some(subject.clone()), since, limit: OUTAGES_SHOWN, ..Filter::default() };
+            let marked_since = since
+                .filter(|_| subject.is_namespace())
+                .and_then(|since| since.checked_sub_signed(NAMESPACE_LOOKBACK));
+            let hits = Filter { since: marked_since, limit: subject.terminations_shown(), ..filter.clone() };
+            let mut terminations = present.find(store, &hits)?.items;
+            terminations.retain(|one| since.is_none_or(|since| subject.was_hit_since(one, since)));
+            Ok((
+                Past { terminations, outages: store.outages(&filter)?.0 },
+                present.pod_coverage(store, &filter)?,
+            ))
         });
         read.await
+    }
+
+    pub async fn outages(&self, filter: Filter) -> Result<(Paged<Outage>, Coverage), Failure> {
+        let present = self.present();
+        self.read(move |store, _| Ok((store.outages(&filter)?.into(), present.pod_coverage(store, &filter)?)))
+            .await
     }
 
     pub async fn terminations(&self, query: &Query, default_limit: usize) -> Result<Listed, Failure> {

@@ -71,8 +71,17 @@ pub async fn answer(moment: &Moment<'_>, path: &[&str], query: &Query) -> Result
             };
             part(site, page).await
         }
+        ["outages"] => {
+            let filter =
+                query.outage_filter(TERMINATIONS_PER_PAGE, present.now).map_err(Failure::BadRequest)?;
+            let page = move |store: &Store| {
+                let page = Paged::from(store.outages(&filter)?);
+                Ok((page.items, page.next))
+            };
+            part(site, page).await
+        }
         ["costs"] => part(site, move |store| Ok((store.costs(span)?, None))).await,
-        _ => Err(Failure::NotFound("The journal has terminations, policies and costs.".into())),
+        _ => Err(Failure::NotFound("The journal has terminations, outages, policies and costs.".into())),
     }
 }
 

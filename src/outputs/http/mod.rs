@@ -10,6 +10,7 @@ mod outbox;
 mod page;
 mod query;
 mod reply;
+mod risk_counts;
 mod server;
 
 use std::borrow::Cow;
@@ -28,6 +29,7 @@ pub use self::moment::Forecasts;
 use self::moment::Moment;
 use self::query::Query;
 use self::reply::{Reply, offers};
+pub use self::risk_counts::LastRiskCounts;
 pub use self::server::serve;
 use super::ledger::Ledger;
 use super::metrics::{self, Exposition, SelfMetrics};
@@ -38,6 +40,7 @@ pub struct Site {
     pub audit: AuditHandle,
     pub ledger: Ledger,
     pub forecasts: Arc<Forecasts>,
+    pub risk_counts: LastRiskCounts,
     pub own: SelfMetrics,
     pub started_at: Time,
     /// It shows a recording, whose clock has stopped.
@@ -51,6 +54,8 @@ enum Failure {
     BadRequest(String),
     #[error("{0}")]
     NotFound(String),
+    #[error("{0}")]
+    Ambiguous(String),
     #[error("karpenter-audit is read-only.")]
     ReadOnly,
     #[error(
@@ -70,7 +75,7 @@ impl Failure {
 
     fn status(&self) -> StatusCode {
         match self {
-            Self::BadRequest(_) => StatusCode::BAD_REQUEST,
+            Self::BadRequest(_) | Self::Ambiguous(_) => StatusCode::BAD_REQUEST,
             Self::NotFound(_) => StatusCode::NOT_FOUND,
             Self::ReadOnly => StatusCode::METHOD_NOT_ALLOWED,
             Self::ForeignHost => StatusCode::FORBIDDEN,
@@ -132,7 +137,10 @@ impl Site {
             ["metrics"] => {
                 let open = offers(&request.headers, header::ACCEPT, "application/openmetrics-text");
                 let exposition = if open { Exposition::OpenMetrics } else { Exposition::Text };
-                let body = metrics::render(Arc::new(moment?.snapshot()), Some(&self.own), exposition);
+                let moment = moment?;
+                let snapshot = moment.snapshot();
+                let risks = moment.risk_counts(&snapshot).await;
+                let body = metrics::render(snapshot, risks, Some(&self.own), exposition);
                 Ok(Reply::new(StatusCode::OK, exposition.content_type(), body))
             }
             ["api", "v1", "journal", rest @ ..] => journal::answer(&moment?, rest, &query()?).await,

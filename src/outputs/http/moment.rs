@@ -5,15 +5,18 @@ use std::sync::{Mutex, PoisonError};
 use itertools::Itertools;
 
 use super::history::LastDay;
+use super::query::{Query, given};
 use super::{Failure, Question, Site};
 use crate::core::answers::subject::Subject;
-use crate::core::answers::workload::TERMINATIONS_SHOWN;
+use crate::core::answers::workload::NoAnswer;
 use crate::core::auditor::attention::{self, About, Concern, Urgency};
 use crate::core::auditor::{Forecaster, Snapshot, View};
-use crate::outputs::ledger::{Filter, Health};
+use crate::core::basics::text::capitalized;
+use crate::outputs::ledger::Health;
 use crate::outputs::words::Reader;
 use crate::outputs::words::node::ToldNode;
-use crate::outputs::words::workload::ToldWorkload;
+use crate::outputs::words::risks::ToldRisks;
+use crate::outputs::words::workload::{ToldWorkload, no_answer};
 
 /// A view is not `Sync`, so the compiler keeps whatever works with this out of the tasks on the audit's thread.
 /// The view is older than all that is then read from the ledger, and so vouches for nothing that is missing there.
@@ -55,10 +58,30 @@ impl<'a> Moment<'a> {
         Ok(ToldNode::of(answer.ok_or_else(|| Failure::no("Node or NodeClaim", name))?, reader))
     }
 
-    pub async fn workload(&self, subject: Subject, reader: Reader) -> Result<ToldWorkload, Failure> {
-        let unknown = Failure::NotFound(format!("No {subject} is known."));
-        let filter = Filter { hit: Some(subject.clone()), limit: TERMINATIONS_SHOWN, ..Filter::default() };
-        let (hits, coverage) = self.hits(filter).await?;
-        Ok(ToldWorkload::of(self.view.workload(subject, hits).ok_or(unknown)?, Some(coverage), reader))
+    pub async fn workload(
+        &self,
+        subject: Subject,
+        query: &Query,
+        reader: Reader,
+    ) -> Result<ToldWorkload, Failure> {
+        let since = query.times(self.view.now()).map_err(Failure::BadRequest)?.since;
+
+        let (past, mut coverage) = self.past(&subject, since).await?;
+        if since.is_none() {
+            coverage = coverage.since_first_observed();
+        }
+        let answer = self.view.workload(subject.clone(), past).map_err(|why| {
+            let message = capitalized(&no_answer(&subject, &why)) + ".";
+            if matches!(why, NoAnswer::Unknown) {
+                Failure::NotFound(message)
+            } else {
+                Failure::Ambiguous(message)
+            }
+        })?;
+        Ok(ToldWorkload::of(answer, Some(coverage), reader))
+    }
+
+    pub fn risks(&self, snapshot: &Snapshot, query: &Query, reader: Reader) -> ToldRisks {
+        ToldRisks::of(&self.view, snapshot, given(&query.namespace), given(&query.nodepool), reader)
     }
 }

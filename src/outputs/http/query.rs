@@ -40,6 +40,8 @@ pub struct Query {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub replace_time: String,
     #[serde(skip_serializing_if = "String::is_empty")]
+    pub if_drifted: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub cause: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub verdict: String,
@@ -180,8 +182,14 @@ impl Query {
         })
     }
 
+    pub fn outage_filter(&self, default_limit: usize, now: Time) -> Result<Filter, String> {
+        let hit = given(&self.namespace).and_then(|name| Subject::new("namespace", name, None));
+        Ok(Filter { hit, ..self.filter(default_limit, now)? })
+    }
+
     pub fn rollout(&self) -> Result<rollout::Request, String> {
         Ok(rollout::Request {
+            if_drifted: self.if_drifted.split(',').filter_map(given).map(Into::into).unique().collect(),
             deadline: given(&self.deadline).map(When::parse).transpose()?,
             replace_time: given(&self.replace_time).map(rollout::parse_replace_time).transpose()?,
         })

@@ -43,6 +43,7 @@ impl Store {
                 let (pool, at) = (name(row, 0)?, time(row, 2)?);
                 Ok(parsed(row, 1).map(|verdict| (pool, verdict, at)))
             })?,
+            outages: self.latest_outages()?,
             last_suspicions: self.rows(suspicions, [], pool_and_time)?,
             drift_replacements: self.rows(&drift, [], pool_and_time)?,
             timed_replacements: self.rows(&timed, [], |row| {

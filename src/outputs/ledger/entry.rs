@@ -55,6 +55,7 @@ impl Entry {
                     + 500 * one.evidence.grounds.budgets.as_array().map_or(0, Vec::len)
             }
             Self::Noted(Note::Policy(_)) => 4_000,
+            Self::Noted(Note::Outage(one)) => 250 + 25 * one.nodeclaims.len(),
             Self::Cluster(identity) => 200 + 150 * identity.pools.as_ref().map_or(0, |pools| pools.len()),
             _ => 250,
         }
@@ -65,6 +66,7 @@ impl Entry {
         match self {
             Self::Listed(one) | Self::Corrected(one) => Some(instant(one.time())),
             Self::Noted(Note::Policy(version)) => Some(instant(version.seen_at)),
+            Self::Noted(Note::Outage(one)) => Some(instant(one.from)),
             Self::Noted(Note::Cost(cost)) => Some(cost.span),
             Self::Noted(Note::Unjudged(_, span)) | Self::Lost(span) => Some(*span),
             _ => None,

@@ -1,6 +1,7 @@
 //! Looks for terminations.
 
 use chrono::SubsecRound;
+use itertools::Itertools;
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Row, params_from_iter};
 
@@ -59,15 +60,19 @@ impl Filter {
     fn conditions(&self) -> Vec<(&'static str, Vec<Value>)> {
         let text = |text: &str| Value::from(text.to_owned());
         let hit = self.hit.as_ref().map(|hit| {
-            let (field, name) = match hit.is_pod() {
-                true => ("name", text(&hit.name)),
-                false => ("workload", text(&format!("{}/{}", hit.kind, hit.name))),
+            let (field, [first, last]) = match &*hit.kind {
+                // No index has the namespace, so the filter's time must bound this one.
+                "Namespace" => return ("instr(record, ?)", vec![text(&format!(r#""namespace":{}"#, serde_json::json!(hit.name)))]),
+                "Pod" => ("name", [(); 2].map(|()| hit.name.to_string())),
+                "CronJob" => ("workload", ["00000000", "99999999"].map(|minute| format!("Job/{}-{minute}", hit.name))),
+                kind => ("workload", [(); 2].map(|()| format!("{kind}/{}", hit.name))),
             };
             // A record that cannot be read may be the one that hit it.
-            let condition = "time_ms IN (SELECT time_ms FROM hits WHERE name = ?) AND iif(json_valid(record),
-                EXISTS (SELECT 1 FROM json_each(record, '$.pods')
-                    WHERE iif(type = 'object', value ->> ? = ? AND coalesce(value ->> 'namespace' = ?, TRUE), FALSE)), TRUE)";
-            (condition, vec![name.clone(), text(field), name, hit.namespace.as_deref().map_or(Value::Null, text)])
+            let condition = "time_ms IN (SELECT time_ms FROM hits WHERE name BETWEEN ? AND ?) AND iif(json_valid(record),
+                EXISTS (SELECT 1 FROM json_each(record, '$.pods') WHERE iif(type = 'object',
+                    value ->> ? BETWEEN ? AND ? AND length(value ->> ?) = length(?) AND coalesce(value ->> 'namespace' = ?, TRUE), FALSE)), TRUE)";
+            let values = [&*first, &last, field, &first, &last, field, &first].map(text);
+            (condition, values.into_iter().chain([hit.namespace.as_deref().map_or(Value::Null, text)]).collect())
         });
         // With two upper bounds, every page would walk down from the wrong one.
         let until = self.until.map(|until| (until.timestamp_millis(), String::new()));
@@ -171,12 +176,30 @@ impl Store {
             "SELECT DISTINCT name FROM hits WHERE instr(name, ?) ORDER BY length(name), name LIMIT 200";
         let mut found = Vec::new();
         for name in self.rows(query, [&term.text], |row| name(row, 0))? {
-            let Some(subject) = term.sought(&name, term.namespace.as_deref()) else { continue };
-            // Only the record has the namespace.
-            let filter = Filter { hit: Some(subject.clone()), limit: 1, ..Filter::default() };
-            if found.len() < limit && !self.select("NULL", &filter, |_| Ok(()))?.0.is_empty() {
-                found.push(subject);
-            }
+            let Some(subject) = term
+                .sought(&name, term.namespace.as_deref().unwrap_or_default())
+                .filter(|_| found.len() < limit)
+            else {
+                continue;
+            };
+            // Only the records have the namespace.
+            let subject = Subject { namespace: term.namespace.clone(), ..subject };
+            let (latest, _) = self.find(&Filter {
+                hit: Some(subject.clone()),
+                limit: subject.terminations_shown(),
+                ..Filter::default()
+            })?;
+            let namespaces = latest
+                .iter()
+                .flat_map(|one| subject.hit_by(one))
+                .map(|pod| pod.namespace.clone())
+                .unique()
+                .collect_vec();
+            found.extend(
+                namespaces
+                    .into_iter()
+                    .map(|namespace| Subject { namespace: Some(namespace), ..subject.clone() }),
+            );
         }
         Ok(found)
     }

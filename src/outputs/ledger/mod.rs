@@ -12,6 +12,7 @@ mod health;
 mod keeper;
 mod memory;
 mod notes;
+mod outages;
 mod owner;
 mod prune;
 mod record;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::{Connection, OptionalExtension, params};
 
+use super::outages;
 use super::store::{Result, Store, encode, json, name, optional_name, parsed, time};
 use crate::core::basics::Name;
 use crate::core::basics::spans::{Span, Spans};
@@ -44,6 +45,7 @@ pub fn write(connection: &Connection, note: &Note) -> Result<()> {
             gone.try_for_each(|pool| write_policy(connection, &PolicyVersion::deleted(pool, *at, false)))
         }
         Note::Cost(cost) => write_cost(connection, cost),
+        Note::Outage(one) => outages::write(connection, one),
         Note::Consolidation(pool, one) => {
             let (waited, relaunched) =
                 (one.waited.num_milliseconds(), one.relaunched.map(|after| after.num_milliseconds()));

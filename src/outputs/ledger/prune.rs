@@ -24,13 +24,14 @@ impl Limits {
 }
 
 /// `?1` is the time from which all is kept.
-const DELETIONS: [&str; 6] = [
+const DELETIONS: [&str; 7] = [
     // A termination whose claim still exists stays, or a restart would count it again.
     "DELETE FROM terminations WHERE time_ms < ?1 AND id NOT IN (SELECT uid FROM claims)",
     "DELETE FROM hits WHERE time_ms < coalesce((SELECT min(time_ms) FROM terminations), ?1)",
     "DELETE FROM damaged WHERE time_ms < ?1 AND id NOT IN (SELECT id FROM terminations)",
     "DELETE FROM spans WHERE to_ms < ?1",
     "DELETE FROM costs WHERE to_ms < ?1",
+    "DELETE FROM outages WHERE to_ms < ?1",
     // The policy that was in force then stays.
     "DELETE FROM policies WHERE seen_ms < ?1
         AND (uid IS NULL OR id NOT IN (SELECT max(id) FROM policies WHERE seen_ms < ?1 GROUP BY nodepool))",
@@ -44,7 +45,7 @@ impl Store {
         limits: Limits,
     ) -> Result<Option<(Origin, Time)>> {
         let mut since = expired_before;
-        let notes = [("spans", "to_ms"), ("policies", "seen_ms"), ("costs", "to_ms")]
+        let notes = [("spans", "to_ms"), ("policies", "seen_ms"), ("costs", "to_ms"), ("outages", "from_ms")]
             .map(|place| (place, limits.notes));
         for ((table, column), rows) in
             notes.into_iter().chain([(("terminations", "time_ms"), limits.terminations)])

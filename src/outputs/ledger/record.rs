@@ -51,6 +51,7 @@ fn from_columns(row: &Row) -> rusqlite::Result<Termination> {
         gone_at: None,
         pods: None,
         pods_partial: false,
+        other_zones: Vec::new(),
         evidence: Default::default(),
     })
 }

@@ -66,8 +66,10 @@ impl Recorded {
                 break;
             }
         }
+        let outages = self.0.outages(&filter)?.0;
         Ok(Extract {
             overview,
+            outages,
             terminations,
             policies: self.0.policies(span, 0, ALL)?.into_iter().map(|(_, one)| one).collect(),
             costs: Vec::new(),

@@ -8,7 +8,7 @@ use super::store::{Result, Store, StoreError};
 const APPLICATION_ID: i64 = 0x4b50_4155;
 
 /// Each takes the schema from the version of its index to the next, in one transaction. Only ever append.
-const MIGRATIONS: [&str; 3] = [FIRST, SECOND, THIRD];
+const MIGRATIONS: [&str; 4] = [FIRST, SECOND, THIRD, FOURTH];
 pub const NEWEST: usize = MIGRATIONS.len();
 
 /// That of an attached database, or of `main`. It is 0 for one that is still empty.
@@ -108,4 +108,11 @@ const THIRD: &str = "
 
     -- Copies of records that cannot be decoded, and that a later one of the same claim may replace.
     CREATE TABLE damaged (id TEXT NOT NULL, time_ms INTEGER NOT NULL, record TEXT NOT NULL, UNIQUE (id, record)) STRICT;
+";
+
+const FOURTH: &str = "
+    -- `id` is the namespace, a slash and the workload. `to_ms` is null while it lasts.
+    CREATE TABLE outages (
+        from_ms INTEGER, id TEXT, namespace TEXT NOT NULL, to_ms INTEGER, record TEXT NOT NULL, PRIMARY KEY (from_ms, id)
+    ) STRICT, WITHOUT ROWID;
 ";

@@ -51,6 +51,14 @@ impl Store {
             self.join("costs", "*", "SELECT * FROM file.costs", "TRUE")?;
             self.0.execute_batch("CREATE TEMP VIEW consolidations AS SELECT * FROM file.consolidations")?;
         }
+        if version > 3 {
+            self.join(
+                "outages",
+                "*",
+                "SELECT * FROM file.outages",
+                "(from_ms, id) NOT IN (SELECT from_ms, id FROM main.outages)",
+            )?;
+        }
         Ok(())
     }
 

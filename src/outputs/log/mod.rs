@@ -10,10 +10,12 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 pub use self::stream::Stream;
+use crate::core::answers::impact::Outage;
 use crate::core::audit::terminations::Termination;
 use crate::core::basics::text::{printable, printable_json};
-use crate::core::basics::time::Time;
+use crate::core::basics::time::{Time, stamp};
 use crate::outputs::json;
+use crate::outputs::words::{Reader, outages};
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 pub enum Format {
@@ -62,6 +64,20 @@ pub fn init(level: LevelFilter, format: Format) -> Stream {
     };
     tracing_subscriber::registry().with(layer).with(filter).init();
     messages
+}
+
+/// Standard output is for terminations alone, so this is a message.
+pub fn outage(outage: &Outage, now: Time) {
+    tracing::warn!(
+        namespace = &*outage.namespace,
+        workload = &*outage.workload,
+        from = stamp(outage.from),
+        to = outage.to.map(stamp),
+        nodeclaims = outage.nodeclaims.join(","),
+        cause = <&str>::from(outage.cause),
+        "outage: {}",
+        outages::summary(outage, Reader::at(now))
+    );
 }
 
 pub struct TerminationLog {

@@ -1,7 +1,6 @@
 //! The audit's own series. `docs/metrics.md` describes each.
 
 use std::fmt;
-use std::sync::Arc;
 
 use itertools::{Itertools, iproduct};
 use prometheus_client::collector::Collector;
@@ -9,6 +8,7 @@ use prometheus_client::encoding::DescriptorEncoder;
 use strum::VariantArray;
 
 use super::Families;
+use crate::core::answers::impact::RiskCounts;
 use crate::core::answers::room::Room;
 use crate::core::audit::gauge::MismatchKind;
 use crate::core::audit::judge::Verdict;
@@ -17,7 +17,7 @@ use crate::core::auditor::{PoolView, ReasonView, Snapshot};
 use crate::core::karpenter::budget::{Allowed, Reason};
 
 #[derive(Debug)]
-pub struct AuditMetrics(pub Arc<Snapshot>);
+pub struct AuditMetrics(pub Snapshot, pub RiskCounts);
 
 impl Collector for AuditMetrics {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
@@ -27,6 +27,7 @@ impl Collector for AuditMetrics {
         self.diagnoses(&mut families)?;
         self.repair(&mut families)?;
         self.holds(&mut families)?;
+        self.impact(&mut families)?;
         self.sources(&mut families)
     }
 }

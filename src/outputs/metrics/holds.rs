@@ -1,17 +1,12 @@
-//! The series about blocked nodes, and about the pods that terminations removed.
+//! The series about blocked nodes.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
-use strum::VariantArray;
 
 use super::Families;
 use super::audit::AuditMetrics;
-use crate::core::audit::terminations::Cause;
-
-/// Where a protected pod is most often removed. These counters start at 0, so that a first rise shows.
-const FORCEFUL: [Cause; 4] = [Cause::Drifted, Cause::Expired, Cause::Repaired, Cause::Interrupted];
 
 impl AuditMetrics {
     pub(super) fn holds(&self, families: &mut Families) -> fmt::Result {
@@ -55,18 +50,6 @@ impl AuditMetrics {
             "1 if Karpenter keeps replacing nodes that it has just launched, three or more in a row, \
              otherwise 0.",
             self.by_pool(|pool| pool.held.as_ref().map(|_| u32::from(pool.replacement_loop.is_some()))),
-        )?;
-        families.counter(
-            "forced_pods",
-            "The number of pods that were removed although do-not-disrupt or a PodDisruptionBudget \
-             protected them.",
-            self.0.pools.iter().flat_map(|pool| {
-                Cause::VARIANTS.iter().filter_map(|cause| {
-                    let start = (self.0.sees_pods && FORCEFUL.contains(cause)).then_some(0);
-                    let pods = pool.totals.forced_pods.get(cause).copied().or(start)?;
-                    Some(([("nodepool", &*pool.name), ("cause", cause.into())], pods))
-                })
-            }),
         )
     }
 }

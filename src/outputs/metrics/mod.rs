@@ -2,10 +2,10 @@
 
 mod audit;
 mod holds;
+mod impact;
 mod process;
 
 use std::fmt;
-use std::sync::Arc;
 
 use prometheus_client::encoding::{
     DescriptorEncoder, EncodeGaugeValue, EncodeLabelSet, NoLabelSet, prometheus_text, text,
@@ -14,6 +14,7 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
 pub use self::process::SelfMetrics;
+use crate::core::answers::impact::RiskCounts;
 use crate::core::auditor::Snapshot;
 
 const PREFIX: &str = "karpenter_audit";
@@ -34,10 +35,15 @@ impl Exposition {
 }
 
 /// `own` adds what only a running exporter has.
-pub fn render(snapshot: Arc<Snapshot>, own: Option<&SelfMetrics>, exposition: Exposition) -> String {
+pub fn render(
+    snapshot: Snapshot,
+    risks: RiskCounts,
+    own: Option<&SelfMetrics>,
+    exposition: Exposition,
+) -> String {
     let mut registry = Registry::default();
     let ours = registry.sub_registry_with_prefix(PREFIX);
-    ours.register_collector(Box::new(audit::AuditMetrics(snapshot)));
+    ours.register_collector(Box::new(audit::AuditMetrics(snapshot, risks)));
     if let Some(own) = own {
         own.register(ours);
         registry.register_collector(Box::new(process::ProcessMetrics));

@@ -12,6 +12,7 @@ use crate::core::karpenter::settings::{Exposure, Immutable, Setting};
 use crate::core::review::diff::{Change, Diff, Pair};
 use crate::core::review::explain::{State, Week};
 use crate::outputs::words::plan::about_repair;
+use crate::outputs::words::rollout::Impact;
 
 pub struct PoolChange<'a> {
     pub name: &'a str,
@@ -25,6 +26,8 @@ pub struct PoolChange<'a> {
     pub is_accepted: bool,
     /// Of the past month's disruptions, if an exporter was asked.
     pub refused: Option<Refused>,
+    /// What its drift would do in the cluster, if that or its exporter was asked.
+    pub impact: Option<Impact<'a>>,
 }
 
 /// A change that drifts the nodes of a NodeClass whose pools were not found.
@@ -231,6 +234,20 @@ impl PoolChange<'_> {
             )
         }));
         sentences.extend(drift.iter().flat_map(drift_sentences));
+        sentences.extend(self.impact.iter().map(|impact| {
+            let is_certain = drift.as_ref().is_some_and(|drift| drift.reach() == Reach::EveryNode);
+            let lead = if is_certain {
+                "In the cluster as it is now"
+            } else {
+                "If every node of the cluster as it is now drifts"
+            };
+            let has_new_budgets = shifts.as_ref().is_none_or(|shifts| !shifts.is_empty());
+            format!(
+                "{lead}{}: {}",
+                if has_new_budgets { ", under the budgets that it has now" } else { "" },
+                impact.summary
+            )
+        }));
         sentences.extend(self.refused.iter().map(|Refused { disruptions, refused, unknown }| {
             let unknown = if *unknown > 0 { format!(" For {unknown} more, too little is on record to tell.") } else { String::new() };
             match disruptions {

@@ -67,6 +67,7 @@ fn change(one: &PoolChange) -> Value {
         "settings": one.diff.settings,
         "drift": one.diff.drift.as_ref().map(drift),
         "past_month": one.refused,
+        "impact": one.impact,
         "summary": if one.is_news() { one.sentences() } else { Vec::new() },
     })
 }

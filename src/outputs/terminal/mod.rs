@@ -4,6 +4,7 @@ pub mod explain;
 pub mod plan;
 pub mod replay;
 pub mod report;
+pub mod risks;
 pub mod rollout;
 mod screen;
 mod week;

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Screen, verdict};
+use crate::core::answers::impact::Outage;
 use crate::core::audit::gauge::{Mismatch, MismatchKind};
 use crate::core::audit::judge::Verdict;
 use crate::core::audit::terminations::Termination;
 use crate::core::basics::text::count;
 use crate::core::basics::time::stamp;
+use crate::outputs::words::{self, Reader};
 
-pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> String {
+pub fn render(terminations: &[Arc<Termination>], outages: &[Outage], mismatches: &[Mismatch]) -> String {
     let mut out = Screen::stdout();
     if !terminations.is_empty() {
         let rows = terminations.iter().map(|one| {
@@ -34,6 +36,10 @@ pub fn render(terminations: &[Arc<Termination>], mismatches: &[Mismatch]) -> Str
     {
         out.paragraph("", &format!("{}: {}", one.nodeclaim, verdict(one)));
         out.paragraph("  ", &one.explanation);
+        out.blank();
+    }
+    for one in outages {
+        out.paragraph("", &words::outages::summary(one, Reader::at(one.from)));
         out.blank();
     }
     wrong_gauges(&mut out, mismatches);

@@ -1,12 +1,14 @@
 //! The text of `rollout`.
 
-use super::{BOLD, Screen};
+use super::{BOLD, Screen, risks};
 use crate::core::basics::time::stamp;
+use crate::core::karpenter::protection::ClearsKind;
 use crate::outputs::words::Reader;
-use crate::outputs::words::rollout::{ToldRollout, clears, replace_time};
+use crate::outputs::words::rollout::{ToldBlocker, ToldRollout, clears, replace_time};
 
 /// JSON has them all.
 const BLOCKERS_SHOWN: usize = 30;
+const BLOCKERS_TOLD: usize = 5;
 
 pub fn render(rollout: &ToldRollout) -> String {
     let mut out = Screen::stdout();
@@ -15,6 +17,12 @@ pub fn render(rollout: &ToldRollout) -> String {
         "",
         &format!("As of {}: {}", stamp(rollout.at), rollout.headline(Reader::at(rollout.at))),
     );
+    for (pool, impact) in rollout.if_drifted.iter().filter_map(|pool| Some((pool, rollout.impact(pool)?))) {
+        out.paragraph(
+            "",
+            &format!("This supposes that every node of {pool} has drifted now. {}", impact.summary),
+        );
+    }
     for pool in rollout.under_way() {
         out.heading(&format!("{}: {}", pool.forecast.name, pool.counts()));
         out.paragraph("  ", &pool.summary);
@@ -28,17 +36,29 @@ pub fn render(rollout: &ToldRollout) -> String {
     }
     if !rollout.blockers.is_empty() {
         out.heading("Blockers");
-        let rows = rollout.blockers.iter().take(BLOCKERS_SHOWN).map(|one| {
-            let namespace = one.namespace.as_deref().unwrap_or("-");
-            [&one.nodes.to_string(), namespace, &one.name, one.kind.into(), clears(one.clears)]
-                .map(String::from)
-                .into()
-        });
+        let rows =
+            rollout.blockers.iter().take(BLOCKERS_SHOWN).map(|ToldBlocker { blocker: one, .. }| {
+                let namespace = one.namespace.as_deref().unwrap_or("-");
+                [&one.nodes.to_string(), namespace, &one.name, one.kind.into(), clears(one.clears)]
+                    .map(String::from)
+                    .into()
+            });
         let header = ["NODES", "NAMESPACE", "NAME", "KIND", "CLEARS"].map(String::from).into();
         out.table("  ", &Vec::from_iter([header].into_iter().chain(rows)));
         if let more @ 1.. = rollout.blockers.len().saturating_sub(BLOCKERS_SHOWN) {
             out.paragraph("  ", &format!("`--output json` lists these and {more} more."));
         }
+    }
+    for one in
+        rollout.blockers.iter().filter(|one| one.blocker.clears != ClearsKind::Soon).take(BLOCKERS_TOLD)
+    {
+        out.heading(&format!("For the owner of {}:", one.blocker.name));
+        out.paragraph("  ", &one.summary);
+        out.commands(one.fix.iter().flat_map(|fix| fix.lines()));
+    }
+    if !rollout.at_risk.is_empty() {
+        out.heading("The rollout puts these at risk:");
+        risks::list(&mut out, &rollout.at_risk, rollout.at_risk.len() <= BLOCKERS_TOLD);
     }
     if let Some(caveat) = rollout.caveat() {
         out.blank();

@@ -68,7 +68,10 @@ impl Screen {
         self.text.is_empty()
     }
 
-    pub fn into_text(self) -> String {
+    pub fn into_text(mut self) -> String {
+        if self.text.ends_with("\n\n") {
+            self.text.pop();
+        }
         self.text
     }
 
@@ -81,13 +84,25 @@ impl Screen {
         self.painted(&printable(line));
     }
 
+    /// They are not indented, since a shell would then not find the end of their YAML.
+    pub(super) fn commands<'a>(&mut self, lines: impl Iterator<Item = &'a str>) {
+        let mut lines = lines.peekable();
+        if lines.peek().is_some() {
+            self.blank();
+            lines.for_each(|line| self.verbatim(line));
+            self.blank();
+        }
+    }
+
     /// Text with colours of its own, which the caller has made printable.
     pub(super) fn painted(&mut self, text: &str) {
         _ = writeln!(self.text, "{text}");
     }
 
     pub fn heading(&mut self, text: &str) {
-        self.blank();
+        if !self.text.ends_with("\n\n") {
+            self.blank();
+        }
         self.styled(BOLD, "", text);
     }
 

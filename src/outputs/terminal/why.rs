@@ -56,8 +56,8 @@ fn went(out: &mut Screen, one: &Termination, aftermath: Option<&str>, is_named_a
         names(out, one.node.as_ref(), &one.nodepool, one.instance.as_ref());
     }
     out.paragraph("", &one.explanation);
-    for more in termination::correction(one).as_deref().into_iter().chain(aftermath) {
-        out.paragraph("", more);
+    for more in termination::remarks(one).chain(aftermath.map(Into::into)) {
+        out.paragraph("", &more);
     }
     out.blank();
     for step in &one.evidence.timeline {
@@ -66,7 +66,8 @@ fn went(out: &mut Screen, one: &Termination, aftermath: Option<&str>, is_named_a
     if let Some(pods) = &one.pods {
         out.blank();
         out.paragraph("", termination::pods_heading(one));
-        pods.iter().for_each(|pod| out.paragraph("  ", &termination::hit_pod(pod)));
+        pods.iter()
+            .for_each(|pod| out.paragraph("  ", &termination::hit_pod(one, pod, Reader::at(one.time()))));
     }
     if let Some(budgets) = one.evidence.grounds.budgets.as_array() {
         out.blank();

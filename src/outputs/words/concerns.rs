@@ -92,6 +92,17 @@ pub fn summary(about: &About, reader: Reader) -> String {
         }
         About::Drift(backlog) => trends::drift(backlog, reader),
         About::Churn(churn) => trends::churn(churn),
+        About::Outage { open, namespaces } => {
+            let all = format!(
+                "In the last day, the removal of a node took a workload down in {}.",
+                list_some(namespaces.iter().take(5), namespaces.len())
+            );
+            let down = list_some(
+                open.iter().take(3).map(|one| format!("{} in {}", one.workload, one.namespace)),
+                open.len(),
+            );
+            if open.is_empty() { all } else { format!("{all} Still down: {down}.") }
+        }
     }
 }
 

@@ -35,6 +35,21 @@ pub fn describe(coverage: &Coverage, reader: Reader) -> String {
         }
 }
 
+/// For a list of outages.
+pub fn of_outages(coverage: &Coverage, reader: Reader) -> String {
+    let span = format!("from {} to {}", reader.time(coverage.since), reader.time(coverage.until));
+    if coverage.is_unobserved() {
+        "Pods were not watched in this time, so it is unknown whether any workload went down. The exporter watches them with `serve --workloads`.".into()
+    } else if coverage.gaps.is_empty() {
+        format!("Nodes and pods were watched all the time {span}.")
+    } else {
+        format!(
+            "For {} of the time {span}, nodes or pods were not watched, so outages may be missing.",
+            gap_length(coverage.gaps.length())
+        )
+    }
+}
+
 /// Rounded up, so that no gap reads as `0s`.
 pub fn gap_length(length: TimeDelta) -> String {
     rough(length + TimeDelta::milliseconds(999))

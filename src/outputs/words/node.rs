@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::holds::ToldHold;
 use super::reader::Reader;
-use super::{pods, trends};
+use super::{pods, risks, trends};
 use crate::core::answers::holds::{Cutoff, Hold, HoldKind, Stops, Why};
 use crate::core::answers::node::{Health, LiveNode, NodeAnswer, Stage};
 use crate::core::audit::terminations::{Instance, Termination};
@@ -243,6 +243,11 @@ fn expiry(node: &LiveNode, reader: Reader) -> String {
     if at <= reader.now {
         return format!("It was due to expire at {}, whatever the budgets allow.", reader.time(at));
     }
+    let herd = node
+        .herd
+        .as_ref()
+        .map(|herd| format!(" It is not alone: {}", risks::herd(herd, reader)))
+        .unwrap_or_default();
     let is_forced = node.cutoffs.iter().any(|cutoff| matches!(cutoff, Cutoff::Expiry { .. }));
     // Once the node is tainted, no more pods join a relay.
     let stays =
@@ -254,7 +259,7 @@ fn expiry(node: &LiveNode, reader: Reader) -> String {
         false => "",
     };
     format!(
-        "It expires at {}. Karpenter starts to delete it then, whatever the budgets allow.{drain}",
+        "It expires at {}. Karpenter starts to delete it then, whatever the budgets allow.{drain}{herd}",
         reader.when(at)
     )
 }

@@ -93,7 +93,15 @@ pub fn cutoffs(all: &[Cutoff], reader: Reader) -> String {
 }
 
 pub fn ignored(annotation: &IgnoredAnnotation) -> String {
-    let accepted = match annotation.may_be_duration {
+    let (value, may_be_duration) = match annotation {
+        IgnoredAnnotation::Value { value, may_be_duration } => (value, may_be_duration),
+        IgnoredAnnotation::Foreign((key, value)) => {
+            return format!(
+                "Karpenter ignores `{key}: {value:?}`. The only such annotation that it reads is `karpenter.sh/do-not-disrupt`."
+            );
+        }
+    };
+    let accepted = match may_be_duration {
         true => "\"true\" or a duration such as \"4h\"".into(),
         false => format!(
             "\"true\"; a duration needs Karpenter {}",
@@ -101,7 +109,6 @@ pub fn ignored(annotation: &IgnoredAnnotation) -> String {
         ),
     };
     format!(
-        "Karpenter ignores `karpenter.sh/do-not-disrupt: {:?}`. The value must be exactly {accepted}.",
-        annotation.value
+        "Karpenter ignores `karpenter.sh/do-not-disrupt: {value:?}`. The value must be exactly {accepted}."
     )
 }

@@ -53,7 +53,10 @@ fn sentence(clusters: &[ClusterReport], span: Span) -> String {
             .map(|(number, noun, rest)| count(number, noun) + rest),
     );
     let beyond = (!beyond.is_empty()).then(|| format!("; budgets did not limit {beyond}"));
-    format!("{lead}{finding}{}{}.", doubt.unwrap_or_default(), beyond.unwrap_or_default())
+    let outages = clusters.iter().map(|one| one.outages.len()).sum::<usize>();
+    let outages =
+        (outages > 0).then(|| format!("; the removal of nodes caused {}", count(outages, "outage")));
+    format!("{lead}{finding}{}.", String::from_iter([doubt, beyond, outages].into_iter().flatten()))
 }
 
 fn observation(clusters: &[ClusterReport]) -> String {

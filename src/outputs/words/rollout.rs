@@ -6,10 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use super::holds::phrase;
 use super::reader::Reader;
+use super::remedies;
+use super::risks::ToldRisk;
+use super::runbooks::Runbook;
+use crate::core::answers::impact::RiskKind;
 use crate::core::answers::rollout::{
     Finish, Forecast, HORIZON_DAYS, Outlook, Pacer, Played, PoolRollout, ReplaceTime, Rollout,
     RolloutBlocker, Suggestion, SuggestionKind, TimeSource,
 };
+use crate::core::basics::Name;
 use crate::core::basics::duration;
 use crate::core::basics::text::{count, list, list_some};
 use crate::core::basics::time::{Time, rough};
@@ -22,7 +27,57 @@ pub struct ToldRollout {
     pub sees_pods: bool,
     pub sees_pools: bool,
     pub nodepools: Vec<ToldPool>,
-    pub blockers: Vec<RolloutBlocker>,
+    pub blockers: Vec<ToldBlocker>,
+    pub if_drifted: Vec<Name>,
+    pub at_risk: Vec<ToldRisk>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ToldBlocker {
+    #[serde(flatten)]
+    pub blocker: RolloutBlocker,
+    /// All that its owner needs to know.
+    pub summary: String,
+    /// The commands that would end it.
+    pub fix: Option<String>,
+}
+
+impl ToldBlocker {
+    fn of(blocker: RolloutBlocker) -> Self {
+        let RolloutBlocker { kind, nodes, nodeclaims, pdbs, remedy, .. } = &blocker;
+        let named = if pdbs.is_empty() { String::new() } else { format!(" ({})", list(pdbs)) };
+        let runbook = || {
+            Runbook::for_hold(*kind)
+                .map(|runbook| format!("The runbook of KarpenterAudit{runbook} says what to do."))
+        };
+        let advice = remedy.as_ref().map(|remedy| remedies::advice(remedy).join(" ")).or_else(runbook);
+        let summary = format!(
+            "{} blocks {} through {}{named}, which clears {}. {}",
+            blocker_name(&blocker),
+            list_some(nodeclaims, *nodes),
+            phrase(*kind),
+            clears(blocker.clears),
+            advice.unwrap_or_default()
+        );
+        let fix = remedy.as_ref().map(remedies::commands).filter(|commands| !commands.is_empty());
+        Self { summary: summary.trim_end().into(), fix, blocker }
+    }
+}
+
+fn blocker_name(blocker: &RolloutBlocker) -> String {
+    blocker
+        .namespace
+        .as_ref()
+        .map_or(blocker.name.to_string(), |namespace| format!("{} in {namespace}", blocker.name))
+}
+
+/// What a rollout would do in one pool.
+#[derive(Serialize)]
+pub struct Impact<'a> {
+    pub summary: String,
+    pub forecast: &'a Forecast,
+    pub blockers: Vec<&'a ToldBlocker>,
+    pub at_risk: Vec<&'a ToldRisk>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,7 +97,7 @@ pub struct ToldSuggestion {
 
 impl ToldRollout {
     pub fn of(
-        Rollout { at, deadline, sees_pods, sees_pools, pools, blockers }: Rollout,
+        Rollout { at, deadline, sees_pods, sees_pools, pools, blockers, if_drifted, at_risk }: Rollout,
         reader: Reader,
     ) -> Self {
         let pool = |PoolRollout { forecast, outlook, suggestions }| ToldPool {
@@ -64,8 +119,54 @@ impl ToldRollout {
             sees_pods,
             sees_pools,
             nodepools: pools.into_iter().map(pool).collect(),
-            blockers,
+            blockers: blockers.into_iter().map(ToldBlocker::of).collect(),
+            if_drifted,
+            at_risk: at_risk.iter().map(|risk| ToldRisk::of(risk, reader)).collect(),
         }
+    }
+
+    /// `None` if there is no such pool.
+    pub fn impact(&self, pool: &str) -> Option<Impact<'_>> {
+        let forecast = self.forecasts().find(|one| one.name == pool)?;
+        let is_lasting = |one: &&ToldBlocker| {
+            one.blocker.clears != ClearsKind::Soon && one.blocker.nodepools.iter().any(|own| own == pool)
+        };
+        let blockers = self.blockers.iter().filter(is_lasting).collect_vec();
+        let at_risk = self.at_risk.iter().filter(|risk| risk.nodepool.as_deref() == Some(pool)).collect_vec();
+        let names = |is_ended: bool| {
+            let alike = at_risk
+                .iter()
+                .filter(|risk| (risk.kind == RiskKind::ProtectionEnds) == is_ended)
+                .collect_vec();
+            let named = alike.iter().take(3).map(|risk| format!("{} in {}", risk.name(), risk.place()));
+            (!alike.is_empty()).then(|| list_some(named, alike.len()))
+        };
+        let nodes = count(forecast.drifted.unwrap_or_default(), "node");
+        let length = |finish: Finish| rough(finish.likely - self.at);
+        let pace = match (forecast.finish, forecast.finish_if_unblocked) {
+            _ if forecast.drifted.is_none() => "cannot be forecast, since the nodes cannot be read".into(),
+            _ if forecast.drifted == Some(0) => "replaces no node, since the NodePool has none".into(),
+            (Some(finish), _) => format!("replaces {nodes} in about {}", length(finish)),
+            (None, Some(finish)) => {
+                format!("would replace {nodes} in about {} if nothing blocked it", length(finish))
+            }
+            (None, None) => format!("leaves {nodes} drifted, with no end in sight under the budgets"),
+        };
+        let blocked =
+            list_some(blockers.iter().take(3).map(|one| blocker_name(&one.blocker)), blockers.len());
+        let parts = [
+            Some(pace),
+            (!blockers.is_empty()).then(|| format!("is blocked by {blocked}")),
+            names(false).map(|names| format!("takes down {names}")),
+            names(true).map(|names| format!("removes protected pods of {names}")),
+        ];
+        let blind = if self.sees_pods {
+            ""
+        } else {
+            " Pods cannot be read, so it is unknown what blocks it and what it takes down."
+        };
+        let summary = format!("The rollout {}.{blind}", parts.into_iter().flatten().join("; it "));
+        Some(Impact { summary, forecast, blockers, at_risk })
     }
 
     fn forecasts(&self) -> impl Iterator<Item = &Forecast> {

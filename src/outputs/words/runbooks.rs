@@ -26,6 +26,7 @@ pub enum Runbook {
     KarpenterStalled,
     ReplacementLoop,
     WorkloadBlocksNodes,
+    WorkloadDown,
     ExpiryDuringFreeze,
     Blind,
     NotCurrent,
@@ -97,6 +98,7 @@ impl Runbook {
             About::BudgetUsedUp { .. } => Self::BudgetHeldByStuckNodes,
             About::Drift(_) => Self::DriftStalled,
             About::Churn(_) => Self::Churn,
+            About::Outage { .. } => Self::WorkloadDown,
         })
     }
 

@@ -1,9 +1,13 @@
 //! What is said of a termination besides its stored explanation.
 
+use itertools::Itertools;
+
 use super::pods::protector;
 use super::reader::Reader;
 use crate::core::audit::terminations::{Force, HitPod, Termination};
+use crate::core::basics::text::list;
 use crate::core::basics::time::stamp;
+use crate::core::karpenter::pods::Fate;
 
 /// What has happened to the node so far.
 pub fn verb(one: &Termination) -> &'static str {
@@ -21,7 +25,12 @@ pub fn stored(text: &str, one: &Termination, reader: Reader) -> String {
     times.fold(text.into(), |text, time| text.replace(&stamp(time), &reader.time(time)))
 }
 
-pub fn correction(one: &Termination) -> Option<String> {
+/// What follows the explanation.
+pub fn remarks(one: &Termination) -> impl Iterator<Item = String> {
+    correction(one).into_iter().chain(zones(one))
+}
+
+fn correction(one: &Termination) -> Option<String> {
     Some(format!(
         "The metrics counted its cause as {}, before later evidence corrected that.",
         one.corrected_from?
@@ -47,7 +56,43 @@ pub fn how_forced(pod: &HitPod) -> Option<String> {
     Some(format!("It was protected by {}, but was removed by {force}.", protector(pod.protection?)))
 }
 
-pub fn hit_pod(pod: &HitPod) -> String {
-    let forced = how_forced(pod).map(|how| format!(". {how}")).unwrap_or_default();
-    format!("{}/{} ({}){forced}", pod.namespace, pod.name, pod.workload)
+/// How and when the pod left this node. `None` if that is not on record.
+pub fn fate(one: &Termination, pod: &HitPod, reader: Reader) -> Option<String> {
+    let at = pod.left_at.map(|at| format!(" at {}", reader.time(at))).unwrap_or_default();
+    Some(match pod.fate {
+        None if one.leaving && pod.tolerates_taint => {
+            "It tolerates Karpenter's taint, so it is not evicted, and will die with the node.".into()
+        }
+        None if one.leaving || one.deleted_at.is_none() && one.unmarked_at.is_none() => {
+            "It is still there.".into()
+        }
+        None => return None,
+        Some(Fate::Evicted) => format!("It was evicted in the ordinary way{at}."),
+        Some(Fate::Deleted) => format!("It was deleted{at}, without an eviction."),
+        Some(Fate::Finished) => format!("It finished by itself{at}, so it was not disrupted."),
+        Some(Fate::DiedWithNode) => {
+            let why = match pod.protection {
+                _ if pod.tolerates_taint => "it tolerates Karpenter's taint",
+                Some(_) => "it was protected",
+                None => "the node ended before the drain reached it",
+            };
+            format!("It died with the node{at}, with no graceful stop. It was never evicted, because {why}.")
+        }
+    })
+}
+
+pub fn hit_pod(one: &Termination, pod: &HitPod, reader: Reader) -> String {
+    let name = format!("{}/{} ({})", pod.namespace, pod.name, pod.workload);
+    match fate(one, pod, reader).into_iter().chain(how_forced(pod)).join(" ") {
+        how if how.is_empty() => name,
+        how => format!("{name}. {how}"),
+    }
+}
+
+fn zones(one: &Termination) -> Option<String> {
+    let own = one.instance.as_ref()?.zone.as_ref().filter(|_| !one.other_zones.is_empty())?;
+    Some(format!(
+        "It was in {own}, and nodes of its NodePool in {} were draining at the same time. Budgets know nothing of zones.",
+        list(&one.other_zones)
+    ))
 }

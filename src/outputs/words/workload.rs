@@ -4,12 +4,15 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::holds::ToldPod;
-use super::pods;
 use super::reader::Reader;
+use super::risks::ToldRisk;
+use super::{outages, pods, remedies};
+use crate::core::answers::impact::Outage;
 use crate::core::answers::subject::Subject;
-use crate::core::answers::workload::{Advice, Outlook, RunningPod, TERMINATIONS_SHOWN, WorkloadAnswer};
+use crate::core::answers::workload::{NoAnswer, Outlook, RunningPod, WorkloadAnswer};
 use crate::core::audit::terminations::Termination;
 use crate::core::basics::Name;
+use crate::core::basics::text::{NAMED, list_some};
 use crate::core::basics::time::Time;
 use crate::core::evidence::coverage::Coverage;
 
@@ -22,7 +25,13 @@ pub struct ToldWorkload {
     pub coverage: Option<Coverage>,
     pub pods: Option<Vec<ToldRunningPod>>,
     pub pod_count: usize,
+    pub outages: Vec<Outage>,
+    /// What those terminations add up to.
+    pub patterns: Vec<String>,
+    pub risks: Vec<ToldRisk>,
     pub advice: Vec<String>,
+    /// The commands that apply that advice, if it can be written out.
+    pub fix: Option<String>,
     /// The pods were read from the cluster, because the exporter sees none.
     #[serde(skip)]
     pub past_lacks_pods: bool,
@@ -61,14 +70,41 @@ impl ToldWorkload {
             coverage,
             pods: answer.pods.map(|pods| pods.into_iter().map(running).collect()),
             pod_count: answer.pod_count,
-            advice: answer.advice.iter().map(advice).collect(),
+            outages: answer.outages,
+            patterns: answer.patterns.iter().map(|one| outages::pattern(one, reader)).collect(),
+            risks: answer.risks.iter().map(|risk| ToldRisk::of(risk, reader)).collect(),
+            advice: answer.remedy.as_ref().map(remedies::advice).unwrap_or_default(),
+            fix: answer.remedy.as_ref().map(remedies::commands).filter(|commands| !commands.is_empty()),
             past_lacks_pods: false,
         }
     }
 
+    /// The heading of the outages. `None` for what cannot have one, and where the next heading says that pods were not watched.
+    pub fn downtime(&self) -> Option<&'static str> {
+        let can_be_down =
+            ["Namespace", "Deployment", "StatefulSet", "Rollout"].contains(&&*self.subject.kind);
+        Some(match self.shown_coverage() {
+            _ if !self.outages.is_empty() => "The removal of a node caused these outages:",
+            Some(coverage) if can_be_down && coverage.gaps.is_empty() => {
+                "No removal of a node caused an outage."
+            }
+            Some(coverage) if can_be_down && !coverage.is_unobserved() => {
+                "No outage was seen, but pods were not watched all the time."
+            }
+            _ => return None,
+        })
+    }
+
     /// The heading of the terminations.
     pub fn past(&self) -> &'static str {
+        let is_disrupted = |one: &Termination| self.subject.hit_by(one).any(|pod| pod.is_disrupted());
         match (self.terminations.len(), &self.pods) {
+            _ if self.subject.kind == "DaemonSet" => {
+                "A DaemonSet's pod ends with each node that is removed, and moves nowhere, so no termination lists it."
+            }
+            (1.., _) if !self.terminations.iter().any(is_disrupted) => {
+                "It was not disrupted. It finished by itself before these nodes were removed:"
+            }
             (0, None) => {
                 "No node termination is known to have disrupted it, but pods are not being watched. To watch them, run `serve --workloads`."
             }
@@ -81,7 +117,9 @@ impl ToldWorkload {
             _ if self.terminations.iter().any(|one| one.leaving) => {
                 "These node terminations disrupted it, or are still under way on its node:"
             }
-            (1..TERMINATIONS_SHOWN, _) => "These node terminations disrupted it:",
+            (shown, _) if shown < self.subject.terminations_shown() => {
+                "These node terminations disrupted it:"
+            }
             _ => "The latest node terminations that disrupted it:",
         }
     }
@@ -134,27 +172,16 @@ fn outlook(pod: &RunningPod, reader: Reader) -> String {
     sentences.into_iter().flatten().join(" ")
 }
 
-fn advice(advice: &Advice) -> String {
-    let text = match advice {
-        Advice::MendAnnotation(annotation) => return pods::ignored(annotation),
-        Advice::Pdb => {
-            "A PodDisruptionBudget with `maxUnavailable: 1`, on a workload with two or more replicas, keeps the others running while one is moved."
+pub fn no_answer(subject: &Subject, why: &NoAnswer) -> String {
+    match why {
+        NoAnswer::Unknown => {
+            format!("no {subject} is known. It has no pod on a node, and no recorded termination affected it")
         }
-        Advice::Annotation => {
-            "The annotation `karpenter.sh/do-not-disrupt: \"true\"` on the pod blocks drift and consolidation of its node until the pod ends. It suits a job. On a pod that never ends, it keeps the node from being replaced when it drifts."
+        NoAnswer::Ambiguous(namespaces) => {
+            format!(
+                "there is a {subject} in each of {}. Give the namespace",
+                list_some(namespaces.iter().take(NAMED), namespaces.len())
+            )
         }
-        Advice::MindGracePeriod => {
-            "Its node has a terminationGracePeriod, so Karpenter replaces the node for drift whatever protects the pod, and deletes the pod when that period ends."
-        }
-        Advice::NeverExpire => {
-            "Expiry ignores budgets. With `expireAfter: Never` on the pool, only drift replaces old nodes."
-        }
-        Advice::OnDemand => {
-            "Nothing protects against an interruption. A nodeSelector of `karpenter.sh/capacity-type: on-demand` avoids spot interruptions."
-        }
-        Advice::Window => {
-            "To choose the hours in which it can be moved, give its NodePool a disruption window with `karpenter-audit plan`."
-        }
-    };
-    text.into()
+    }
 }

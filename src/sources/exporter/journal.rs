@@ -44,8 +44,10 @@ impl JournalReader {
             self.part("journal/terminations", span, &[("cursor", cursor), details.clone()]).await
         };
         let policies = async |cursor| self.part("journal/policies", span, &[("cursor", cursor)]).await;
+        let outages = async |cursor| self.part("journal/outages", span, &[("cursor", cursor)]).await;
         Ok(Extract {
             overview,
+            outages: all_pages(outages).await?,
             terminations: all_pages(terminations).await?,
             policies: all_pages(policies).await?,
             costs: Vec::new(),

@@ -29,12 +29,7 @@ pub fn path(kind: Kind) -> &'static str {
 }
 
 pub fn selector(kind: Kind) -> (&'static str, &'static str) {
-    let fields = match kind {
-        Kind::Event => "involvedObject.kind!=Pod",
-        Kind::Pod => "spec.nodeName!=",
-        _ => "",
-    };
-    ("fieldSelector", fields)
+    ("fieldSelector", if kind == Kind::Event { "involvedObject.kind!=Pod" } else { "" })
 }
 
 #[derive(Deserialize)]

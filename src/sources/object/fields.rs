@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::core::audit::observation::{ARCHITECTURE, CAPACITY_TYPE, INSTANCE_TYPE, ZONE};
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
+use crate::core::karpenter::pods::FOREIGN_ANNOTATIONS;
 use crate::core::karpenter::pool::{ANNOTATION_PREFIX, DO_NOT_DISRUPT};
 use crate::core::karpenter::provider::Provider;
 
@@ -79,7 +80,9 @@ pub struct Annotations(pub BTreeMap<String, String>);
 
 impl Annotations {
     pub fn keeps(key: &str) -> bool {
-        key.starts_with(ANNOTATION_PREFIX) || [DRAIN_DEADLINE, DO_NOT_DISRUPT, DO_NOT_REPAIR].contains(&key)
+        key.starts_with(ANNOTATION_PREFIX)
+            || [DRAIN_DEADLINE, DO_NOT_DISRUPT, DO_NOT_REPAIR].contains(&key)
+            || FOREIGN_ANNOTATIONS.iter().any(|(own, _)| *own == key)
     }
 }
 

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use chrono::TimeDelta;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use smol_str::{ToSmolStr, format_smolstr};
@@ -12,13 +14,26 @@ use super::{KubeObject, Metadata, without_nulls};
 use crate::core::audit::observation::{Kind, Object};
 use crate::core::basics::Name;
 use crate::core::karpenter::pods::{
-    Label, Pdb, PodDisruption, PodObject, PodState, PodTraits, Requirement, Role, Term,
+    FOREIGN_ANNOTATIONS, Label, Pdb, PodDisruption, PodObject, PodState, PodTraits, Requirement, Role, Term,
 };
 use crate::core::karpenter::pool::DO_NOT_DISRUPT;
+use crate::core::review::lint::IGNORE_ANNOTATION;
 
 /// The owners of ReplicaSets, each with the label that holds the end of its ReplicaSets' names.
 const HASH_LABELS: [(&str, &str); 2] =
     [("Deployment", "pod-template-hash"), ("Rollout", "rollouts-pod-template-hash")];
+
+/// Labels that are usually part of a workload's own selector.
+const NAMING_LABELS: [&str; 8] = [
+    "app.kubernetes.io/name",
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/component",
+    "app",
+    "k8s-app",
+    "name",
+    "component",
+    "release",
+];
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Workload {
@@ -39,6 +54,7 @@ struct WorkloadMetadata {
     #[serde(skip_serializing)]
     resource_version: Option<Name>,
     deletion_timestamp: Option<Stamp>,
+    deletion_grace_period_seconds: Option<i64>,
     labels: Option<BTreeMap<Name, Name>>,
     annotations: Option<Annotations>,
     owner_references: Option<Vec<Owner>>,
@@ -155,8 +171,23 @@ fn pod(metadata: WorkloadMetadata, spec: Spec, status: Status) -> PodObject {
     };
     let owner = owners.iter().find(|owner| owner.controller == Some(true)).or(owners.first());
     let conditions = status.conditions.unwrap_or_default();
-    let ready = conditions.get("Ready");
+    let (ready, target) = (conditions.get("Ready"), conditions.true_one("DisruptionTarget"));
+    let annotations = metadata.annotations.unwrap_or_default().0;
+    let naming = NAMING_LABELS.iter().filter_map(|key| Some(format!("{key}={}", labels.get(*key)?)));
+    let disruption = target.and_then(|target| match target.reason.as_deref()? {
+        "EvictionByEvictionAPI" => Some(PodDisruption::Evicted),
+        "DeletionByPodGC" | "DeletionByTaintManager" | "TerminationByKubelet" => {
+            Some(PodDisruption::NodeLost)
+        }
+        _ => None,
+    });
+    let deleted_at = metadata.deletion_timestamp.map(|stamp| stamp.0);
+    let grace_period = metadata.deletion_grace_period_seconds.and_then(TimeDelta::try_seconds);
     PodObject {
+        stopping_since: match disruption {
+            Some(_) => target.and_then(|target| target.since()),
+            None => deleted_at.zip(grace_period).and_then(|(due, grace)| due.checked_sub_signed(grace)),
+        },
         uid: metadata.uid.unwrap_or_default(),
         name: metadata.name.unwrap_or_default(),
         node: spec.node_name.unwrap_or_default(),
@@ -165,25 +196,22 @@ fn pod(metadata: WorkloadMetadata, spec: Spec, status: Status) -> PodObject {
             workload: owner.filter(|_| role != Role::Static).map(|owner| workload_of(owner, &labels)),
             role,
             labels: labels.iter().map(|(key, value)| Label::new(key, value)).collect(),
-            do_not_disrupt: metadata.annotations.and_then(|all| all.0.get(DO_NOT_DISRUPT).map(Name::from)),
+            selector: naming.format(",").to_smolstr(),
+            do_not_disrupt: annotations.get(DO_NOT_DISRUPT).map(Name::from),
+            foreign_annotation: FOREIGN_ANNOTATIONS
+                .iter()
+                .find(|(key, value)| annotations.get(*key).is_some_and(|own| own == value)),
+            accepted_risks: annotations.get(IGNORE_ANNOTATION).map(Name::from),
             tolerates_disruption: spec.tolerations.iter().flatten().any(Toleration::covers_disruption),
         },
         state: PodState {
             started_at: status.start_time.map(|stamp| stamp.0),
             ready: ready.filter(|ready| ready.status != "Unknown").map(|ready| ready.status == "True"),
             ready_changed_at: ready.and_then(|ready| ready.since()),
-            deleted_at: metadata.deletion_timestamp.map(|stamp| stamp.0),
+            deleted_at,
             is_pending: status.phase.as_deref() == Some("Pending"),
             is_finished: matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")),
-            disruption: conditions.true_one("DisruptionTarget").and_then(|target| {
-                match target.reason.as_deref()? {
-                    "EvictionByEvictionAPI" => Some(PodDisruption::Evicted),
-                    "DeletionByPodGC" | "DeletionByTaintManager" | "TerminationByKubelet" => {
-                        Some(PodDisruption::NodeLost)
-                    }
-                    _ => None,
-                }
-            }),
+            disruption,
         },
     }
 }

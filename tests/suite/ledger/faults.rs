@@ -212,9 +212,7 @@ fn full_node(number: i64) -> Report {
         namespace: "shop".into(),
         name: format!("checkout-59f5bf4899-{number}-{index}").into(),
         workload: "Deployment/checkout".into(),
-        forced: false,
-        protection: None,
-        forced_by: None,
+        ..HitPod::default()
     };
     let at = days_ago(-1) + chrono::TimeDelta::seconds(number);
     listed(Termination {

@@ -22,7 +22,7 @@ fn before_and_after(fixture: &str, check: impl Fn(&tempfile::TempDir)) {
     check(&folder);
     assert!(fs::read(file(&folder)).unwrap() == fs::read(fixture).unwrap());
     drop(Run::in_own_cluster(&folder, None));
-    assert_eq!(rows(&file(&folder), VERSION), ["3ok"]);
+    assert_eq!(rows(&file(&folder), VERSION), ["4ok"]);
     assert_eq!(rows(&file(&folder), RECORDS), rows(Path::new(fixture), RECORDS));
     check(&folder);
 }
@@ -135,6 +135,6 @@ fn a_migration_that_is_killed_half_way_loses_nothing() {
         assert_eq!(ledger.error(), None, "{fixture}");
         drop(ledger);
         assert!(rows(&file, RECORDS) == records, "{fixture}");
-        assert_eq!(rows(&file, VERSION), ["3ok"], "{fixture}");
+        assert_eq!(rows(&file, VERSION), ["4ok"], "{fixture}");
     }
 }

@@ -96,8 +96,9 @@ impl Replica {
 
     fn run_once(&mut self, truth: &[Value], span: Range<Time>) {
         let (mut audit, assurance) = (Audit::new(Settings::default()), self.watcher.assurance);
-        let known =
-            |claim: &KnownClaim| (claim.clone(), self.listing.0.get(&claim.uid).map(|one| (**one).clone()));
+        let known = |claim: &KnownClaim| {
+            (claim.clone(), self.listing.terminations.get(&claim.uid).map(|one| (**one).clone()))
+        };
         audit.inherit_claims(self.claims.values().map(known).collect());
 
         let mut deliveries = self.watcher.watch(truth, span.clone());
@@ -169,7 +170,7 @@ impl Replica {
         let under_way =
             under_way.filter_map(|note| if let Note::Watched(span) = note { Some(span) } else { None });
         Answer {
-            records: self.listing.0.values().cloned().collect(),
+            records: self.listing.terminations.values().cloned().collect(),
             watched: self.watched.values().copied().chain(under_way).collect(),
             pending_since: running.and_then(Audit::pending_since),
         }

@@ -8,13 +8,16 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::facts::PoolFacts;
-use super::hold::{Hold, HoldKind, Owner, Why};
+use super::hold::{Hold, HoldKind, Why};
 use super::node::holds_of;
 use super::stalls;
 use crate::core::audit::history::{Claim, ConsumerState};
 use crate::core::basics::Name;
+use crate::core::basics::text::NAMED;
 use crate::core::basics::time::Time;
+use crate::core::karpenter::pods::Owner;
 use crate::core::karpenter::protection::Clears;
+use crate::core::karpenter::protection::Protection;
 
 #[derive(Debug, Default)]
 pub struct Held {
@@ -23,10 +26,29 @@ pub struct Held {
     pub stalls: Vec<Hold>,
     /// How many nodes use the budget only because they are NotReady.
     pub not_ready: u32,
-    /// How many nodes each blocks, and the latest that it clears. Without an owner it is the pool's own.
-    pub blockers: BTreeMap<(Option<Owner>, HoldKind), (usize, Clears)>,
+    /// Without an owner it is the pool's own.
+    pub blockers: BTreeMap<(Option<Owner>, HoldKind), Blocking>,
     /// How many nodes the pods of each namespace block for more than minutes.
     pub by_namespace: BTreeMap<(Name, HoldKind), usize>,
+}
+
+/// The holds of one kind and one owner.
+#[derive(Clone, Debug)]
+pub struct Blocking {
+    pub nodes: usize,
+    /// The first few.
+    pub nodeclaims: Vec<Name>,
+    /// The latest.
+    pub clears: Clears,
+    /// That of one of its pods.
+    pub protection: Option<Protection>,
+}
+
+impl Blocking {
+    pub fn add(&mut self, other: Self) {
+        (self.nodes, self.clears) = (self.nodes + other.nodes, self.clears.max(other.clears));
+        self.nodeclaims.extend(other.nodeclaims.into_iter().take(NAMED - self.nodeclaims.len()));
+    }
 }
 
 #[derive(Debug)]
@@ -87,18 +109,26 @@ impl Held {
         let lasts = |hold: &&Hold| hold.clears != Clears::Soon;
 
         // A node that drains as it should is not blocked.
-        let blockers = own().filter(is_present).map(|hold| ((hold.owner(), hold.kind()), hold.clears));
-        let blockers = blockers.filter(|((owner, _), clears)| owner.is_some() || *clears != Clears::Soon);
-        let blockers = blockers.into_grouping_map().max();
-        let lasting = blockers.iter().filter(|(_, clears)| **clears != Clears::Soon);
+        let blockers = own().filter(is_present).map(|hold| ((hold.owner(), hold.kind()), hold));
+        let blockers = blockers.filter(|((owner, _), hold)| owner.is_some() || lasts(hold));
+        let blockers = blockers.into_grouping_map().max_by_key(|_, hold| hold.clears);
+        let lasting = blockers.iter().filter(|(_, hold)| lasts(hold));
         for key in
             lasting.filter_map(|((owner, kind), _)| Some((owner.as_ref()?.0.clone(), *kind))).sorted().dedup()
         {
             *self.by_namespace.entry(key).or_default() += 1;
         }
-        for (key, clears) in blockers {
-            let (nodes, latest) = self.blockers.entry(key).or_insert((0, clears));
-            (*nodes, *latest) = (*nodes + 1, clears.max(*latest));
+        for (key, hold) in blockers {
+            let one = Blocking {
+                nodes: 1,
+                nodeclaims: vec![object.meta.name.clone()],
+                clears: hold.clears,
+                protection: hold.protection().cloned(),
+            };
+            match self.blockers.get_mut(&key) {
+                Some(known) => known.add(one),
+                None => _ = self.blockers.insert(key, one),
+            }
         }
         let is_failing = |hold: &&Hold| hold.kind() == HoldKind::ReplacementFailing;
         if !self.stalls.iter().any(|hold| is_failing(&hold)) {

@@ -11,6 +11,7 @@ use crate::core::audit::history::{Consumer, Pod, Quote, Series};
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 use crate::core::karpenter::budget::{Budget, Reason};
+use crate::core::karpenter::pods::Owner;
 use crate::core::karpenter::protection::{Clears, Protection, ProtectionKind};
 
 #[derive(Clone, Debug)]
@@ -32,9 +33,6 @@ pub enum Stops {
     Drain,
     Deletion,
 }
-
-/// A namespace, and a workload or whatever else an Event names in it.
-pub type Owner = (Name, Name);
 
 #[derive(Clone, Debug)]
 pub enum Why {
@@ -221,6 +219,7 @@ impl Hold {
         }
     }
 
+    /// For one that only an Event shows, it is whatever that names.
     pub fn owner(&self) -> Option<Owner> {
         match &self.why {
             Why::Pod(pod, ..) => Some((pod.traits.namespace.clone(), pod.workload())),
@@ -236,6 +235,10 @@ impl Hold {
             }
             _ => None,
         }
+    }
+
+    pub fn protection(&self) -> Option<&Protection> {
+        if let Why::Pod(_, protection, _) = &self.why { Some(protection) } else { None }
     }
 
     /// Whether it is in the way of a mark for drift.

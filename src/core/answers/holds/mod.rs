@@ -18,7 +18,7 @@ mod stalls;
 
 pub use self::cutoff::Cutoff;
 pub use self::facts::PoolFacts;
-pub use self::held::{Held, HeldNode};
+pub use self::held::{Blocking, Held, HeldNode};
 pub use self::hold::{Hold, HoldKind, NoRoom, Said, Starting, Stops, Why};
 pub use self::node::holds_of;
 pub use self::pods::holds_of_pods;

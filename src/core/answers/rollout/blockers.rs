@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::core::answers::holds::{Held, HoldKind};
+use crate::core::answers::holds::{Blocking, Held, HoldKind};
+use crate::core::answers::impact::{Profile, Remedy};
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
-use crate::core::karpenter::protection::{Clears, ClearsKind};
+use crate::core::karpenter::protection::ClearsKind;
 
 /// How many nodes of one pool are named.
 const NODES_LISTED: usize = 100;
@@ -43,6 +44,12 @@ pub struct RolloutBlocker {
     /// The worst among its pods.
     pub clears: ClearsKind,
     pub nodepools: Vec<Name>,
+    /// The first few.
+    pub nodeclaims: Vec<Name>,
+    pub pdbs: Vec<Name>,
+    /// `None` unless a workload's pods block.
+    #[serde(skip)]
+    pub remedy: Option<Remedy>,
 }
 
 impl NamedNode {
@@ -64,26 +71,46 @@ impl NamedNode {
     }
 }
 
-pub(super) fn of<'a>(pools: impl Iterator<Item = (&'a Name, &'a Held)>) -> Vec<RolloutBlocker> {
-    let mut all = BTreeMap::<_, (usize, Clears, Vec<Name>)>::new();
+pub(super) fn of<'a>(
+    pools: impl Iterator<Item = (&'a Name, &'a Held)>,
+    profiles: &[Profile],
+) -> Vec<RolloutBlocker> {
+    let mut all = BTreeMap::<_, (Blocking, Vec<Name>)>::new();
     for (pool, held) in pools {
-        for ((owner, kind), (nodes, clears)) in &held.blockers {
+        for ((owner, kind), blocking) in &held.blockers {
             let (namespace, name) = owner.clone().unzip();
             let name = name.unwrap_or_else(|| format!("NodePool/{pool}").into());
-            let (total, latest, pools) =
-                all.entry((namespace, name, *kind)).or_insert((0, *clears, Vec::new()));
-            (*total, *latest) = (*total + nodes, *clears.max(latest));
-            pools.push(pool.clone());
+            let known =
+                all.entry((namespace, name, *kind)).and_modify(|(known, _)| known.add(blocking.clone()));
+            known.or_insert_with(|| (blocking.clone(), Vec::new())).1.push(pool.clone());
         }
     }
-    let most = all.into_iter().sorted_by_key(|(_, (nodes, ..))| Reverse(*nodes)).take(BLOCKERS_LISTED);
-    most.map(|((namespace, name, kind), (nodes, clears, nodepools))| RolloutBlocker {
-        kind,
-        namespace,
-        name,
-        nodes,
-        clears: clears.into(),
-        nodepools,
-    })
-    .collect()
+    let most =
+        all.into_iter().sorted_by_key(|(_, (blocking, _))| Reverse(blocking.nodes)).take(BLOCKERS_LISTED);
+    let blockers = most.map(
+        |((namespace, name, kind), (Blocking { nodes, nodeclaims, clears, protection }, nodepools))| {
+            let place = profiles
+                .binary_search_by(|one| (Some(&one.owner.0), &one.owner.1).cmp(&(namespace.as_ref(), &name)));
+            let remedy = place.ok().zip(protection.as_ref()).map(|(place, protection)| {
+                profiles[place].remedy(profiles[place].let_go(protection.kind, protection.clears))
+            });
+            let pdbs = protection
+                .iter()
+                .flat_map(|protection| &protection.pdbs)
+                .map(|pdb| pdb.name.clone())
+                .collect();
+            RolloutBlocker {
+                kind,
+                namespace,
+                name,
+                nodes,
+                clears: clears.into(),
+                nodepools,
+                nodeclaims,
+                pdbs,
+                remedy,
+            }
+        },
+    );
+    blockers.collect()
 }

@@ -11,6 +11,9 @@ mod simulation;
 mod speed;
 mod suggestions;
 
+use std::borrow::Cow;
+use std::cell::LazyCell;
+
 use chrono::TimeDelta;
 use itertools::Itertools;
 
@@ -21,14 +24,21 @@ pub use self::openings::HORIZON_DAYS;
 pub use self::speed::{ReplaceTime, TimeSource};
 pub use self::suggestions::{Suggestion, SuggestionKind};
 use super::holds::{Held, PoolFacts};
+use super::impact::{Profile, Risk, RiskFinder, RiskKind};
 use super::memory::Memory;
 use crate::core::audit::history::History;
 use crate::core::audit::observation::Kind;
+use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 use crate::core::basics::typed::{self, When};
+use crate::core::karpenter::budget::Reason;
 
-#[derive(Clone, Copy, Debug, Default)]
+const RISKS_LISTED: usize = 1_000;
+
+#[derive(Clone, Debug, Default)]
 pub struct Request {
+    /// The pools of which every node is taken to drift now.
+    pub if_drifted: Vec<Name>,
     pub deadline: Option<When>,
     /// For the pools in which no replacement has been timed.
     pub replace_time: Option<TimeDelta>,
@@ -51,13 +61,20 @@ pub struct Rollout {
     pub pools: Vec<PoolRollout>,
     /// Those that hold most nodes first.
     pub blockers: Vec<RolloutBlocker>,
+    pub if_drifted: Vec<Name>,
+    /// The workloads that it takes down, or whose protection it overrides.
+    pub at_risk: Vec<Risk>,
 }
 
 impl Rollout {
     pub fn of(history: &History, memory: &Memory, request: Request) -> Self {
+        let mut history = Cow::Borrowed(history);
+        request.if_drifted.iter().for_each(|pool| history.to_mut().suppose_drifted(pool));
+        let history = &*history;
         let (now, is_listed) = (history.now(), history.watches().is_synced(Kind::NodePool));
         let deadline = request.deadline.map(|deadline| deadline.after(now));
         let existing = history.pools().iter().filter(|(_, pool)| is_listed && pool.stored().is_some());
+        let profiles = Profile::all(history, None);
         let pools = existing.map(|(name, _)| (name, PoolFacts::new(history, memory, name)));
         let pools = pools.map(|(name, facts)| (name, Held::of(&facts), facts)).collect_vec();
         let courses = pools
@@ -77,7 +94,27 @@ impl Rollout {
             sees_pods: history.pods().is_some(),
             sees_pools: is_listed && history.unreadable().all(|object| object.kind != Kind::NodePool),
             pools: forecasts.collect(),
-            blockers: blockers::of(pools.iter().filter_map(|(name, held, _)| Some((*name, held.as_ref()?)))),
+            blockers: blockers::of(
+                pools.iter().filter_map(|(name, held, _)| Some((*name, held.as_ref()?))),
+                &profiles,
+            ),
+            at_risk: at_risk(history, memory, &profiles),
+            if_drifted: request.if_drifted,
         }
     }
+}
+
+fn at_risk(history: &History, memory: &Memory, profiles: &[Profile]) -> Vec<Risk> {
+    let finder = LazyCell::new(|| RiskFinder::for_reasons(history, memory, &[Reason::Drifted]));
+    let risks = profiles.iter().flat_map(|profile| {
+        let [some, all] = profile.is_on_drifted_nodes();
+        let risks = if some { finder.of(profile) } else { Vec::new() };
+        risks
+            .into_iter()
+            .filter(move |risk| all && risk.is_outage_on_drift() || risk.kind() == RiskKind::ProtectionEnds)
+    });
+    risks
+        .sorted_by_cached_key(|risk| Risk::rank(risk.severity, risk.kind(), risk.from))
+        .take(RISKS_LISTED)
+        .collect()
 }

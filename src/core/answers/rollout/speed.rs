@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::core::answers::trends::pace::{Pace, Replacement};
+use crate::core::answers::trends::pace::{ASSUMED, Pace, Replacement};
 use crate::core::audit::history::History;
 use crate::core::karpenter::pods::Pdb;
 use crate::core::karpenter::protection::is_drained;
@@ -15,9 +15,7 @@ use crate::core::karpenter::protection::is_drained;
 const POLL: TimeDelta = TimeDelta::seconds(10);
 /// Karpenter marks one drifted node at a time, and simulates each first.
 pub const SIMULATION: TimeDelta = TimeDelta::seconds(2);
-/// The least, the likely and the most for a replacement of which nothing is known.
-const ASSUMED: [TimeDelta; 3] = [TimeDelta::minutes(1), TimeDelta::minutes(5), TimeDelta::minutes(15)];
-/// The same for an evicted pod to be Ready again.
+/// The least, the likely and the most for an evicted pod to be Ready again.
 const POD_START: [TimeDelta; 3] = [TimeDelta::zero(), TimeDelta::seconds(30), TimeDelta::minutes(5)];
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -125,9 +123,7 @@ fn slowest_pdb(history: &History, pool: &str) -> Option<(Arc<Pdb>, i32)> {
     let counted = pods.flat_map(|pod| all.pdbs_of(pod)).into_grouping_map_by(|pdb| Arc::as_ptr(pdb));
     let rounds = counted.fold_with(|_, pdb| (*pdb, 0u64), |(pdb, pods), _, _| (pdb, pods + 1)).into_values();
     let rounds = rounds.filter_map(|(pdb, pods)| {
-        let at_once = u64::try_from(pdb.expected_pods.checked_sub(pdb.desired_healthy)?)
-            .ok()
-            .filter(|pods| *pods > 0)?;
+        let at_once = u64::try_from(pdb.at_once()).ok().filter(|pods| *pods > 0)?;
         Some((pdb, pods.div_ceil(at_once) as i32))
     });
     rounds

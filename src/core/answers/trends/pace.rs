@@ -16,6 +16,8 @@ use crate::core::karpenter::budget::Reason;
 pub const SAMPLES_KEPT: usize = 20;
 /// Karpenter notices room within this time.
 pub const PROMPT: TimeDelta = TimeDelta::seconds(15);
+/// The least, the likely and the most for a replacement of which nothing is known.
+pub const ASSUMED: [TimeDelta; 3] = [TimeDelta::minutes(1), TimeDelta::minutes(5), TimeDelta::minutes(15)];
 /// A longer pause between two marks is no pace.
 const LONGEST_PAUSE: TimeDelta = TimeDelta::hours(1);
 
@@ -50,6 +52,17 @@ impl Replacement {
 }
 
 impl Pace {
+    /// The median from a mark until the node is gone, or what is assumed without a measurement.
+    pub fn usual_replacement(pace: Option<&Self>) -> TimeDelta {
+        let all = pace
+            .into_iter()
+            .flat_map(|pace| &pace.replacements)
+            .map(|one| one.until_gone)
+            .sorted()
+            .collect_vec();
+        all.get(all.len() / 2).copied().unwrap_or(ASSUMED[1])
+    }
+
     /// A record may be listed again, and then brings the same times.
     pub(super) fn note_replacement(&mut self, termination: &Termination) {
         if let Some(one) = Replacement::of(termination).filter(|one| !self.replacements.contains(one)) {

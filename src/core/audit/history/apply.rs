@@ -10,7 +10,7 @@ use super::claim::{Claim, Counted, Seen};
 use super::members::Listing;
 use super::node::{Arrival, Node};
 use super::watches::List;
-use crate::core::audit::observation::{ClaimObject, Fact, Kind, Meta, NodeObject, Object};
+use crate::core::audit::observation::{ClaimObject, Condition, Fact, Kind, Meta, NodeObject, Object};
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 
@@ -71,6 +71,19 @@ impl History {
         self.claims.insert(object.meta.uid.clone(), Claim { object, counted, ..Claim::default() }.into());
     }
 
+    /// For a copy that asks what would happen if every node of this pool drifted now.
+    pub fn suppose_drifted(&mut self, pool: &str) {
+        let is_calm = |claim: &Claim| {
+            claim.object.meta.pool == pool && claim.deletion.is_none() && claim.object.drifted.is_none()
+        };
+        for claim in self.claims.values_mut().filter(|claim| is_calm(claim)) {
+            let before = Listing::of(claim);
+            claim.object.drifted =
+                Some(Box::new(Condition { since: Some(self.now), detail: Name::default() }));
+            self.members.change_claim(before, claim);
+        }
+    }
+
     /// A pool that an earlier run saw at this time. It may have been deleted since.
     pub fn expect_pool(&mut self, name: &Name, seen_at: Time) {
         let pool = self.pool_mut(name);
@@ -91,6 +104,11 @@ impl History {
             && self.claim_by_provider_id.get(id) == Some(uid)
         {
             self.claim_by_provider_id.remove(id);
+        }
+        if let Some(node) = &claim.object.node_name
+            && self.claim_by_node.get(node) == Some(uid)
+        {
+            self.claim_by_node.remove(node);
         }
         let pool = self.pool_mut(&claim.object.meta.pool);
         pool.claims -= 1;
@@ -251,6 +269,9 @@ impl History {
         if let Some(id) = &object.provider_id {
             self.claim_by_provider_id.insert(id.clone(), uid.clone());
         }
+        if let Some(node) = object.node_name.as_ref().filter(|_| got_node || found_alive) {
+            self.claim_by_node.insert(node.clone(), uid.clone());
+        }
         let others = self
             .pools
             .get(&object.meta.pool)
@@ -296,6 +317,9 @@ impl History {
             return None;
         }
         self.members.set_node(&key, node, false);
+        if node.gone_at.is_some() && !gone {
+            self.pods.end_node(&object.meta.name, true, arrival.live, self.now);
+        }
         if registered_again {
             **node = Node::default();
             arrival.live = false;
@@ -311,7 +335,10 @@ impl History {
         let node = self.nodes.get_mut(key)?;
         self.members.set_node(key, node, false);
         node.remove(arrival);
-        self.claim_by_provider_id.get(key).cloned()
+        let uid = self.claim_by_provider_id.get(key)?.clone();
+        let live = arrival.live && self.watches.is_synced(Kind::Pod);
+        self.pods.end_node(&node.object.meta.name, false, live, self.now);
+        Some(uid)
     }
 
     fn node_arrival(&mut self) -> Arrival {

@@ -96,6 +96,10 @@ impl Claim {
         self.object.drain_deadline.or_else(by_grace_period)
     }
 
+    pub fn had_drifted_at(&self, time: Option<Time>) -> bool {
+        self.object.drifted.as_ref().is_some_and(|drift| drift.since.is_some() && drift.since < time)
+    }
+
     /// Whether a mark stands that is known to be Karpenter's.
     pub fn is_marked(&self) -> bool {
         self.standing_mark().is_some_and(|mark| mark.confirmation.is_some())

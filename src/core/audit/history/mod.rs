@@ -20,11 +20,13 @@ mod members;
 mod node;
 mod node_counts;
 mod pdbs;
+mod pod;
 mod pods;
 mod pool;
 mod refresh;
 mod scraped;
 mod series;
+mod services;
 #[cfg(test)]
 mod tests;
 mod unreadable;
@@ -52,9 +54,12 @@ pub use self::mark::{Confirmation, Mark};
 pub use self::members::Members;
 use self::members::MembersByPool;
 pub use self::node::Node;
-pub use self::pods::{Pod, Pods};
+pub use self::pdbs::Pdbs;
+pub use self::pod::Pod;
+pub use self::pods::{PodNews, Pods};
 pub use self::pool::{NodeClass, Policies, Pool};
 pub use self::series::Series;
+pub use self::services::{Loss, Turn};
 use self::watches::Watches;
 use super::observation::{Kind, Unreadable};
 use crate::core::basics::Name;
@@ -74,6 +79,8 @@ pub struct History {
     /// By provider ID, on which Karpenter joins them to claims; by UID until they have one.
     nodes: HashMap<Name, Shared<Node>>,
     claim_by_provider_id: Shared<HashMap<Name, Name>>,
+    /// The latest claim of each Node's name.
+    claim_by_node: Shared<HashMap<Name, Name>>,
     /// By UID.
     unreadable: BTreeMap<Name, Unreadable>,
     events: Shared<Events>,
@@ -165,6 +172,14 @@ impl History {
 
     pub fn claim_of(&self, node: &Node) -> Option<&Claim> {
         self.claim(self.claim_by_provider_id.get(node.object.provider_id.as_ref()?)?)
+    }
+
+    pub fn claim_on(&self, node: &str) -> Option<&Claim> {
+        self.claim(self.claim_by_node.get(node)?)
+    }
+
+    pub fn take_pod_news(&mut self) -> PodNews {
+        std::mem::take(&mut self.pods.news)
     }
 
     /// `None` unless both Pods and PodDisruptionBudgets are being watched, and all of them decode.

@@ -10,55 +10,17 @@ use foldhash::{HashMap, HashSet};
 
 use super::limits::LONGEST_LAG;
 use super::pdbs::Pdbs;
+use super::pod::{Exit, Pod, PodRemoval, dated};
 use super::series::Series;
+use super::services::{Loss, Service, Services, Turn};
 use crate::core::audit::observation::Kind;
 use crate::core::basics::Name;
 use crate::core::basics::shared::Shared;
 use crate::core::basics::time::Time;
-use crate::core::karpenter::pods::{Pdb, PodObject, PodState, PodTraits, Role};
+use crate::core::karpenter::pods::{Fate, Owner, Pdb, PodDisruption, PodObject, PodTraits, Role};
 
 /// A node that is without a protected pod for less than this has had no real chance to be disrupted.
 const SHORTEST_BREAK: TimeDelta = TimeDelta::seconds(10);
-
-#[derive(Clone, Debug)]
-pub struct Pod {
-    /// Few are short enough to fit in a [`Name`], which would then only be larger.
-    pub name: Box<str>,
-    pub traits: Arc<PodTraits>,
-    pub state: PodState,
-    pub first_seen_at: Time,
-    /// When we saw its `do-not-disrupt` change.
-    pub annotated_at: Option<Time>,
-    /// Set if we saw it being taken away, rather than finish.
-    pub removal: Option<Box<PodRemoval>>,
-    /// The number of the latest list that had it.
-    list: u32,
-}
-
-impl Pod {
-    pub fn full_name(&self) -> String {
-        format!("{}/{}", self.traits.namespace, self.name)
-    }
-
-    pub fn workload(&self) -> Name {
-        self.traits.workload.clone().unwrap_or_else(|| format!("Pod/{}", self.name).into())
-    }
-
-    fn asks_for_protection(&self) -> bool {
-        self.state.is_active() && self.traits.do_not_disrupt.as_ref().is_some_and(|value| value != "false")
-    }
-}
-
-/// How things stood just before a pod was taken away.
-#[derive(Clone, Debug)]
-pub struct PodRemoval {
-    pub seen_at: Time,
-    /// When it had to be gone by, on the cluster's clock.
-    pub due_at: Time,
-    pub state_before: PodState,
-    /// Those that selected it.
-    pub pdbs: Vec<Arc<Pdb>>,
-}
 
 #[derive(Clone, Debug, Default)]
 struct OnNode {
@@ -72,6 +34,14 @@ struct OnNode {
     relay: Option<Series>,
 }
 
+/// What has happened since it was last taken.
+#[derive(Clone, Debug, Default)]
+pub struct PodNews {
+    pub turns: Vec<(Owner, Turn)>,
+    /// The nodes that a pod has begun to leave.
+    pub left: Vec<Name>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Pods {
     by_node: HashMap<Name, Shared<OnNode>>,
@@ -80,6 +50,8 @@ pub struct Pods {
     pdbs: HashMap<Name, Shared<Pdbs>>,
     /// Those that select each of the traits, by its address. Only the readers of a copy fill it.
     selections: OnceLock<HashMap<usize, Vec<Arc<Pdb>>>>,
+    services: Shared<Services>,
+    pub(super) news: PodNews,
     /// How many lists of each kind have begun.
     pod_list: u32,
     pdb_list: u32,
@@ -112,47 +84,55 @@ impl Pods {
         all.get(&Arc::as_ptr(&pod.traits).addr()).map_or(&[], Vec::as_slice)
     }
 
+    pub fn service(&self, owner: &Owner) -> Option<&Service> {
+        self.services.get(owner)
+    }
+
     pub fn pdbs_selecting(&self, traits: &PodTraits) -> Vec<Arc<Pdb>> {
         self.pdbs.get(&traits.namespace).map(|pdbs| pdbs.selecting(&traits.labels)).unwrap_or_default()
     }
 
     /// `live` is false for an item of a list.
     pub(super) fn apply_pod(&mut self, object: PodObject, gone: bool, live: bool, now: Time) {
-        let PodObject { name, node, traits, state, .. } = object;
+        let PodObject { name, node, traits, state, stopping_since, .. } = object;
         let is_over = gone || state.is_finished;
         let known = self.by_node.get_mut(&node).map(|node| &mut node.pods).and_then(|pods| {
             let is_same = |pod: &Pod| pod.traits.namespace == traits.namespace && *pod.name == *name;
             Some(pods.swap_remove(pods.iter().position(|pod| is_same(pod))?))
         });
+        let waits = (node.is_empty() && !is_over && state.is_active()).then_some(self.pod_list);
         if node.is_empty() || known.is_none() && is_over {
-            return;
+            return self.set_unplaced(&traits, &name, waits);
         }
-        let traits = self.share(traits);
         let was_protected = known.as_ref().is_some_and(|known| known.asks_for_protection());
+        let before = known.as_ref().and_then(|known| Some((known.traits.service()?, known.is_serving())));
         let mut pod = Pod {
-            name: name.as_str().into(),
-            traits,
+            name: known.as_ref().map_or_else(|| name.as_str().into(), |known| known.name.clone()),
+            traits: self.share(traits),
             state,
             first_seen_at: now,
             annotated_at: None,
+            was_taken: false,
             removal: None,
+            exit: None,
             list: self.pod_list,
         };
         // A list may show a new pod under the name of one that was being deleted.
         if let Some(known) = known.filter(|known| known.state.is_active() || !state.is_active()) {
-            let is_taken =
-                gone || state.deleted_at.is_some() || state.is_finished && state.disruption.is_some();
-            let removal = (live && is_taken && known.state.is_active()).then(|| PodRemoval {
-                seen_at: now,
-                due_at: state.deleted_at.unwrap_or(now),
-                state_before: known.state,
-                pdbs: self.pdbs_selecting(&pod.traits),
-            });
-            let is_annotated_anew = known.traits.do_not_disrupt != pod.traits.do_not_disrupt;
-            pod.annotated_at = is_annotated_anew.then_some(now).or(known.annotated_at);
-            pod.removal = known.removal.or(removal.map(Box::new));
-            pod.first_seen_at = known.first_seen_at;
+            self.carry_on(*known, &mut pod, gone, live, now);
+            // The Node watch can be ahead, and show the node's end before an eviction that came first.
+            let is_evicted = !state.is_active() && state.disruption == Some(PodDisruption::Evicted);
+            pod.exit
+                .take_if(|exit| is_evicted && exit.fate == Fate::DiedWithNode && stopping_since <= exit.at);
         }
+        let is_leaving = pod.exit.is_none() && (gone || !state.is_active());
+        if is_leaving {
+            let (fate, at) = (Fate::of(&state), dated(stopping_since, live, now));
+            pod.exit = Some(Box::new(Exit { fate, at, stated_at: stopping_since, ready_left: None }));
+            self.news.left.push(node.clone());
+        }
+        self.recount(before, &node, &mut pod, is_over, live, now);
+        self.set_unplaced(&pod.traits, &name, None);
         let on_node = self.by_node.entry(node).or_default();
         let is_protected = !is_over && pod.asks_for_protection();
         if was_protected && !is_protected {
@@ -166,6 +146,86 @@ impl Pods {
         } else if pod.traits.role == Role::Movable {
             on_node.departed.push((now, Box::new(pod)));
         }
+    }
+
+    fn carry_on(&self, known: Pod, pod: &mut Pod, gone: bool, live: bool, now: Time) {
+        let state = pod.state;
+        let is_taken = gone || state.deleted_at.is_some() || state.is_finished && state.disruption.is_some();
+        (pod.was_taken, pod.removal, pod.exit) = (known.was_taken, known.removal, known.exit);
+        if live && is_taken && known.state.is_active() && !std::mem::replace(&mut pod.was_taken, true) {
+            let pdbs = self.pdbs_selecting(&pod.traits);
+            let is_guarded = pdbs.len() > 1 || pdbs.iter().any(|pdb| pdb.disruptions_allowed == 0);
+            pod.removal = (is_guarded || pod.traits.do_not_disrupt.is_some()).then(|| {
+                Box::new(PodRemoval {
+                    seen_at: now,
+                    due_at: state.deleted_at.unwrap_or(now),
+                    state_before: known.state,
+                    pdbs,
+                })
+            });
+        }
+        let is_annotated_anew = known.traits.do_not_disrupt != pod.traits.do_not_disrupt;
+        pod.annotated_at = is_annotated_anew.then_some(now).or(known.annotated_at);
+        pod.first_seen_at = known.first_seen_at;
+    }
+
+    /// `before` is the service that the pod was counted for, and whether it was serving.
+    fn recount(
+        &mut self,
+        before: Option<(Owner, bool)>,
+        node: &Name,
+        pod: &mut Pod,
+        is_over: bool,
+        live: bool,
+        now: Time,
+    ) {
+        let after = pod.traits.service().filter(|_| !is_over).map(|owner| (owner, pod.is_serving()));
+        let mut turns = Vec::new();
+        if before != after {
+            // The new counts first, so that a service is never without a pod in between.
+            if let Some((owner, is_serving)) = after {
+                self.services.add_pod(&owner);
+                let since = dated(pod.state.ready_changed_at, live, now);
+                turns.push((is_serving.then(|| self.services.gain(&owner, since)).flatten(), owner));
+            }
+            if let Some((owner, was_serving)) = before {
+                let loss = Loss::of(node, pod, now).filter(|_| live);
+                turns.push((was_serving.then(|| self.services.lose(&owner, loss)).flatten(), owner.clone()));
+                if let Some(exit) = pod.exit.as_mut().filter(|_| live && was_serving) {
+                    exit.ready_left = self.services.get(&owner).map(|service| service.serving);
+                }
+                turns.push((self.services.remove_pod(&owner), owner));
+            }
+        }
+        self.news.turns.extend(turns.into_iter().filter_map(|(turn, owner)| Some((owner, turn?))));
+    }
+
+    fn set_unplaced(&mut self, traits: &PodTraits, name: &str, list: Option<u32>) {
+        let Some(owner) = traits.service() else { return };
+        if list.is_some() || self.services.get(&owner).is_some_and(|service| service.unplaced() > 0) {
+            self.news.turns.extend(self.services.set_unplaced(&owner, name, list).map(|turn| (owner, turn)));
+        }
+    }
+
+    /// A pod stays Ready for about a minute after its Node has gone. `is_back` undoes that for a Node that was
+    /// only registered again.
+    pub(super) fn end_node(&mut self, node: &Name, is_back: bool, live: bool, now: Time) {
+        let Some(mut pods) = self.by_node.get_mut(node).map(|node| std::mem::take(&mut node.pods)) else {
+            return;
+        };
+        for pod in pods.iter_mut().filter(|pod| pod.state.is_active() && pod.exit.is_some() == is_back) {
+            let before = pod.traits.service().map(|owner| (owner, pod.is_serving()));
+            pod.exit = (!is_back).then(|| {
+                Box::new(Exit {
+                    fate: Fate::DiedWithNode,
+                    at: live.then_some(now),
+                    stated_at: None,
+                    ready_left: None,
+                })
+            });
+            self.recount(before, node, pod, false, live, now);
+        }
+        self.by_node.entry(node.clone()).or_default().pods = pods;
     }
 
     fn share(&mut self, traits: PodTraits) -> Arc<PodTraits> {
@@ -192,7 +252,16 @@ impl Pods {
         self.selections.take();
         match kind {
             Kind::Pod => {
-                self.by_node.values_mut().for_each(|node| node.pods.retain(|pod| pod.list == self.pod_list))
+                let missing = self.by_node.values_mut().flat_map(|node| {
+                    Vec::from_iter(node.pods.extract_if(.., |pod| pod.list != self.pod_list))
+                });
+                for (pod, owner) in missing.filter_map(|pod| pod.traits.service().map(|owner| (pod, owner))) {
+                    if pod.is_serving() {
+                        self.services.lose(&owner, None);
+                    }
+                    self.services.remove_pod(&owner);
+                }
+                self.services.end_list(self.pod_list);
             }
             _ => self.pdbs.values_mut().for_each(|pdbs| pdbs.keep_those_of(self.pdb_list)),
         }
@@ -210,6 +279,7 @@ impl Pods {
             !node.pods.is_empty() || !node.departed.is_empty()
         });
         self.pdbs.retain(|_, all| !all.is_empty());
+        self.services.forget_old(now);
         self.traits.retain(|traits| Arc::strong_count(traits) > 1);
     }
 }

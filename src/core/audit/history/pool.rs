@@ -64,7 +64,7 @@ pub struct Pool {
     /// What its own claims have shown of their Karpenter.
     pub(super) release_shown: Release,
     /// When the deletion of each of its claims was seen, the earliest first.
-    pub(super) deletions: VecDeque<(Time, Name)>,
+    pub deletions: VecDeque<(Time, Name)>,
     pub counts: NodeCounts,
     pub consumption: ConsumptionLog,
     pub checks: Checks,

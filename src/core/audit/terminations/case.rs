@@ -155,9 +155,8 @@ impl Case {
         Some(Update::Corrected { announce, termination })
     }
 
-    /// How many of its pods are in the pool's count of forced ones.
-    pub fn forced_pods(&self) -> usize {
-        self.listed.as_ref().filter(|listed| listed.counted).map_or(0, |listed| listed.forced_pods())
+    pub fn counted(&self) -> Option<Arc<Termination>> {
+        self.listed.clone().filter(|listed| listed.counted)
     }
 
     /// Whether the claim has been gone for so long that it bears on no mark.

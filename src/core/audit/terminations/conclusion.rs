@@ -169,6 +169,7 @@ fn termination(
         gone_at: None,
         pods: None,
         pods_partial: false,
+        other_zones: Vec::new(),
         evidence: Evidence { grounds: judgement.grounds, timeline: Vec::new() },
     }
 }

@@ -101,9 +101,9 @@ impl Terminations {
             }
         }
         updates.extend(case.close_mark(history, claim));
-        let forced_before = case.forced_pods();
+        let counted = case.counted();
         if let Some(update) = case.advance(history, claim, self.grace) {
-            add_up(&mut self.totals, &update, case.forced_pods() - forced_before);
+            add_up(&mut self.totals, &update, counted.as_deref());
             updates.push(update);
         }
         let undecided_since = case.undecided(history, claim);
@@ -121,9 +121,9 @@ impl Terminations {
     /// Looks again at every cause that can still be corrected.
     pub fn reconsider(&mut self, history: &History) -> Vec<Update> {
         let cases = self.cases.iter_mut().filter_map(|(uid, case)| {
-            let forced_before = case.forced_pods();
+            let counted = case.counted();
             let update = case.reconsider(history, history.claim(uid)?, self.grace)?;
-            add_up(&mut self.totals, &update, case.forced_pods() - forced_before);
+            add_up(&mut self.totals, &update, counted.as_deref());
             Some((uid, update))
         });
         cases.sorted_by_key(|(uid, _)| *uid).map(|(_, update)| update).collect()
@@ -148,14 +148,14 @@ impl Terminations {
     }
 }
 
-fn add_up(totals: &mut BTreeMap<Name, Totals>, update: &Update, newly_forced: usize) {
+fn add_up(totals: &mut BTreeMap<Name, Totals>, update: &Update, counted: Option<&Termination>) {
     let (Update::Listed { termination, .. } | Update::Corrected { termination, .. }) = update else { return };
     let totals = totals.entry(termination.nodepool.clone()).or_default();
     match update {
         Update::Listed { .. } => totals.add(termination),
         _ => totals.correct(termination),
     }
-    if newly_forced > 0 {
-        *totals.forced_pods.entry(termination.cause).or_default() += newly_forced as u64;
+    if termination.counted {
+        totals.add_pods(termination, counted);
     }
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::record::{Cause, Force, HitPod, Termination};
 use crate::core::audit::history::{Claim, History, LAG, Pod, Pods, SKEW, Seen};
 use crate::core::audit::observation::Kind;
-use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 use crate::core::karpenter::pods::{PodDisruption, Role};
 use crate::core::karpenter::protection::{Clears, Protection, ProtectionKind};
@@ -36,14 +35,19 @@ pub(super) fn fill(
         pods.on(node).chain(pods.departed_from(node).iter().filter(is_hit).map(|(_, pod)| &**pod))
     });
     let seen = seen.filter(|pod| pod.traits.role == Role::Movable && pod.first_seen_at <= until);
-    let seen = seen.map(|pod| hit(pod, Departure { history, pods, claim, cause: record.cause, pod }.force()));
+    let seen =
+        seen.map(|pod| hit(claim, pod, Departure { history, pods, claim, cause: record.cause, pod }.force()));
 
     let mut all = BTreeMap::<_, HitPod>::new();
     for pod in earlier.into_iter().flat_map(|pods| pods.iter().cloned()).chain(seen) {
         let key = (pod.namespace.clone(), pod.name.clone());
-        if all.get(&key).is_none_or(|known| !known.forced) {
-            all.insert(key, pod);
-        }
+        let known = all.remove(&key).unwrap_or_default();
+        let how = if known.forced { &known } else { &pod };
+        let (forced, protection, forced_by) = (how.forced, how.protection, how.forced_by);
+        // After a restart, a list shows less of a pod that is still stopping than the record has.
+        let exit =
+            if known.fate.is_some() && (known.fate == pod.fate || pod.fate.is_none()) { known } else { pod };
+        all.insert(key, HitPod { forced, protection, forced_by, ..exit });
     }
     let is_partial = counted.is_some_and(|counted| counted.pods_partial || counted.pods.is_none())
         || !saw_all && counted.is_none_or(|counted| counted.leaving);
@@ -55,10 +59,21 @@ pub(super) fn fill(
     record.pods_partial = is_partial && record.pods.is_some();
 }
 
-fn hit(pod: &Pod, forced: Option<(ProtectionKind, Force)>) -> HitPod {
-    let (protection, forced_by) = forced.unzip();
-    let (namespace, name) = (pod.traits.namespace.clone(), Name::new(&pod.name));
-    HitPod { namespace, name, workload: pod.workload(), forced: forced.is_some(), protection, forced_by }
+fn hit(claim: &Claim, pod: &Pod, forced: Option<(ProtectionKind, Force)>) -> HitPod {
+    let ((protection, forced_by), exit) = (forced.unzip(), pod.exit.as_deref());
+    HitPod {
+        namespace: pod.traits.namespace.clone(),
+        name: pod.name.clone().into(),
+        workload: pod.workload(),
+        forced: forced.is_some(),
+        protection,
+        forced_by,
+        fate: exit.map(|exit| exit.fate),
+        left_at: exit.and_then(|exit| exit.at),
+        ready_left: exit.and_then(|exit| exit.ready_left),
+        tolerates_taint: pod.traits.tolerates_disruption,
+        landed_on_drifted: claim.had_drifted_at(pod.state.started_at),
+    }
 }
 
 struct Departure<'a> {
@@ -75,7 +90,8 @@ impl Departure<'_> {
         let (pod, rules) = (self.pod, self.history.pod_rules(self.claim));
         let Some(removal) = &pod.removal else {
             // It has outlived its node, and not just because its watch is behind.
-            let gone_at = self.claim.gone_at.filter(|gone| self.history.now() - *gone > LAG)?;
+            let gone_at =
+                self.claim.gone_at.filter(|gone| !pod.was_taken && self.history.now() - *gone > LAG)?;
             let pdbs = self.pods.pdbs_selecting(&pod.traits);
             return self.lost(&Protection::of(&pod.traits, &pod.state, &pdbs, rules, gone_at)?);
         };

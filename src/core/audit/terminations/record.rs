@@ -12,6 +12,7 @@ use crate::core::audit::observation::ClaimObject;
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 use crate::core::karpenter::budget::Reason;
+use crate::core::karpenter::pods::Fate;
 use crate::core::karpenter::protection::ProtectionKind;
 
 /// In an explanation, what stands between the verdict on a mark and what then took the node.
@@ -132,6 +133,9 @@ pub struct Termination {
     /// Pods were not watched all the while, so some may be missing.
     #[serde(default)]
     pub pods_partial: bool,
+    /// The zones in which other nodes of its pool were draining at the same time.
+    #[serde(default)]
+    pub other_zones: Vec<Name>,
     pub evidence: Evidence,
 }
 
@@ -178,7 +182,7 @@ impl Termination {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HitPod {
     pub namespace: Name,
     pub name: Name,
@@ -187,6 +191,26 @@ pub struct HitPod {
     pub forced: bool,
     pub protection: Option<ProtectionKind>,
     pub forced_by: Option<Force>,
+    /// `None` while it is there, and if its leaving was not seen.
+    pub fate: Option<Fate>,
+    /// When it began to stop.
+    pub left_at: Option<Time>,
+    /// How many pods of its Deployment or StatefulSet were still Ready just afterwards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_left: Option<u32>,
+    /// Karpenter evicts no such pod.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tolerates_taint: bool,
+    /// Its node had already drifted when it started.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub landed_on_drifted: bool,
+}
+
+impl HitPod {
+    /// Whether it had to stop, or still has to.
+    pub fn is_disrupted(&self) -> bool {
+        self.fate != Some(Fate::Finished)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

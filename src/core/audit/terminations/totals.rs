@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::record::{Cause, Termination};
 use crate::core::audit::judge::Verdict;
 use crate::core::basics::time::Time;
+use crate::core::karpenter::pods::Fate;
 
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
     pub counts: BTreeMap<(Cause, Verdict), u64>,
     pub forced_pods: BTreeMap<Cause, u64>,
+    pub disrupted_pods: BTreeMap<(Cause, Fate), u64>,
     pub last_violations: BTreeMap<Verdict, Time>,
     pub last_suspicion: Option<Time>,
 }
@@ -20,6 +24,20 @@ impl Totals {
         self.correct(termination);
         if termination.counted {
             *self.counts.entry((termination.cause, termination.verdict)).or_default() += 1;
+        }
+    }
+
+    /// Counts the pods that have left since the record was last counted.
+    pub(super) fn add_pods(&mut self, termination: &Termination, counted: Option<&Termination>) {
+        let forced = termination.forced_pods().saturating_sub(counted.map_or(0, Termination::forced_pods));
+        if forced > 0 {
+            *self.forced_pods.entry(termination.cause).or_default() += forced as u64;
+        }
+        let fates = |one: &Termination| one.hit_pods().iter().filter_map(|pod| pod.fate).counts();
+        let before = counted.map(fates).unwrap_or_default();
+        for (fate, pods) in fates(termination) {
+            let more = pods.saturating_sub(before.get(&fate).copied().unwrap_or(0));
+            *self.disrupted_pods.entry((termination.cause, fate)).or_default() += more as u64;
         }
     }
 

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::mending::Mending;
 use crate::core::answers::holds::Hold;
+use crate::core::answers::impact::Outage;
 use crate::core::answers::trends::churn::Churn;
 use crate::core::answers::trends::drift::Backlog;
 use crate::core::answers::trends::expiry::ExpiringInFreeze;
@@ -88,6 +89,11 @@ pub enum About<'a> {
     },
     Drift(&'a Backlog),
     Churn(&'a Churn),
+    /// Those that last, and the namespaces that had one in the last day.
+    Outage {
+        open: Vec<&'a Outage>,
+        namespaces: Vec<&'a Name>,
+    },
 }
 
 impl<'a> Concern<'a> {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::version::PolicyVersion;
+use crate::core::answers::impact::Outage;
 use crate::core::answers::trends::churn::Consolidation;
 use crate::core::basics::Name;
 use crate::core::basics::spans::Span;
@@ -23,6 +24,8 @@ pub enum Note {
     Cost(Box<NodeTime>),
     /// It is told again if a launch turns out to have followed it.
     Consolidation(Name, Box<Consolidation>),
+    /// It is told again when it ends.
+    Outage(Box<Outage>),
 }
 
 #[derive(

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::core::answers::impact::Outage;
 use crate::core::audit::judge::{Verdict, Violation};
 use crate::core::audit::terminations::{Cause, Instance, Termination};
 use crate::core::basics::Name;
@@ -18,6 +19,7 @@ pub struct Extract {
     /// With each pool's last one before the span.
     pub policies: Vec<PolicyVersion>,
     pub costs: Vec<Cost>,
+    pub outages: Vec<Outage>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -16,6 +16,7 @@ pub use self::changes::{Change, PolicyChange};
 pub use self::extract::{Brief, Cost, Details, Extract, Overview};
 pub use self::replicas::end_of_report;
 use super::coverage::{Coverage, Observed};
+use crate::core::answers::impact::Outage;
 use crate::core::audit::judge::Verdict;
 use crate::core::audit::terminations::Cause;
 use crate::core::basics::Name;
@@ -64,6 +65,10 @@ pub struct ClusterReport {
     pub records: Option<Vec<Record>>,
     pub policy_changes: Vec<PolicyChange>,
     pub costs: Vec<Cost>,
+    /// By namespace, the earliest first.
+    pub outages: Vec<Outage>,
+    /// When one could have been seen.
+    pub outage_coverage: Coverage,
 }
 
 #[derive(Debug, Serialize)]
@@ -190,6 +195,7 @@ impl ClusterReport {
             observed = observed.merged(&extract.overview.observed);
             all.policies.extend(extract.policies);
             all.costs.extend(extract.costs);
+            all.outages = replicas::all_outages(all.outages, extract.outages);
         }
         let Policies { changes, mut last } = Policies::of(all.policies, span);
         let named = last.keys().chain(observed.unjudged.keys());
@@ -232,6 +238,12 @@ impl ClusterReport {
             records: lists_all.then(|| terminations.iter().filter_map(Record::of).collect()),
             policy_changes: changes,
             costs: extract::added_up(all.costs),
+            outages: all
+                .outages
+                .into_iter()
+                .filter(|one| one.from < span.end && one.to.is_none_or(|to| to > span.start))
+                .collect(),
+            outage_coverage: observed.pod_coverage(Some(span.start), span.end),
         }
     }
 

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::extract::{Brief, Overview};
+use crate::core::answers::impact::{End, Outage};
 use crate::core::audit::history::LONGEST_DELAY;
 use crate::core::audit::judge::Verdict;
 use crate::core::audit::terminations::Cause;
@@ -95,4 +96,19 @@ fn certainty(one: &Brief) -> impl Ord + use<> {
         one.details.is_some(),
         one.cause != Cause::Unknown,
     )
+}
+
+/// Those of two replicas, each once, by namespace and time. The one that saw the end says more.
+pub fn all_outages(known: Vec<Outage>, more: Vec<Outage>) -> Vec<Outage> {
+    let all = known.into_iter().map(|one| (one, 0)).chain(more.into_iter().map(|one| (one, 1)));
+    let all = all.sorted_by_key(|(one, _)| (one.owner(), one.from)).coalesce(|one, next| {
+        if one.1 + next.1 != 1 || one.0.owner() != next.0.owner() || next.0.from - one.0.from > LONGEST_DELAY
+        {
+            return Err((one, next));
+        }
+        let better =
+            [one.0, next.0].into_iter().max_by_key(|one| (one.end == Some(End::Ready), one.to.is_some()));
+        Ok((better.expect("there are two"), 2))
+    });
+    all.map(|(one, _)| one).sorted_by_key(|one| (one.namespace.clone(), one.from)).collect()
 }

@@ -1,6 +1,6 @@
 //! A finding as data. The outputs decide how it looks.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
 
 use crate::core::karpenter::budget::Draft;
@@ -16,6 +16,7 @@ use crate::core::review::plan::Annotation;
     Ord,
     Hash,
     Serialize,
+    Deserialize,
     Display,
     EnumString,
     IntoStaticStr,
@@ -55,7 +56,19 @@ pub enum Rule {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, EnumString, IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

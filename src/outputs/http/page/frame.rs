@@ -44,9 +44,9 @@ impl Frame<'_> {
                 body {
                     header {
                         a.brand href=(self.root) { "karpenter-audit" }
-                        nav { a href={ (self.root) "terminations" } { "Terminations" } a href={ (self.root) "rollout" } { "Rollout" } a href={ (self.root) "runbooks" } { "Runbooks" } a href={ (self.root) "metrics" } { "Metrics" } }
+                        nav { a href={ (self.root) "risks" } { "Risks" } a href={ (self.root) "outages" } { "Outages" } a href={ (self.root) "terminations" } { "Terminations" } a href={ (self.root) "rollout" } { "Rollout" } a href={ (self.root) "runbooks" } { "Runbooks" } }
                         form.search action={ (self.root) "why" } autocomplete="off" {
-                            input type="search" name="node" value=(self.query.node) required placeholder="Node, pool or pod" aria-label="Part of the name of a node, NodePool, pod or workload, or an instance ID";
+                            input type="search" name="node" value=(self.query.node) required placeholder="Node, pod, namespace" aria-label="Part of the name of a node, NodePool, pod, workload or namespace, or an instance ID";
                             button { "Why?" }
                         }
                         form.zone autocomplete="off" {
@@ -61,6 +61,7 @@ impl Frame<'_> {
                         (content)
                     }
                     footer {
+                        a href={ (self.root) "metrics" } { "Metrics" } " · "
                         @if let Some(now) = self.now {
                             @if self.recorded { "A recording, stopped at " } @else { "As of " }
                             (self.time(now)) " · "
@@ -100,6 +101,10 @@ impl Frame<'_> {
 
     pub fn node_link(&self, name: &str) -> Markup {
         html! { a.name href={ (self.root) "why?node=" (url_segment(name)) } { (name) } }
+    }
+
+    pub fn namespace_link(&self, name: &str) -> Markup {
+        html! { a.name href={ (self.root) "namespaces/" (url_segment(name)) } { (name) } }
     }
 
     /// `workload` is such as `Deployment/cart`. Only some kinds can be asked about.

@@ -5,10 +5,12 @@ mod finding;
 mod frame;
 mod hours;
 mod node;
+mod outages;
 mod overview;
 mod past_week;
 mod pool;
 mod reach;
+mod risks;
 mod rollout;
 mod runbooks;
 mod search;
@@ -129,6 +131,20 @@ impl Pages<'_> {
                 Some(one) => Page::new(&one.nodeclaim, node::went(frame, snapshot, &one, None)),
                 None => self.not_found(name, Scope::Nodes).await?,
             },
+            ["risks"] => {
+                Page::new("Risks", risks::page(frame, &moment.risks(snapshot, &query, frame.reader())))
+            }
+            ["outages"] => {
+                let filter =
+                    query.outage_filter(TERMINATIONS_PER_PAGE, snapshot.at).map_err(Failure::BadRequest)?;
+                let (page, coverage) = moment.outages(filter).await?;
+                Page::new("Outages", outages::page(frame, &page, &coverage))
+            }
+            ["namespaces", name]
+                if let Some(subject) = Subject::new("namespace", &name.to_lowercase(), None) =>
+            {
+                self.workload(subject).await?
+            }
             ["runbooks"] => Page::new("Runbooks", runbooks::render()),
             ["rollout"] => {
                 let forecast = query
@@ -149,8 +165,15 @@ impl Pages<'_> {
     async fn overview(&self) -> Result<Page, Failure> {
         let concerns = self.moment.concerns(self.snapshot, self.moment.last_day().await.as_ref());
         let pools = self.frame.query.pools(self.snapshot, &concerns, POOLS_PER_PAGE);
-        let content =
-            overview::render(self.frame, self.snapshot, &concerns, &pools, self.latest("").await.as_ref());
+        let risks = self.moment.risk_counts(self.snapshot).await.values().sum();
+        let content = overview::render(
+            self.frame,
+            self.snapshot,
+            &concerns,
+            risks,
+            &pools,
+            self.latest("").await.as_ref(),
+        );
         Ok(Page::new("Status", content).refused_if(pools.is_err()))
     }
 
@@ -167,7 +190,9 @@ impl Pages<'_> {
             None if term.seeks_nodes() => Some(self.node(&term.text).await),
             None => None,
         };
-        if let Some(found) = by_whole_name.filter(|found| !matches!(found, Err(Failure::NotFound(_)))) {
+        if let Some(found) =
+            by_whole_name.filter(|found| !matches!(found, Err(Failure::NotFound(_) | Failure::Ambiguous(_))))
+        {
             return found;
         }
         let matches = self.moment.search(&term).await?;
@@ -198,7 +223,17 @@ impl Pages<'_> {
     async fn workload(&self, subject: Subject) -> Result<Page, Failure> {
         Ok(Page::new(
             &subject.to_string(),
-            workload::page(self.frame, &self.moment.workload(subject, self.frame.reader()).await?),
+            workload::page(
+                self.frame,
+                &self
+                    .moment
+                    .workload(
+                        subject,
+                        &self.frame.query.in_zone(self.frame.zone.unwrap_or(Tz::UTC)),
+                        self.frame.reader(),
+                    )
+                    .await?,
+            ),
         ))
     }
 

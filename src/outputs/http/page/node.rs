@@ -61,11 +61,12 @@ fn holds(frame: &Frame, holds: &[ToldHold]) -> Markup {
     }
 }
 
-pub fn hit_pods<'a>(frame: &Frame, pods: impl IntoIterator<Item = &'a HitPod>) -> Markup {
+pub fn hit_pods<'a>(frame: &Frame, one: &Termination, pods: impl IntoIterator<Item = &'a HitPod>) -> Markup {
     html! {
         ul { @for pod in pods {
             li {
                 span.name { (pod.namespace) "/" (pod.name) } " of " (frame.workload_link(&pod.namespace, &pod.workload))
+                @if let Some(fate) = termination::fate(one, pod, frame.reader()) { br; (fate) }
                 @if let Some(how) = termination::how_forced(pod) { " " span.badge.warning { "forced" } " " (prose(&how)) }
             }
         } }
@@ -79,7 +80,7 @@ pub fn went(frame: &Frame, snapshot: &Snapshot, one: &Termination, aftermath: Op
     html! {
         h1 { span.word { (one.nodeclaim) } " " (termination::verb(one)) ": " (one.cause) " " (frame::verdict(one)) }
         (names(frame, one.node.as_ref(), &one.nodepool, one.instance.as_ref()))
-        p.panel.lead { (stored(&one.explanation)) @for more in termination::correction(one).as_deref().into_iter().chain(aftermath) { " " (prose(more)) } }
+        p.panel.lead { (stored(&one.explanation)) @for more in termination::remarks(one).chain(aftermath.map(Into::into)) { " " (prose(&more)) } }
         @if let Some(mending) = mending { p.panel { @if mending.mended_at().is_some() { span.badge.good { "mended" } " " } (prose(&concerns::mending(mending, frame.reader()))) } }
         (next_steps(frame, snapshot, one))
         .cards {
@@ -96,7 +97,7 @@ pub fn went(frame: &Frame, snapshot: &Snapshot, one: &Termination, aftermath: Op
                 } }
             }
             @if let Some(pods) = &one.pods {
-                article.panel { h3 { "Pods on the node" } .diagnosis { p { (termination::pods_heading(one)) } (hit_pods(frame, pods.iter())) } }
+                article.panel { h3 { "Pods on the node" } .diagnosis { p { (termination::pods_heading(one)) } (hit_pods(frame, one, pods.iter())) } }
             }
             article.panel {
                 h3 { "The budgets at that time" }

@@ -20,6 +20,7 @@ pub fn render(
     frame: &Frame,
     snapshot: &Snapshot,
     concerns: &[Concern],
+    risks: usize,
     pools: &Result<Paged<&PoolView>, String>,
     recent: Option<&Listed>,
 ) -> Markup {
@@ -38,6 +39,7 @@ pub fn render(
             @if pools_known { (count(snapshot.pools.iter().filter(|pool| pool.spec.is_some()).count(), "NodePool")) } @else { "NodePools " (known(None::<u8>)) }
             @if let Some(nodes) = nodes.filter(|_| pools_known) { " · " (count(nodes, "node")) }
             @if let Some(version) = snapshot.karpenter.as_ref().and_then(|karpenter| karpenter.version.as_ref()) { " · Karpenter " (version) }
+            @if risks > 0 { " · " a href={ (frame.root) "risks" } { (count(risks, "risk")) } }
             @if frame.recorded { " · a recording" }
         }
         (concern_list(frame, shown))
@@ -72,11 +74,12 @@ pub fn concern_list<'a>(frame: &Frame, concerns: impl IntoIterator<Item = &'a Co
             @for concern in concerns {
                 li.(concern.severity) {
                     span.badge.(concern.severity) { (concern.severity) }
-                    b { @if let Some(pool) = &concern.nodepool { (frame.pool_link(pool)) } @else { "exporter" } }
+                    b { @if let Some(pool) = &concern.nodepool { (frame.pool_link(pool)) } @else if matches!(concern.about, About::Outage { .. }) { "workloads" } @else { "exporter" } }
                     span {
                         @if concern.mended_at().is_some() { span.badge.good { "mended" } " " }
                         (prose(&summary(&concern.about, frame.reader())))
                         span.links {
+                            @if matches!(concern.about, About::Outage { .. }) { a href={ (frame.root) "outages" } { "See which" } }
                             @if matches!(concern.about, About::Gap { .. }) { a href={ (frame.root) "terminations?since=24h" } { "See that day" } }
                             @if let Some(pool) = &concern.nodepool {
                                 @if concern.verdict().is_some() { a href={ (frame.terminations_url(pool, concern.verdict())) "&since=24h" } { "See which" } }

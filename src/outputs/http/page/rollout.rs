@@ -3,10 +3,13 @@
 use maud::{Markup, html};
 
 use super::frame::{self, Frame, prose};
+use super::risks;
 use crate::core::answers::rollout::{NamedNode, NodeState};
 use crate::core::basics::text::list;
 use crate::outputs::words::holds::phrase;
-use crate::outputs::words::rollout::{ToldRollout, clears, replace_time};
+use crate::outputs::words::rollout::{ToldBlocker, ToldRollout, clears, replace_time};
+
+const BLOCKERS_SHOWN: usize = 200;
 
 pub fn page(frame: &Frame, rollout: &Result<ToldRollout, String>) -> Markup {
     html! {
@@ -14,6 +17,7 @@ pub fn page(frame: &Frame, rollout: &Result<ToldRollout, String>) -> Markup {
         form.filters autocomplete="off" {
             label { "Deadline" input name="deadline" value=(frame.query.deadline) placeholder="14d, or a date"; }
             label { "Time to replace a node" input name="replace_time" value=(frame.query.replace_time) placeholder="5m"; }
+            label { "Suppose that this NodePool drifts" input name="if_drifted" value=(frame.query.if_drifted) placeholder="none"; }
             button { "Forecast" }
         }
         @match rollout { Ok(rollout) => (forecast(frame, rollout)), Err(problem) => (frame::problem(problem)) }
@@ -23,12 +27,18 @@ pub fn page(frame: &Frame, rollout: &Result<ToldRollout, String>) -> Markup {
 fn forecast(frame: &Frame, rollout: &ToldRollout) -> Markup {
     html! {
         p.lead { (prose(&rollout.headline(frame.reader()))) }
+        @for pool in &rollout.if_drifted {
+            @match rollout.impact(pool) {
+                Some(impact) => p { "This supposes that every node of " (frame.pool_link(pool)) " has drifted now. " (impact.summary) },
+                None => (frame::problem(&format!("There is no NodePool {pool:?}"))),
+            }
+        }
         @if let Some(caveat) = rollout.caveat() { p.quiet { (prose(caveat)) } }
         @if !rollout.blockers.is_empty() {
             h2 { "Blockers" }
             .panel { table.blockers {
                 thead { tr { th { "Nodes" } th { "Namespace" } th { "Name" } th { "Kind" } th { "Clears" } } }
-                tbody { @for one in &rollout.blockers {
+                tbody { @for ToldBlocker { blocker: one, .. } in rollout.blockers.iter().take(BLOCKERS_SHOWN) {
                     tr {
                         td data-label="Nodes" { (one.nodes) }
                         td data-label="Namespace" { (one.namespace.as_deref().unwrap_or_default()) }
@@ -38,7 +48,15 @@ fn forecast(frame: &Frame, rollout: &ToldRollout) -> Markup {
                     }
                 } }
             } }
+            article.panel {
+                h3 { "For their owners" }
+                @for one in rollout.blockers.iter().take(BLOCKERS_SHOWN) {
+                    .diagnosis { p { (prose(&one.summary)) } (risks::commands(one.fix.as_deref().unwrap_or_default())) }
+                }
+                @if rollout.blockers.len() > BLOCKERS_SHOWN { p.quiet { "The JSON API has " (rollout.blockers.len() - BLOCKERS_SHOWN) " more." } }
+            }
         }
+        @if !rollout.at_risk.is_empty() { h2 { "At risk" } (risks::list(frame, &rollout.at_risk, false)) }
         @if rollout.under_way().next().is_some() { h2 { "NodePools" } }
         .cards.flowing { @for pool in rollout.under_way() {
             article.panel {

@@ -33,7 +33,9 @@ pub fn page(frame: &Frame, snapshot: &Snapshot, typed: &str, term: &Term, matche
             @if let Some(id) = one.instance.as_ref().filter(|id| Some(*id) != one.node.as_ref()) { "Instance " span.name { (id) } }
         }
     });
-    let workloads = matches.workloads.iter().map(|one| html! {
+    let (namespaces, workloads): (Vec<_>, Vec<_>) =
+        matches.workloads.iter().partition(|one| one.is_namespace());
+    let workloads = workloads.into_iter().map(|one| html! {
         (frame.workload_link(one.namespace.as_deref().unwrap_or_default(), &format!("{}/{}", one.kind, one.name)))
         @if let Some(namespace) = &one.namespace { " in " (namespace) }
     });
@@ -43,7 +45,7 @@ pub fn page(frame: &Frame, snapshot: &Snapshot, typed: &str, term: &Term, matche
             p {
                 "No "
                 @match term.scope {
-                    Scope::Anything => "NodePool, NodeClaim, Node, instance, pod or workload",
+                    Scope::Anything => "NodePool, NodeClaim, Node, instance, namespace, pod or workload",
                     Scope::NodePools => "NodePool",
                     Scope::Nodes => "NodeClaim, Node or instance",
                     Scope::Workloads(_) => "pod or workload of that kind",
@@ -59,6 +61,7 @@ pub fn page(frame: &Frame, snapshot: &Snapshot, typed: &str, term: &Term, matche
             p.quiet { "Running pods were not searched, because they are not being watched. That needs " code { "serve --workloads" } "." }
         }
         (group("NodePools", matches.pools.iter().map(|name| frame.pool_link(name)).collect()))
+        (group("Namespaces", namespaces.iter().map(|one| frame.namespace_link(&one.name)).collect()))
         (group("Nodes", nodes.collect()))
         (group("Pods and workloads", workloads.collect()))
     }
