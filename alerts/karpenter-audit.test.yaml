@@ -282,6 +282,50 @@ tests:
               runbook_url: http://localhost:9810/runbooks#karpenterauditworkloadblocksnodes
               status_url: http://localhost:9810/rollout
 
+  - name: a lifted freeze warns at once and for an hour, and another loosening does not
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_build_info', values: 1x140}
+      - {series: 'karpenter_audit_last_loosened_timestamp_seconds{cluster="a", instance="1", nodepool="sale", freeze_lifted="true"}', values: _x70 4190x70}
+      - {series: 'karpenter_audit_last_loosened_timestamp_seconds{cluster="a", instance="2", nodepool="sale", freeze_lifted="true"}', values: _x70 4191x70}
+      - {series: 'karpenter_audit_last_loosened_timestamp_seconds{cluster="a", nodepool="wider", freeze_lifted="false"}', values: _x70 4190x70}
+    promql_expr_test:
+      - expr: *routed
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="KarpenterAuditFreezeLifted", severity="warning", cluster="a", nodepool="sale"}', value: 1}
+      - {expr: *routed, eval_time: 135m, exp_samples: []}
+
+  - name: a window that is not enforced right now says so
+    interval: 1m
+    input_series:
+      - {series: 'karpenter_audit_lint_findings{nodepool="slips", rule="window-not-enforced", severity="error"}', values: 1x40}
+      - {series: 'karpenter_audit_window_open{nodepool="slips", reason="Empty"}', values: 0x40}
+      - {series: 'karpenter_audit_expected_allowed_disruptions{nodepool="slips", reason="Empty"}', values: 0x25 2x15}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: KarpenterAuditWindowNotEnforced
+        exp_alerts:
+          - exp_labels: {severity: warning, nodepool: slips}
+            exp_annotations:
+              summary: &unenforced The budgets of a NodePool allow disruption outside its declared window.
+              description: >-
+                At some time in the coming year, the disruption budgets of NodePool slips allow disruption that its karpenter-audit
+                window or freeze annotation rules out. Karpenter follows only the budgets, and does not read these annotations.
+              runbook_url: http://localhost:9810/runbooks#karpenterauditwindownotenforced
+              status_url: http://localhost:9810/nodepools/slips
+      - eval_time: 30m
+        alertname: KarpenterAuditWindowNotEnforced
+        exp_alerts:
+          - exp_labels: {severity: warning, nodepool: slips}
+            exp_annotations:
+              summary: *unenforced
+              description: >-
+                Right now, the disruption budgets of NodePool slips allow disruption that its karpenter-audit
+                window or freeze annotation rules out. Karpenter follows only the budgets, and does not read these annotations.
+              runbook_url: http://localhost:9810/runbooks#karpenterauditwindownotenforced
+              status_url: http://localhost:9810/nodepools/slips
+
   - name: an outage is named for its team, however short it was, and for as long as it lasts
     interval: 1m
     input_series:

@@ -3,5 +3,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // By default it returns freed memory after a second, in which a burst can free and need it again many times.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10);
     karpenter_audit::run()
 }

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use karpenter_audit::core::basics::time::stamp;
 use serde_json::{Value, json};
@@ -20,6 +20,8 @@ use crate::support::objects::condition;
 use crate::{NODES, against_the_peer, scrape, settle};
 
 const LIMIT_MIB: f64 = 128.0;
+/// One for each Deployment on the full nodes.
+const OUTAGES: usize = 5_500;
 
 fn start(cluster: &Cluster, karpenter: &FakeKarpenter, data_dir: &str, limits: &str) -> Exporter {
     let kubeconfig = cluster.write_kubeconfig(
@@ -145,6 +147,12 @@ fn questions(cluster: &Cluster, exporter: &Exporter) {
     });
 }
 
+fn outages(exporter: &Exporter) -> usize {
+    let metrics = exporter.metrics();
+    let series = metrics.lines().filter(|line| line.starts_with("karpenter_audit_workload_outages_total"));
+    series.map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap()).sum()
+}
+
 fn full_nodes_go(cluster: &Cluster, pods: &Pods, exporters: &[(&str, &Exporter)]) {
     for pool in 0..50 {
         cluster.patch_pool(
@@ -161,9 +169,16 @@ fn full_nodes_go(cluster: &Cluster, pods: &Pods, exporters: &[(&str, &Exporter)]
         side_by_side(FULL_NODES, |index| {
             [node(index), claim(index)].iter().for_each(|path| _ = release(path))
         });
-        // They have died with their nodes, which takes 5,500 Deployments down.
+        // They have died with their nodes, which takes their Deployments down.
         FULL_NODES.for_each(|index| pods.delete(pods::on(index)));
-        thread::sleep(Duration::from_secs(40));
+        // The API server takes a while to send 110,000 deletions to each exporter.
+        let started = Instant::now();
+        while exporters.iter().any(|(_, exporter)| outages(exporter) < OUTAGES)
+            && started.elapsed().as_secs() < 180
+        {
+            thread::sleep(Duration::from_secs(5));
+        }
+        thread::sleep(Duration::from_secs(10));
     });
 }
 
@@ -241,12 +256,6 @@ pub fn measure(cluster: &Cluster, karpenter: &FakeKarpenter, peer: &str, lab: &s
     full_nodes_go(cluster, &pods, &[("", &exporter), (", with a full disk", &full)]);
     assert_eq!(full.value("ledger_up"), Some(0.0));
     drop(full);
-    let outages = exporter
-        .metrics()
-        .lines()
-        .filter(|line| line.starts_with("karpenter_audit_workload_outages_total"))
-        .map(|line| line.rsplit(' ').next().unwrap().parse::<usize>().unwrap())
-        .sum::<usize>();
-    report("outages found", &outages.to_string(), outages == 5_500);
+    report("outages found", &outages(&exporter).to_string(), outages(&exporter) == OUTAGES);
     readers(&exporter);
 }

@@ -70,11 +70,11 @@ pub fn measure() {
     let mut audit = Audit::new(Settings::default());
     trace::play(&mut Reader::open(File::open(with.path()).unwrap()).unwrap(), &mut audit, None, drop)
         .unwrap();
-    let request = Request { deadline: When::parse("20m").ok(), replace_time: None };
+    let request = Request { deadline: When::parse("20m").ok(), ..Request::default() };
     let [state, whole] = medians(|| {
         let started = Instant::now();
         let (view, copied) = (audit.view(), started.elapsed());
-        assert!(view.rollout(request).blockers.len() > 500);
+        assert!(view.rollout(request.clone()).blockers.len() > 500);
         [copied, started.elapsed()].map(|time| time.as_secs_f64() * 1e3)
     });
     report(

@@ -130,9 +130,32 @@ groups:
           runbook_url: http://localhost:9810/runbooks#karpenterauditpoolclosedbyinvalidschedule
           status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
 
+      - alert: KarpenterAuditFreezeLifted
+        expr: |
+          time() - max by (cluster, nodepool) (
+            max_over_time(karpenter_audit_last_loosened_timestamp_seconds{freeze_lifted="true"}[1h])
+          ) < 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}An edit lifted a freeze that was in force.
+          description: >-
+            In the last hour, an edit of NodePool
+            {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
+            let Karpenter disrupt nodes while its budgets had allowed none. The NodePool's page says what opened, and
+            which field manager did it.
+          runbook_url: http://localhost:9810/runbooks#karpenterauditfreezelifted
+          status_url: http://localhost:9810/nodepools/{{ $labels.nodepool }}
+
+      # The value is 1 while the budgets are open outside the window, and otherwise 0.
       - alert: KarpenterAuditWindowNotEnforced
         expr: |
-          max by (cluster, nodepool) (karpenter_audit_lint_findings{rule="window-not-enforced"}) > 0
+          max by (cluster, nodepool) (
+            ((karpenter_audit_window_open == 0) + 1 and karpenter_audit_expected_allowed_disruptions > 0)
+            or karpenter_audit_lint_findings{rule="window-not-enforced"} * 0
+          )
+          and on (cluster, nodepool) karpenter_audit_lint_findings{rule="window-not-enforced"} > 0
         for: 15m
         labels:
           severity: warning
@@ -140,7 +163,7 @@ groups:
           summary: >-
             {{ with or $labels.cluster $externalLabels.cluster }}{{ . }}: {{ end }}The budgets of a NodePool allow disruption outside its declared window.
           description: >-
-            At some time in the coming year, the disruption budgets of NodePool
+            {{ if gt $value 0.0 }}Right now{{ else }}At some time in the coming year{{ end }}, the disruption budgets of NodePool
             {{ $labels.nodepool }}{{ with or $labels.cluster $externalLabels.cluster }} in cluster {{ . }}{{ end }}
             allow disruption that its karpenter-audit window or freeze annotation rules out. Karpenter follows only
             the budgets, and does not read these annotations.

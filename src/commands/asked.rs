@@ -1,4 +1,4 @@
-//! Whom `why`, `risks` and `rollout` ask: an exporter, a recording, or the cluster itself.
+//! Whom `why`, `risks`, `rollout` and `safe` ask: an exporter, a recording, or the cluster itself.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -42,8 +42,8 @@ pub struct Question<'a, T> {
     /// Below an exporter's `/api/v1/`.
     pub route: &'a str,
     pub query: &'a Query<'a>,
-    /// The field selector of the pods that matter, if the cluster is read.
-    pub pods: &'a dyn Fn(&Audit) -> String,
+    /// The field selector of the pods that matter, if the cluster is read. `None` if none does.
+    pub pods: Option<&'a dyn Fn(&Audit) -> String>,
     /// Whether the cluster's present state could add to this answer of an exporter.
     pub is_about_now: fn(&T) -> bool,
 }
@@ -80,14 +80,20 @@ impl Asked {
         }
     }
 
-    /// The same for each context that matches, with its name.
-    pub fn in_contexts(&self, patterns: &[String]) -> anyhow::Result<Vec<(String, Self)>> {
-        let each = self.lookup.cluster.for_contexts(patterns)?.into_iter().map(|cluster| {
-            let (name, namespace) =
-                (cluster.context_name().unwrap_or_default(), self.lookup.exporter_namespace.clone());
-            (name, Self { no_exporter: self.no_exporter, ..Self::live(None, cluster, namespace) })
-        });
-        Ok(each.collect())
+    pub fn cluster(&self) -> &ClusterFlags {
+        &self.lookup.cluster
+    }
+
+    pub fn in_cluster(&self, cluster: ClusterFlags) -> Self {
+        Self {
+            no_exporter: self.no_exporter,
+            ..Self::live(None, cluster, self.lookup.exporter_namespace.clone())
+        }
+    }
+
+    /// `None` if an exporter was named, whose cluster may be any.
+    pub fn without_exporter(&self) -> Option<Self> {
+        self.url.is_none().then(|| Self { no_exporter: true, ..self.in_cluster(self.cluster().clone()) })
     }
 
     /// It names its source on standard error. Our own audit tells `report` what it concludes.
@@ -185,7 +191,7 @@ impl Asked {
         let Ok(sight) = reply.exporter.sight().await else { return Answer::Exporters(reply) };
         let is_current = sight.has(&Kind::REQUIRED);
         let is_past = reply.answer.as_ref().is_some_and(|answer| !(question.is_about_now)(answer));
-        if is_current && (sight.has(&Kind::WORKLOADS) || is_past) {
+        if is_current && (sight.has(&Kind::WORKLOADS) || is_past || question.pods.is_none()) {
             return Answer::Exporters(reply);
         }
         // One that was found in the cluster has been checked already.
@@ -226,10 +232,14 @@ async fn ask_named<T: DeserializeOwned>(
 }
 
 impl Present {
-    async fn read(api: &Api, pods: &dyn Fn(&Audit) -> String) -> Result<Self, ApiError> {
+    async fn read(api: &Api, pods: Option<&dyn Fn(&Audit) -> String>) -> Result<Self, ApiError> {
         let mut audit = once::audit(api).await?;
         let installed = Installed::find(api).await;
         audit.note_releases(|provider| installed.release(provider));
+        let Some(pods) = pods else {
+            once::note_current(&mut audit, api).await?;
+            return Ok(Self { audit, unread: Vec::new() });
+        };
         let (fields, mut unread) = (pods(&audit), Vec::new());
         for kind in [Kind::Event, Kind::PodDisruptionBudget, Kind::Pod] {
             let pages = Pages::all(api, kind);
@@ -260,6 +270,11 @@ impl Present {
         self.audit.take_reports().into_iter().for_each(report);
         Box::new(self.audit.view())
     }
+}
+
+/// The pools and nodes of a cluster as they are now.
+pub async fn nodes_in(cluster: ClusterFlags) -> anyhow::Result<Box<View>> {
+    Ok(Present::read(&Api::new(cluster), None).await?.conclude(drop))
 }
 
 /// The field selector of the pods of one namespace, or of all.

@@ -31,10 +31,14 @@ pub const NOT_IN_THE_CLUSTER: &str = "no file was given, and the NodePools canno
 
 /// The cluster's pools and their classes.
 pub fn stored(cluster: &ClusterFlags) -> anyhow::Result<Contents> {
+    block_on(stored_in(cluster))
+}
+
+pub async fn stored_in(cluster: &ClusterFlags) -> anyhow::Result<Contents> {
     let refused = |kind: &str, error| {
         tell("warning", format!("the cluster's objects of the kind {kind} could not be read: {error}"))
     };
-    block_on(once::contents(&Api::new(cluster.clone()), refused))
+    once::contents(&Api::new(cluster.clone()), refused).await
 }
 
 /// For the commands that, unlike `lint`, have no finding to make of a template. With a `name`, only

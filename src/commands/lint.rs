@@ -5,9 +5,11 @@ use anyhow::{Context, bail};
 use chrono::Utc;
 use itertools::Itertools;
 
+use super::fleet::{Contexts, Fleet};
 use super::input::RepositoryFlags;
 use super::release::{ReleaseFlag, Releases};
 use super::{Outcome, fix, input, print_report, tell};
+use crate::core::basics::source::Source;
 use crate::core::basics::time::Time;
 use crate::core::karpenter::pool::{Extent, Origin};
 use crate::core::review::lint::rules::unrendered_template;
@@ -36,7 +38,7 @@ To turn rules off for one NodePool, give it an annotation such as:
 #[command(after_help = EXAMPLES)]
 pub struct Lint {
     /// Files, folders, or `-` for standard input [default: the cluster]
-    #[arg(value_name = "PATH")]
+    #[arg(value_name = "PATH", conflicts_with = "contexts")]
     paths: Vec<PathBuf>,
     /// Check the year that starts at this time, date, or duration from now [default: now]
     #[arg(long, value_name = "TIME", value_parser = super::parse_at)]
@@ -50,6 +52,8 @@ pub struct Lint {
     /// Succeed if there is no NodePool, and skip files that are not about Karpenter; for pre-commit hooks
     #[arg(long)]
     allow_empty: bool,
+    #[command(flatten)]
+    contexts: Contexts,
     #[command(flatten)]
     repository: RepositoryFlags,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -86,6 +90,9 @@ impl Lint {
             if self.allow_empty { Named::MayBeUnrelated } else { Named::MustParse },
             self.at.unwrap_or_else(Utc::now),
         );
+        if let Some(fleet) = self.contexts.of(&self.cluster)? {
+            return self.run_in(fleet, now);
+        }
         let releases = self.release.resolve(self.paths.is_empty().then_some(&self.cluster))?;
         let folders = Folders::open(&self.paths, &self.repository.exclude)?;
         if self.fix {
@@ -125,13 +132,53 @@ impl Lint {
         if !(is_silent && self.output == Form::Text) {
             print_report(&report, self.output)?;
         }
+        Ok(if is_void && !self.allow_empty { Outcome::Incomplete } else { self.outcome(&report) })
+    }
+
+    fn outcome(&self, report: &Report) -> Outcome {
         let fails =
             |located: &Located| self.fail_on.least().is_some_and(|least| located.finding.severity >= least);
-        Ok(match () {
-            () if !report.errors.is_empty() || is_void && !self.allow_empty => Outcome::Incomplete,
+        match () {
+            () if !report.errors.is_empty() => Outcome::Incomplete,
             () if report.findings.iter().any(fails) => Outcome::Findings,
             () => Outcome::Fine,
-        })
+        }
+    }
+
+    /// Each pool's source is named for its context.
+    fn run_in(&self, fleet: Fleet, now: Time) -> anyhow::Result<Outcome> {
+        let answers = fleet.ask(async |cluster| {
+            Ok((input::stored_in(&cluster).await?, self.release.find(Some(&cluster)).await))
+        })?;
+        let (mut whole, mut findings, mut problems) = (0, Vec::new(), Vec::new());
+        for (name, answer) in answers {
+            let (contents, releases) = match answer {
+                Ok(read) => read,
+                Err(error) => {
+                    problems.push(Problem { file: name, line: None, message: format!("{error:#}") });
+                    continue;
+                }
+            };
+            let mut loaded = Loaded::from_contents(contents);
+            for manifest in &mut loaded.manifests {
+                manifest.source =
+                    Source::new(format!("{name}/{}", manifest.source.name), manifest.source.text.clone());
+            }
+            whole += loaded.manifests.len();
+            findings.extend(findings_in(&loaded, &releases, now));
+            problems.extend(unjudged(&loaded).chain(loaded.problems.clone()));
+        }
+        problems.iter().for_each(|problem| tell("error", problem));
+        if whole == 0 && !(self.allow_empty && problems.is_empty()) {
+            bail!("no NodePool was found in those clusters");
+        }
+        let (subject, errors) = (Subject::Pools { whole, parts: 0 }, input::errors(&problems));
+        let report = Report { subject, findings, hidden: 0, unchecked: Vec::new(), errors }
+            .showing(self.repository.min_severity);
+        if !(report.findings.is_empty() && !report.errors.is_empty() && self.output == Form::Text) {
+            print_report(&report, self.output)?;
+        }
+        Ok(self.outcome(&report))
     }
 }
 

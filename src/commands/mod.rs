@@ -6,6 +6,7 @@ mod demo;
 mod diff;
 mod explain;
 mod fix;
+mod fleet;
 mod help;
 mod input;
 mod lint;
@@ -16,6 +17,7 @@ mod replay;
 mod report;
 mod risks;
 mod rollout;
+mod safe;
 mod serve;
 mod why;
 
@@ -72,6 +74,7 @@ enum Command {
     Explain(explain::Explain),
     Lint(lint::Lint),
     Plan(plan::Plan),
+    Safe(safe::Safe),
     Diff(diff::Diff),
     Why(why::Why),
     Rollout(rollout::Rollout),
@@ -90,7 +93,7 @@ enum Format {
 }
 
 /// The exit status of a command that did not fail outright.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Outcome {
     Fine = 0,
     Findings = 1,
@@ -109,6 +112,7 @@ pub fn run() -> ExitCode {
         Command::Explain(command) => command.run(),
         Command::Lint(command) => command.run(),
         Command::Plan(command) => command.run(),
+        Command::Safe(command) => command.run(),
         Command::Diff(command) => command.run(),
         Command::Completions(command) => command.run(),
     };

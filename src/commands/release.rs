@@ -23,6 +23,10 @@ pub enum Releases {
 impl ReleaseFlag {
     /// `cluster` is given if the pools were read from it.
     pub fn resolve(&self, cluster: Option<&ClusterFlags>) -> anyhow::Result<Releases> {
+        block_on(async { Ok(self.find(cluster).await) })
+    }
+
+    pub async fn find(&self, cluster: Option<&ClusterFlags>) -> Releases {
         if self.karpenter_version.is_some_and(|version| version.minor() > NEWEST) {
             tell(
                 "warning",
@@ -31,17 +35,19 @@ impl ReleaseFlag {
                 ),
             );
         }
-        Ok(match (self.karpenter_version, cluster) {
+        match (self.karpenter_version, cluster) {
             (Some(version), _) => Releases::Stated(version),
-            (None, Some(cluster)) => {
-                Releases::Found(block_on(async { Ok(Installed::find(&Api::new(cluster.clone())).await) })?)
-            }
+            (None, Some(cluster)) => Releases::Found(Installed::find(&Api::new(cluster.clone())).await),
             (None, None) => Releases::Found(Installed::default()),
-        })
+        }
     }
 }
 
 impl Releases {
+    pub fn is_exact(&self, pool: &NodePool) -> bool {
+        if let Self::Found(installed) = self { installed.shows_version(pool.provider()) } else { true }
+    }
+
     pub fn of(&self, pool: Option<&NodePool>) -> Release {
         let provider = pool.map_or(Provider::of(""), NodePool::provider);
         match self {

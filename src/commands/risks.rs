@@ -1,17 +1,15 @@
 use anyhow::Context;
-use futures_util::{StreamExt, stream};
 
 use super::asked::{Answer, Asked, Question, pods_in};
+use super::fleet::{self, Contexts};
 use super::lint::FailOn;
-use super::{Format, Outcome, block_on, print, print_json, tell};
+use super::{Format, Outcome, block_on, print, print_json};
 use crate::core::answers::impact::Risk;
 use crate::core::auditor::Forecaster;
 use crate::outputs::terminal;
 use crate::outputs::words::Reader;
 use crate::outputs::words::risks::{ToldRisk, ToldRisks};
 
-/// Each may hold all the pods of a cluster.
-const AT_ONCE: usize = 4;
 const EXAMPLES: &str = "\
 Examples:
   karpenter-audit risks
@@ -25,7 +23,7 @@ The exit status is 0 if all is well, 1 if a risk reaches --fail-on, and 2 if som
 
 /// List what disruption will hurt, the worst first, each with its fix
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("contexts", |arg| arg.conflicts_with_all(["trace", "url"])))]
 pub struct Risks {
     /// Only the workloads of this namespace
     #[arg(short, long, value_name = "NS")]
@@ -33,9 +31,8 @@ pub struct Risks {
     /// Only this NodePool, and the workloads on its nodes
     #[arg(long, value_name = "NAME")]
     nodepool: Option<String>,
-    /// Ask each kubeconfig context that matches; can be repeated
-    #[arg(long, value_name = "GLOB", conflicts_with_all = ["trace", "url"])]
-    contexts: Vec<String>,
+    #[command(flatten)]
+    contexts: Contexts,
     /// Exit with status 1 if a risk has at least this severity
     #[arg(long, value_name = "SEVERITY", default_value = "warning")]
     fail_on: FailOn,
@@ -47,11 +44,12 @@ pub struct Risks {
 
 impl Risks {
     pub(super) fn run(self) -> anyhow::Result<Outcome> {
-        let all = if self.contexts.is_empty() {
-            block_on(self.ask(&self.asked))
-        } else {
-            block_on(self.ask_fleet())
-        }?;
+        let all = match self.contexts.of(self.asked.cluster())? {
+            None => block_on(self.ask(&self.asked))?,
+            Some(fleet) => {
+                joined(fleet.ask(async |cluster| self.ask(&self.asked.in_cluster(cluster)).await)?)
+            }
+        };
         if let Some(problem) = self.unknown_name(&all) {
             anyhow::bail!(problem);
         }
@@ -81,8 +79,12 @@ impl Risks {
     async fn ask(&self, asked: &Asked) -> anyhow::Result<ToldRisks> {
         let (namespace, nodepool) = (self.namespace.as_deref(), self.nodepool.as_deref());
         let query = [("namespace", self.namespace.clone()), ("nodepool", self.nodepool.clone())];
-        let question =
-            Question { route: "risks", query: &query, pods: &|_| pods_in(namespace), is_about_now: |_| true };
+        let question = Question {
+            route: "risks",
+            query: &query,
+            pods: Some(&|_| pods_in(namespace)),
+            is_about_now: |_| true,
+        };
         match asked.ask(question, drop).await? {
             Answer::Exporters(reply) => reply.answer.context("the exporter has no list of risks"),
             Answer::Own(view) | Answer::Both(_, view) => Ok(ToldRisks::of(
@@ -94,23 +96,21 @@ impl Risks {
             )),
         }
     }
+}
 
-    async fn ask_fleet(&self) -> anyhow::Result<ToldRisks> {
-        let answers = stream::iter(self.asked.in_contexts(&self.contexts)?)
-            .map(async |(name, asked)| (name, self.ask(&asked).await));
-        let mut all =
-            ToldRisks { at: chrono::Utc::now(), sees_nodes: true, sees_pods: true, ..ToldRisks::default() };
-        for (name, answer) in answers.buffered(AT_ONCE).collect::<Vec<_>>().await {
-            let own =
-                answer.inspect_err(|error| tell("error", format!("{name}: {error:#}"))).unwrap_or_default();
-            (all.sees_nodes, all.sees_pods) =
-                (all.sees_nodes && own.sees_nodes, all.sees_pods && own.sees_pods);
-            (all.has_subject, all.left_out) =
-                (all.has_subject || own.has_subject, all.left_out + own.left_out);
-            all.risks
-                .extend(own.risks.into_iter().map(|risk| ToldRisk { cluster: Some(name.clone()), ..risk }));
-        }
-        all.risks.sort_by_key(|risk| Risk::rank(risk.severity, risk.kind, risk.from));
-        Ok(all)
+fn joined(answers: Vec<(String, anyhow::Result<ToldRisks>)>) -> ToldRisks {
+    let (answers, outcome) = fleet::answered(answers);
+    let mut all = ToldRisks {
+        at: chrono::Utc::now(),
+        sees_nodes: outcome == Outcome::Fine,
+        sees_pods: true,
+        ..ToldRisks::default()
+    };
+    for (name, own) in answers {
+        (all.sees_nodes, all.sees_pods) = (all.sees_nodes && own.sees_nodes, all.sees_pods && own.sees_pods);
+        (all.has_subject, all.left_out) = (all.has_subject || own.has_subject, all.left_out + own.left_out);
+        all.risks.extend(own.risks.into_iter().map(|risk| ToldRisk { cluster: Some(name.clone()), ..risk }));
     }
+    all.risks.sort_by_key(|risk| Risk::rank(risk.severity, risk.kind, risk.from));
+    all
 }

@@ -96,7 +96,7 @@ impl Why {
         let question = Question {
             route: &format!("why/{}", url_segment(name)),
             query: &[],
-            pods: &on_its_node,
+            pods: Some(&on_its_node),
             is_about_now: |answer: &ToldNode| answer.stage().is_some(),
         };
         let (asked, Seen { latest, .. }) = self.ask(question, is_named).await?;
@@ -140,7 +140,7 @@ impl Why {
         let question = Question {
             route: &format!("why/{}/{}", subject.kind, url_segment(&subject.name)),
             query: &[("namespace", self.namespace.clone()), ("since", self.since.map(When::text))],
-            pods: &|_| pods_in(subject.namespace.as_deref()),
+            pods: Some(&|_| pods_in(subject.namespace.as_deref())),
             is_about_now: |_| true,
         };
         let (asked, seen) = self.ask(question, |one| subject.hit_by(one).next().is_some()).await?;

@@ -171,6 +171,7 @@ impl Live {
                     self.sinks.log.note(self.now, termination, *announce)
                 }
                 Report::Noted(Note::Outage(outage)) => log::outage(outage, self.now),
+                Report::Loosened(one) => log::loosened(one, self.now),
                 Report::CheckWanted { pool, as_of } => self.watches.check(pool.clone(), *as_of),
                 _ => {}
             }

@@ -12,6 +12,7 @@ mod crds;
 mod currency;
 mod dashboards;
 mod faults;
+mod freezes;
 mod harness;
 mod kubeconfig;
 mod leader;

@@ -40,7 +40,7 @@ fn every_case_fits_80_columns_and_needs_no_colour() {
         "{}",
         ran.err
     );
-    assert_eq!(ran.out.matches("\nNodePool ").count() + 1, 38);
+    assert_eq!(ran.out.matches("\nNodePool ").count(), 38);
     for line in ran.out.lines().filter(|line| !line.starts_with("NodePool ")) {
         assert!(line.chars().count() <= 80 && !line.contains('\u{1b}'), "{line}");
     }

@@ -9,6 +9,7 @@ pub mod node;
 pub mod refused;
 pub mod rollout;
 pub mod room;
+pub mod safety;
 pub mod search;
 pub mod subject;
 pub mod trends;

@@ -13,7 +13,7 @@ use crate::core::audit::gauge::{GaugeAudit, Mismatch};
 use crate::core::audit::history::{Change, History, LAG, PodNews};
 use crate::core::audit::judge::Grace;
 use crate::core::audit::observation::{Fact, Object, Observation};
-use crate::core::audit::terminations::{Next, Terminations, Update};
+use crate::core::audit::terminations::{Next, Termination, Terminations, Update};
 use crate::core::basics::Name;
 use crate::core::basics::shared::Shared;
 use crate::core::basics::time::Time;
@@ -110,6 +110,7 @@ impl Audit {
             self.follow(change);
         }
         self.follow_pods();
+        self.reports.extend(self.history.take_loosened().into_iter().map(Report::Loosened));
         self.journal.after(progress(&self.history, &self.terminations, &self.outages), touched);
         if is_scrape {
             self.gauge.enqueue(&self.history);
@@ -161,6 +162,7 @@ impl Audit {
         });
         View {
             history: history.clone(),
+            grace: self.terminations.grace,
             trends: self.trends.clone(),
             outages: self.outages.clone(),
             pools: pools.collect(),
@@ -280,8 +282,13 @@ impl Audit {
         let Some(claim) = self.history.claim(uid) else { return };
         let mut updates = Vec::new();
         let next = self.terminations.review(&self.history, claim, &mut updates);
+        let is_whole = |one: &&Termination| one.counted && one.gone_at.is_some() && one.pods.is_some();
+        let recorded = self.terminations.listed(uid).filter(is_whole).and_then(|one| one.node.clone());
         if self.terminations.is_retired(&self.history, claim) {
             self.history.retire_claim(uid);
+        }
+        if let Some(node) = recorded {
+            self.history.note_pods_recorded(&node);
         }
         updates.into_iter().for_each(|update| self.report(update));
         match next {

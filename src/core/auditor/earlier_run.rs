@@ -5,11 +5,13 @@ use super::report::KnownClaim;
 use crate::core::answers::impact::Outage;
 use crate::core::answers::trends::churn::Consolidation;
 use crate::core::answers::trends::pace::Replacement;
+use crate::core::audit::history::Write;
 use crate::core::audit::judge::Verdict;
-use crate::core::audit::observation::Meta;
+use crate::core::audit::observation::{BUDGETS, Meta};
 use crate::core::audit::terminations::Termination;
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
+use crate::core::evidence::journal::PolicyVersion;
 
 /// The claims that existed when it stopped, each with what was listed for it.
 pub type EarlierClaims = Vec<(KnownClaim, Option<Termination>)>;
@@ -18,7 +20,8 @@ pub type EarlierClaims = Vec<(KnownClaim, Option<Termination>)>;
 pub struct EarlierTotals {
     /// When its record of terminations begins.
     pub since: Option<Time>,
-    pub last_violations: Vec<(Name, Verdict, Time)>,
+    /// Each with its pool and its NodeClaim.
+    pub last_violations: Vec<(Name, Verdict, Time, Name)>,
     pub last_suspicions: Vec<(Name, Time)>,
     /// The pool and the time of each recent replacement for drift.
     pub drift_replacements: Vec<(Name, Time)>,
@@ -28,6 +31,8 @@ pub struct EarlierTotals {
     pub consolidations: Vec<(Name, Consolidation)>,
     /// Those that had not ended, and the latest in each namespace.
     pub outages: Vec<Outage>,
+    /// Those of the last day, after each pool's last one before it.
+    pub policies: Vec<PolicyVersion>,
 }
 
 impl Audit {
@@ -39,9 +44,18 @@ impl Audit {
         self.known_since = earlier.since;
         self.outages = Default::default();
         earlier.outages.into_iter().for_each(|outage| self.outages.inherit(outage));
-        for (pool, verdict, at) in earlier.last_violations {
+        self.history.inherit_budgets(earlier.policies.into_iter().filter_map(|mut one| {
+            let field = Name::new_static(BUDGETS);
+            let write = Write {
+                at: one.changed_at(&field),
+                is_exact: one.live,
+                manager: one.writer_of(&field).map(Into::into),
+            };
+            Some((one.nodepool, one.uid?, one.fields.remove(&field).unwrap_or_default(), write))
+        }));
+        for (pool, verdict, at, nodeclaim) in earlier.last_violations {
             self.history.expect_pool(&pool, at);
-            self.terminations.totals_mut(&pool).last_violations.insert(verdict, at);
+            self.terminations.totals_mut(&pool).note_violation(verdict, at, &nodeclaim);
         }
         for (pool, at) in earlier.last_suspicions {
             self.history.expect_pool(&pool, at);

@@ -155,6 +155,7 @@ impl Forecaster {
                 .map(|reason| (*reason, reason_view(*reason).unwrap_or_default()))
                 .collect(),
             totals: record.totals.clone(),
+            loosenings: history.pool(name).map(|pool| pool.loosenings.clone()).unwrap_or_default(),
         };
         self.0.extend(ahead.map(|ahead| (name.clone(), ahead)));
         pool

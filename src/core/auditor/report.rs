@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::core::answers::impact::Outage;
 use crate::core::audit::gauge::Mismatch;
-use crate::core::audit::history::Claim;
+use crate::core::audit::history::{Claim, Loosened};
 use crate::core::audit::terminations::Termination;
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
@@ -35,6 +35,7 @@ pub enum Report {
         pool: Name,
         as_of: Time,
     },
+    Loosened(Arc<Loosened>),
     MismatchEnded(Box<Mismatch>),
     Noted(Note),
     /// A claim is new to us, or has got its Node.

@@ -16,7 +16,7 @@ use crate::core::answers::trends::expiry::ExpiringInFreeze;
 use crate::core::answers::trends::loops::Loop;
 use crate::core::answers::trends::repair::Repair;
 use crate::core::audit::gauge::MismatchKind;
-use crate::core::audit::history::Consumer;
+use crate::core::audit::history::{Consumer, Loosenings};
 use crate::core::audit::terminations::Totals;
 use crate::core::basics::Name;
 use crate::core::basics::shared::Shared;
@@ -83,6 +83,7 @@ pub struct PoolView {
     pub held: Option<Held>,
     pub replacement_loop: Option<Loop>,
     pub last_changes: LastChanges,
+    pub loosenings: Loosenings,
     /// Those that its budgets govern.
     pub reasons: BTreeMap<Reason, ReasonView>,
     pub totals: Totals,

@@ -4,6 +4,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
+use chrono::TimeDelta;
 use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
@@ -12,16 +13,19 @@ use crate::core::answers::impact::{Outages, Profile, Risk, RiskCounts, RiskFinde
 use crate::core::answers::memory::Memory;
 use crate::core::answers::node::NodeAnswer;
 use crate::core::answers::rollout::{Request, Rollout};
+use crate::core::answers::safety::{Safety, Threat};
 use crate::core::answers::search::{Matches, Term};
 use crate::core::answers::subject::Subject;
 use crate::core::answers::trends::Trends;
 use crate::core::answers::workload::{NoAnswer, Past, WorkloadAnswer};
 use crate::core::audit::gauge::MismatchKind;
 use crate::core::audit::history::{Claim, History};
+use crate::core::audit::judge::Grace;
 use crate::core::audit::observation::Kind;
 use crate::core::audit::terminations::{Termination, Totals};
 use crate::core::basics::Name;
 use crate::core::basics::shared::Shared;
+use crate::core::basics::spans::Span;
 use crate::core::basics::time::Time;
 use crate::core::evidence::journal::{LastChanges, Note};
 use crate::core::karpenter::budget::PerReason;
@@ -29,6 +33,7 @@ use crate::core::review::lint::Finding;
 
 pub struct View {
     pub(super) history: History,
+    pub(super) grace: Grace,
     pub(super) trends: Trends,
     pub(super) outages: Shared<Outages>,
     pub(super) pools: BTreeMap<Name, PoolRecord>,
@@ -129,6 +134,23 @@ impl View {
             .counts()
             .into_iter()
             .collect()
+    }
+
+    /// For the time of this length from now, in one pool or in all.
+    pub fn safety(&self, length: TimeDelta, nodepool: Option<&str>) -> Safety {
+        Safety::of(&self.history, self.grace, length, nodepool)
+    }
+
+    /// What can take one of this pool's nodes in that time, whatever its budgets are.
+    pub fn unbudgeted_threats(&self, nodepool: &str, span: Span) -> Vec<Threat> {
+        Threat::unbudgeted(&self.history, nodepool, span)
+    }
+
+    pub fn spot_nodes(&self, nodepool: &str) -> usize {
+        self.history
+            .claims()
+            .filter(|claim| claim.gone_at.is_none() && claim.object.meta.pool == nodepool && claim.is_spot())
+            .count()
     }
 
     pub fn rollout(&self, request: Request) -> Rollout {

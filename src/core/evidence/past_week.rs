@@ -4,8 +4,9 @@ use chrono::{DurationRound, TimeDelta};
 use serde_json::json;
 
 use super::coverage::Coverage;
-use super::journal::{BUDGETS, PolicyVersion};
+use super::journal::PolicyVersion;
 use crate::core::audit::judge::Verdict;
+use crate::core::audit::observation::BUDGETS;
 use crate::core::audit::terminations::Cause;
 use crate::core::basics::Name;
 use crate::core::basics::spans::{Span, Spans};

@@ -4,6 +4,7 @@
 pub mod budget;
 pub mod drain;
 pub mod drift;
+pub mod gitops;
 pub mod node_class;
 pub mod pods;
 pub mod policy;

@@ -16,6 +16,8 @@ use crate::core::basics::{duration, quantity, typed};
 pub const ANNOTATION_PREFIX: &str = "karpenter-audit/";
 pub const WINDOW_ANNOTATION: &str = "karpenter-audit/window";
 pub const FREEZE_ANNOTATION: &str = "karpenter-audit/freeze";
+/// How a file was written where a freeze had to fill in something that was empty or missing.
+pub const BEFORE_FREEZE_ANNOTATION: &str = "karpenter-audit/before-freeze";
 pub const TEST_ALERT_ANNOTATION: &str = "karpenter-audit/test-alert";
 pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 pub const REPAIR_THRESHOLD_ANNOTATION: &str = "karpenter-audit/repair-threshold";
@@ -83,6 +85,11 @@ fn is_v1beta1(document: &Value) -> bool {
     document["apiVersion"] == "karpenter.sh/v1beta1"
 }
 
+/// What the API server gives a manifest that has none.
+pub fn default_budgets() -> Value {
+    json!([{"nodes": "10%"}])
+}
+
 fn read_budgets(document: &Value, origin: Origin) -> Result<Budgets, Unjudgeable> {
     let disruption = &document["spec"]["disruption"];
     if !disruption.is_object() && !disruption.is_null() {
@@ -93,9 +100,8 @@ fn read_budgets(document: &Value, origin: Origin) -> Result<Budgets, Unjudgeable
         return Err(Unjudgeable::UnknownField { place: "spec.disruption".into(), field: field.into() });
     }
     match (&disruption["budgets"], origin) {
-        (Value::Null, Origin::Manifest) => Budgets::read(&json!([{"nodes": "10%"}])),
-        (Value::Null, Origin::Stored) => Ok(Budgets::default()),
-        (list, _) => Budgets::read(list),
+        (Value::Null, Origin::Manifest) => Budgets::read(&default_budgets()),
+        (list, _) => Budgets::stored(list),
     }
 }
 

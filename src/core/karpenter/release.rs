@@ -43,7 +43,11 @@ pub struct Rules {
     pub has_timed_do_not_disrupt: bool,
     pub refuses_repeated_reasons: bool,
     pub consolidation_policies: &'static [&'static str],
+    /// A node counts as empty even if it has pods whose priority or deletion cost is very low.
+    pub overlooks_cheap_pods: bool,
     pub defaults_consolidate_after: bool,
+    /// The gauge's label `reason` is in lower case.
+    pub has_lower_case_reasons: bool,
     /// The CRD has the reason `Unhealthy`, and repair obeys budgets unless the legacy flag is set.
     pub has_budgeted_repair: bool,
 }
@@ -62,7 +66,9 @@ const V0_34: Rules = Rules {
     has_timed_do_not_disrupt: false,
     refuses_repeated_reasons: false,
     consolidation_policies: &["WhenEmpty", "WhenUnderutilized"],
+    overlooks_cheap_pods: false,
     defaults_consolidate_after: false,
+    has_lower_case_reasons: false,
     has_budgeted_repair: false,
 };
 const V1_0: Rules = Rules {
@@ -85,10 +91,16 @@ const V1_13: Rules = Rules { since: Version(1, 13, 0), refuses_repeated_reasons:
 const V1_14: Rules = Rules {
     since: Version(1, 14, 0),
     consolidation_policies: &["WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced"],
+    overlooks_cheap_pods: true,
     ..V1_13
 };
-const V1_15: Rules =
-    Rules { since: Version(1, 15, 0), defaults_consolidate_after: true, has_budgeted_repair: true, ..V1_14 };
+const V1_15: Rules = Rules {
+    since: Version(1, 15, 0),
+    defaults_consolidate_after: true,
+    has_lower_case_reasons: true,
+    has_budgeted_repair: true,
+    ..V1_14
+};
 
 /// The oldest first.
 pub static RELEASES: [Rules; 13] =
@@ -215,6 +227,10 @@ impl Release {
     /// Those of the newest release that it can be. Manifests and pods are held to these.
     pub fn newest(self) -> &'static Rules {
         Rules::of(self.version.max(self.version.and(self.at_least)).unwrap_or(NEWEST))
+    }
+
+    pub fn version(self) -> Option<Version> {
+        self.version
     }
 
     pub fn has_version(self) -> bool {

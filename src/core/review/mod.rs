@@ -4,3 +4,4 @@ pub mod diff;
 pub mod explain;
 pub mod lint;
 pub mod plan;
+pub mod upgrade;

@@ -8,7 +8,7 @@ use crate::core::basics::time::Time;
 use crate::core::evidence::coverage::Coverage;
 use crate::core::evidence::report::{ClusterReport, Counts, FleetReport, Record};
 use crate::outputs::words::report as words;
-use crate::outputs::words::{Reader, outages};
+use crate::outputs::words::{Reader, loosening, outages};
 
 /// A cell that a spreadsheet must not take for a formula, a number or a date.
 #[derive(Clone, Default)]
@@ -68,6 +68,7 @@ struct Row {
     text: Text,
     namespace: Text,
     workload: Text,
+    loosens: Text,
 }
 
 pub fn render(report: &FleetReport) -> anyhow::Result<String> {
@@ -160,6 +161,7 @@ fn rows(cluster: &ClusterReport) -> Vec<Row> {
         before: one.before.as_ref().map(written).into(),
         after: one.after.as_ref().map(written).into(),
         text: text(one.change),
+        loosens: one.loosening.as_ref().map(|own| loosening::rises(own, one.at, Reader::at(one.at))).into(),
         ..row("policy_change", &one.nodepool)
     }));
     rows.extend(cluster.outage_coverage.gaps.iter().map(|gap| Row {

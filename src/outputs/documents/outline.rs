@@ -15,6 +15,7 @@ use crate::core::evidence::report::{
 use crate::core::karpenter::budget::describe;
 use crate::outputs::words::Reader;
 use crate::outputs::words::coverage::{gap_length, of_outages};
+use crate::outputs::words::loosening;
 use crate::outputs::words::outages::summary;
 use crate::outputs::words::report as words;
 
@@ -249,6 +250,8 @@ fn change(one: &PolicyChange) -> (String, Vec<String>) {
     };
     let what = match (&one.field, one.change) {
         (Some(field), Change::Created) => format!("{} was created, with {field}", one.nodepool),
+        _ if one.freeze_lifted => format!("{} had a freeze lifted that was in force", one.nodepool),
+        _ if one.loosens => format!("{} had its budgets loosened", one.nodepool),
         (Some(field), _) => format!("{} had its {field} changed", one.nodepool),
         (None, change) => format!("{} was {change}", one.nodepool),
     };
@@ -262,7 +265,8 @@ fn change(one: &PolicyChange) -> (String, Vec<String>) {
     let sides = sides.map(|(side, value)| {
         format!("{}: {}", capitalized(side), value.as_ref().map_or("not set".into(), written))
     });
-    (format!("{when} {what}"), manager.into_iter().chain(sides).collect())
+    let opened = one.loosening.as_ref().map(|own| loosening::rises(own, one.at, Reader::at(one.at)));
+    (format!("{when} {what}"), opened.into_iter().chain(manager).chain(sides).collect())
 }
 
 fn policy(pool: &PoolReport) -> Option<(String, Vec<String>)> {

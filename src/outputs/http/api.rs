@@ -13,6 +13,7 @@ use super::{Failure, Moment};
 use crate::core::answers::holds::Hold;
 use crate::core::answers::rollout::NamedNode;
 use crate::core::answers::room::Room;
+use crate::core::answers::safety;
 use crate::core::answers::search::Term;
 use crate::core::audit::terminations::Termination;
 use crate::core::auditor::PoolView;
@@ -25,6 +26,7 @@ use crate::core::karpenter::release;
 use crate::core::review::explain::{Allowance, Day, Week};
 use crate::outputs::ledger::Health;
 use crate::outputs::words::rollout::ToldRollout;
+use crate::outputs::words::safety::ToldSafety;
 use crate::outputs::words::{self, Reader};
 
 const PAGE: usize = 100;
@@ -75,9 +77,13 @@ pub async fn answer(moment: &Moment<'_>, path: &[&str], query: &Query) -> Result
             ok(&json!({"outages": page.items, "next": page.next, "coverage": coverage}))
         }
         ["risks"] => ok(&moment.risks(&moment.snapshot(), query, reader)),
+        ["safe"] => {
+            let length = safety::parse_length(&query.length).map_err(Failure::BadRequest)?;
+            ok(&ToldSafety::of(moment.view.safety(length, given(&query.nodepool))))
+        }
         ["memory"] => ok(moment.view.memory()),
         _ => Err(Failure::NotFound(
-            "There is no such route; the API has status, nodepools, terminations, outages, risks, journal, rollout, search, why/NAME and why/KIND/NAME.".into(),
+            "There is no such route; the API has status, nodepools, terminations, outages, risks, safe, journal, rollout, search, why/NAME and why/KIND/NAME.".into(),
         )),
     }
 }

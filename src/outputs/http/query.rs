@@ -41,6 +41,8 @@ pub struct Query {
     pub replace_time: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub if_drifted: String,
+    #[serde(rename = "for", skip_serializing_if = "String::is_empty")]
+    pub length: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub cause: String,
     #[serde(skip_serializing_if = "String::is_empty")]

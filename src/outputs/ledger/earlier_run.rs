@@ -7,7 +7,9 @@ use super::store::{Result, Store, json, name, optional_name, parsed, time};
 use crate::core::answers::trends::churn::Consolidation;
 use crate::core::answers::trends::drift::LOOKBACK_DAYS;
 use crate::core::answers::trends::pace::{Replacement, SAMPLES_KEPT};
+use crate::core::auditor::attention::RECENT;
 use crate::core::auditor::{EarlierClaims, EarlierTotals, KnownClaim};
+use crate::core::basics::spans::Span;
 use crate::core::basics::time::Time;
 
 impl Store {
@@ -24,7 +26,7 @@ impl Store {
     }
 
     pub(super) fn earlier_totals(&self, now: Time) -> Result<EarlierTotals> {
-        let violations = "SELECT nodepool, verdict, max(time_ms) FROM terminations
+        let violations = "SELECT nodepool, verdict, max(time_ms), nodeclaim FROM terminations
             WHERE verdict IN ('during_freeze', 'over_budget', 'out_of_window') GROUP BY nodepool, verdict";
         let suspicions = "SELECT nodepool, max(time_ms) FROM terminations WHERE suspected GROUP BY nodepool";
         let since = (now - TimeDelta::days(LOOKBACK_DAYS)).timestamp_millis();
@@ -36,14 +38,16 @@ impl Store {
                  SELECT id, row_number() OVER (PARTITION BY nodepool ORDER BY time_ms DESC) AS age FROM terminations
                  WHERE cause = 'drifted' AND counted AND time_ms >= {since}) WHERE age <= {SAMPLES_KEPT}) ORDER BY time_ms"
         );
+        let last_day = Span { start: now - RECENT, end: now };
         let pool_and_time = |row: &Row| Ok((name(row, 0)?, time(row, 1)?));
         Ok(EarlierTotals {
             since: self.rows("SELECT created_ms FROM ledger", [], |row| time(row, 0))?.pop(),
             last_violations: self.readable_rows(violations, [], usize::MAX, |row| {
-                let (pool, at) = (name(row, 0)?, time(row, 2)?);
-                Ok(parsed(row, 1).map(|verdict| (pool, verdict, at)))
+                let (pool, at, nodeclaim) = (name(row, 0)?, time(row, 2)?, name(row, 3)?);
+                Ok(parsed(row, 1).map(|verdict| (pool, verdict, at, nodeclaim)))
             })?,
             outages: self.latest_outages()?,
+            policies: self.policies(last_day, 0, usize::MAX)?.into_iter().map(|(_, one)| one).collect(),
             last_suspicions: self.rows(suspicions, [], pool_and_time)?,
             drift_replacements: self.rows(&drift, [], pool_and_time)?,
             timed_replacements: self.rows(&timed, [], |row| {

@@ -37,7 +37,7 @@ impl Entry {
             Report::Known(claim) => Self::Known(claim),
             Report::Forgotten { uid } => Self::Forgotten(uid),
             Report::Noted(note) => Self::Noted(note),
-            Report::CheckWanted { .. } | Report::MismatchEnded(_) => return None,
+            Report::CheckWanted { .. } | Report::Loosened(_) | Report::MismatchEnded(_) => return None,
         })
     }
 

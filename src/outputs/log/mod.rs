@@ -11,11 +11,12 @@ use tracing_subscriber::prelude::*;
 
 pub use self::stream::Stream;
 use crate::core::answers::impact::Outage;
+use crate::core::audit::history::Loosened;
 use crate::core::audit::terminations::Termination;
 use crate::core::basics::text::{printable, printable_json};
 use crate::core::basics::time::{Time, stamp};
 use crate::outputs::json;
-use crate::outputs::words::{Reader, outages};
+use crate::outputs::words::{Reader, loosening, outages};
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 pub enum Format {
@@ -77,6 +78,16 @@ pub fn outage(outage: &Outage, now: Time) {
         cause = <&str>::from(outage.cause),
         "outage: {}",
         outages::summary(outage, Reader::at(now))
+    );
+}
+
+pub fn loosened(one: &Loosened, now: Time) {
+    tracing::warn!(
+        nodepool = &*one.nodepool,
+        manager = one.write.manager.as_deref(),
+        freeze_lifted = one.loosening.lifts_freeze,
+        "loosened: {}",
+        loosening::summary(one, Reader::at(now))
     );
 }
 

@@ -135,6 +135,23 @@ impl AuditMetrics {
             }),
         )?;
         families.gauge(
+            "last_violation_info",
+            "The NodeClaim of the latest proven violation.",
+            pools.iter().flat_map(|pool| {
+                let latest = pool.totals.last_violators.iter();
+                latest.map(|(verdict, name)| {
+                    ([("nodepool", &*pool.name), ("verdict", verdict.into()), ("nodeclaim", name)], 1)
+                })
+            }),
+        )?;
+        families.gauge(
+            "last_loosened_timestamp_seconds",
+            "When an edit last made the NodePool's budgets allow more, by whether it lifted a freeze that was in force.",
+            iproduct!(pools, [(false, "false"), (true, "true")]).filter_map(|(pool, (is_lifted, label))| {
+                Some(([("nodepool", &*pool.name), ("freeze_lifted", label)], pool.loosenings.latest(is_lifted)?.write.at.timestamp()))
+            }),
+        )?;
+        families.gauge(
             "last_suspicion_timestamp_seconds",
             "When Karpenter began the latest disruption that looked like a violation but could not be \
              proven to be one.",

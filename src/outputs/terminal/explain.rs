@@ -24,11 +24,53 @@ const LATER_SHOWN: usize = 3;
 pub struct Subject<'a> {
     pub pool: &'a NodePool,
     pub release: Release,
+    /// Set in a fleet.
+    pub cluster: Option<&'a str>,
     /// Its file and line; `None` for one from the cluster.
     pub place: Option<(&'a str, usize)>,
     pub size: Option<u32>,
     /// How many nodes use its budget, and the first of them.
     pub using: Option<(u32, &'a [Consumer])>,
+}
+
+impl Subject<'_> {
+    pub fn name(&self) -> String {
+        self.cluster.map_or(self.pool.name.clone(), |cluster| format!("{} in {cluster}", self.pool.name))
+    }
+}
+
+/// What each of several pools allows now, and until when.
+pub fn overview(subjects: &[Subject], at: Time, zone: Tz) -> String {
+    let mut out = Screen::stdout();
+    out.styled(BOLD, "", &format!("What {} allow at {}", count(subjects.len(), "NodePool"), long(at, zone)));
+    let rows = subjects.iter().flat_map(|subject| {
+        let Subject { pool, release, size, .. } = *subject;
+        let reasons = pool.possible_reasons(explain::drawn_reasons(pool, release));
+        let states = reasons.iter().map(|reason| {
+            let Allowance { now, next_change, .. } = Allowance::of(pool, *reason, size, at);
+            let until = next_change
+                .map_or(if now.is_some() { "no change" } else { "unknown" }.into(), |change| {
+                    near(change, at, zone)
+                });
+            let allowed = now.map_or("unknown".into(), |limit| {
+                if limit == Limit::NONE || limit.is_frozen() { amount(limit) } else { limit.to_string() }
+            });
+            (reason, [allowed, until])
+        });
+        let states = states.collect_vec();
+        let rows = states.iter().map(|(_, state)| state).unique().map(|state| {
+            let own =
+                states.iter().filter(|(_, other)| other == state).map(|(reason, _)| reason).collect_vec();
+            let named = if own.len() == reasons.len() { "all".into() } else { own.iter().join(",") };
+            let first = [pool.name.clone(), size.map_or("-".into(), |size| size.to_string()), named];
+            subject.cluster.map(Into::into).into_iter().chain(first).chain(state.clone()).collect_vec()
+        });
+        rows.collect_vec()
+    });
+    let header = ["CLUSTER", "NODEPOOL", "NODES", "REASONS", "AT A TIME", "UNTIL"].map(String::from);
+    let header = header[usize::from(subjects.iter().all(|one| one.cluster.is_none()))..].to_vec();
+    out.table("  ", &[header].into_iter().chain(rows).collect_vec());
+    out.into_text()
 }
 
 pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
@@ -43,7 +85,7 @@ pub fn render(subject: &Subject, at: Time, zone: Tz) -> String {
         [size.map(|size| count(size, "node")), subject.place.map(|(file, line)| format!("{file}:{line}"))];
     let facts = facts.iter().flatten().join(", ");
     let facts = if facts.is_empty() { facts } else { format!(" ({facts})") };
-    out.styled(BOLD, "", &format!("NodePool {}{facts}", pool.name));
+    out.styled(BOLD, "", &format!("NodePool {}{facts}", subject.name()));
     out.blank();
     for (surprising, headline) in headlines(pool, &weeks, &findings, size, at) {
         let style = if surprising { AnsiColor::Yellow.on_default().bold() } else { Style::new() };

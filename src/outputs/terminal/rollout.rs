@@ -10,6 +10,22 @@ use crate::outputs::words::rollout::{ToldBlocker, ToldRollout, clears, replace_t
 const BLOCKERS_SHOWN: usize = 30;
 const BLOCKERS_TOLD: usize = 5;
 
+/// A line for each cluster, and then those that have drifted nodes in full.
+pub fn of_fleet(clusters: &[(String, Result<ToldRollout, String>)]) -> String {
+    let (mut out, mut details) = (Screen::stdout(), String::new());
+    for (name, answer) in clusters {
+        let headline =
+            answer.as_ref().map_or("It could not be read.".into(), |one| one.headline(Reader::at(one.at)));
+        out.paragraph(&format!("{name}: "), &headline);
+        if let Some(one) = answer.as_ref().ok().filter(|one| one.under_way().next().is_some()) {
+            let mut title = Screen::stdout();
+            title.heading(&format!("== Cluster {name} =="));
+            details += &(title.into_text() + &render(one));
+        }
+    }
+    out.into_text() + &details
+}
+
 pub fn render(rollout: &ToldRollout) -> String {
     let mut out = Screen::stdout();
     out.styled(

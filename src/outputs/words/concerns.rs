@@ -2,7 +2,7 @@
 
 use super::coverage::gap_length;
 use super::reader::Reader;
-use super::{holds, repair, trends};
+use super::{holds, loosening, repair, trends};
 use crate::core::audit::history::MAX_CLOCK_OFFSET;
 use crate::core::audit::judge::Violation;
 use crate::core::auditor::attention::{About, Mending};
@@ -65,6 +65,7 @@ pub fn summary(about: &About, reader: Reader) -> String {
             "{nodes} disruptions in the last day looked like violations, but that could not be proven. The latest was {} ago.",
             reader.away(*at)
         ),
+        About::Loosened(one) => loosening::summary(one, reader),
         About::NotJudged(why) => format!("Disruptions in this pool cannot be judged: {why}."),
         About::Lint(finding) => format!("{}.", capitalized(&finding.title)),
         About::RepairBlocked(state) => repair::summary(state),

@@ -5,6 +5,7 @@ pub mod concerns;
 pub mod coverage;
 pub mod explain;
 pub mod holds;
+pub mod loosening;
 pub mod node;
 pub mod outages;
 pub mod plan;
@@ -16,8 +17,10 @@ pub mod report;
 pub mod risks;
 pub mod rollout;
 pub mod runbooks;
+pub mod safety;
 pub mod termination;
 pub mod trends;
+pub mod upgrade;
 pub mod workload;
 
 pub use self::reader::Reader;

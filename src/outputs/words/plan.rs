@@ -3,11 +3,12 @@
 use itertools::Itertools;
 
 use crate::core::basics::duration;
-use crate::core::basics::text::list;
+use crate::core::basics::text::{list, shell_word};
 use crate::core::basics::time::long;
 use crate::core::karpenter::budget::shift::how_often;
 use crate::core::karpenter::budget::{DatedFreeze, Timetable, describe};
 use crate::core::karpenter::drain::PASSES_PROTECTION;
+use crate::core::karpenter::gitops::Reconciler;
 use crate::core::karpenter::release::first_with_budgeted_repair;
 use crate::core::review::plan::{Loss, LossCause, MAX_BUDGETS, SHORTEST_USEFUL, Warning};
 
@@ -84,7 +85,7 @@ fn recurring(freeze: &DatedFreeze, extra: &Timetable) -> String {
         )
     } else {
         format!(
-            "{lead} will be active again from {from}. Once the freeze is over, `lint` warns about it and `plan` removes it."
+            "{lead} will be active again from {from}. Once the freeze is over, `lint` warns about it until it is taken out."
         )
     }
 }
@@ -112,4 +113,20 @@ pub fn loss(loss: &Loss) -> String {
 pub fn about_repair(sentence: &str) -> String {
     let since = first_with_budgeted_repair();
     format!("{sentence} Unhealthy is node repair, which obeys budgets only from Karpenter {since}.")
+}
+
+pub fn undone_by(reconciler: &Reconciler) -> String {
+    let (tool, pause) = match reconciler {
+        Reconciler::ArgoCd(Some(name)) => {
+            ("Argo CD", format!("turn off the automated sync of the Application {name:?}"))
+        }
+        Reconciler::ArgoCd(None) => ("Argo CD", "turn off the automated sync of its Application".into()),
+        Reconciler::Flux(kind, Some((namespace, name))) => {
+            ("Flux", format!("run `flux suspend {kind} -n {} {}`", shell_word(namespace), shell_word(name)))
+        }
+        Reconciler::Flux(kind, None) => ("Flux", format!("suspend its {kind}")),
+    };
+    format!(
+        "{tool} manages this NodePool, and will undo the patch when it next syncs. Make the change in Git with --from and --write, or first {pause}."
+    )
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::leader::Finder;
+use crate::core::basics::version::Version;
 use crate::core::karpenter::budget::Reason;
 use crate::core::karpenter::provider::Provider;
 use crate::core::karpenter::release::Release;
@@ -43,9 +44,7 @@ impl Installed {
         if provider.is_managed || self.controller.is_null() {
             return self.by_crd;
         }
-        let image = self.controller["image"].as_str().and_then(|image| image.split('@').next());
-        let tag = image.and_then(|image| image.rsplit_once(':')?.1.parse().ok());
-        let release = Release::labelled(tag, provider).or(self.by_crd);
+        let release = Release::labelled(self.tag(), provider).or(self.by_crd);
         match (self.setting("feature-gates"), self.setting("legacy-node-repair")) {
             (Some(gates), Some(legacy)) => {
                 let mut gates = gates.split(',').filter_map(|gate| gate.split_once('='));
@@ -54,6 +53,15 @@ impl Installed {
             }
             _ => release,
         }
+    }
+
+    /// False if the release is only the newest that its CRD allows for.
+    pub fn shows_version(&self, provider: &Provider) -> bool {
+        !provider.is_managed && Release::labelled(self.tag(), provider).has_version()
+    }
+
+    fn tag(&self) -> Option<Version> {
+        self.controller["image"].as_str()?.split('@').next()?.rsplit_once(':')?.1.parse().ok()
     }
 
     /// A flag wins over its variable. Empty if neither is set, and `None` if the pod does not show it.

@@ -6,8 +6,9 @@ use chrono::Utc;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::api::JSON;
 use super::{Api, ApiError, Pages};
-use crate::core::audit::observation::{Fact, Kind, Observation};
+use crate::core::audit::observation::{Current, Fact, Kind, Observation};
 use crate::core::auditor::{Audit, Forecaster, Settings, Snapshot};
 use crate::core::basics::source::Source;
 use crate::core::basics::text::url_segment;
@@ -19,14 +20,18 @@ use crate::sources::object::KubeObject;
 /// What Karpenter before 1.0 serves.
 const OLD_POOLS: &str = "/apis/karpenter.sh/v1beta1/nodepools";
 
+/// Each NodePool just as it is stored.
+pub async fn whole_pools(api: &Api) -> Result<Vec<Value>, ApiError> {
+    match whole(Pages::all(api, Kind::NodePool)).await {
+        Err(error @ ApiError::NoCrd(_)) => whole(Pages::at(api, OLD_POOLS)).await.map_err(|_| error),
+        other => other,
+    }
+}
+
 /// Each NodePool as the manifest that it is stored as.
 pub async fn pools(api: &Api) -> anyhow::Result<Loaded> {
-    let pools = match whole(Pages::all(api, Kind::NodePool)).await {
-        Err(error @ ApiError::NoCrd(_)) => whole(Pages::at(api, OLD_POOLS)).await.map_err(|_| error)?,
-        other => other?,
-    };
     let mut loaded = Loaded::default();
-    for pool in pools {
+    for pool in whole_pools(api).await? {
         let mut metadata = json!({"name": pool["metadata"]["name"]});
         let annotations = pool["metadata"]["annotations"].as_object().into_iter().flatten();
         for (key, value) in
@@ -100,6 +105,16 @@ pub async fn audit(api: &Api) -> Result<Audit, ApiError> {
         add(&mut audit, kind, Pages::all(api, kind)).await?;
     }
     Ok(audit)
+}
+
+/// Tells the audit that its lists, which were consistent reads, are current, and how far the API server's clock is from ours.
+pub async fn note_current(audit: &mut Audit, api: &Api) -> Result<(), ApiError> {
+    let (at, theirs) = (audit.now(), api.read("/version", &[], JSON).await?.server_time);
+    let clock_offset = theirs.map(|theirs| theirs - Utc::now()).unwrap_or_default();
+    for kind in Kind::REQUIRED {
+        audit.observe(Observation { at, fact: Fact::Current(Current { kind, as_of: at, clock_offset }) });
+    }
+    Ok(())
 }
 
 /// Takes in one more list, as of the same moment.

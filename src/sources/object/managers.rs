@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 
 use super::KubeObject;
 use super::fields::Stamp;
-use crate::core::audit::observation::FieldManager;
+use crate::core::audit::observation::{BUDGETS, FieldManager};
 use crate::core::basics::Name;
-use crate::core::evidence::journal::BUDGETS;
 use crate::core::karpenter::pool::{ANNOTATION_PREFIX, slot};
 
 const BUDGETS_PATH: [&str; 3] = ["f:spec", "f:disruption", "f:budgets"];

@@ -6,6 +6,7 @@
 mod model;
 mod replica;
 mod rules;
+mod safety;
 mod watcher;
 
 use chrono::TimeDelta;
@@ -44,6 +45,8 @@ struct World {
     start: Time,
     calm_from: Time,
     planted: Option<Planted>,
+    /// What `safe` is asked about at each question.
+    safe_for: Option<TimeDelta>,
 }
 
 impl World {
@@ -57,7 +60,7 @@ impl World {
         (0..LIVELY_SECONDS).for_each(|_| karpenter.lively_second());
         let (calm_from, planted) = (karpenter.scene.now, karpenter.plant_violation());
         (0..260).for_each(|_| karpenter.quiet_second());
-        Self { karpenter, reads_events, start, calm_from, planted }
+        Self { karpenter, reads_events, start, calm_from, planted, safe_for: None }
     }
 
     fn planted_at(&self) -> Time {
@@ -106,7 +109,7 @@ impl World {
             edges.push(near(random) + SECOND * random.i32(0..100));
         }
         let edges = edges.into_iter().chain([self.start, scene.now]).sorted().dedup().collect_vec();
-        Replica::run(watcher, &scene.lines, &edges, questions)
+        Replica::run(watcher, &scene.lines, &edges, questions, self.safe_for)
     }
 
     /// The time in which a record of the planted mark is dated: by either clock, and before 1.2 by its arrival.
@@ -260,9 +263,12 @@ fn run(seed: u64) -> Vec<&'static str> {
     results
 }
 
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
 #[test]
 fn only_what_is_unlawful_is_accused_and_what_was_planted_is_never_cleared() {
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (first, seeds) = (setting("FIRST_SEED", 0), setting("SEEDS", 24));
     let outcomes =
         (first..first + seeds).map(|seed| std::panic::catch_unwind(|| run(seed)).map_err(|_| seed));

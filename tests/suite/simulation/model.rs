@@ -22,6 +22,7 @@ struct Machine {
     rebooting_until: Option<i64>,
     /// Until when, and whether the person then deletes it.
     tainted_by_hand: Option<(i64, bool)>,
+    expires_at: Option<i64>,
 }
 
 impl Machine {
@@ -47,6 +48,10 @@ pub struct Truth {
     pub deleted_by_karpenter: BTreeMap<String, bool>,
     /// Every node that Karpenter marked, and whether any of its marks was outside the window.
     pub marked: BTreeMap<String, bool>,
+    /// When Karpenter marked or deleted a node of each pool, other than to repair it.
+    pub takings: Vec<(Time, usize)>,
+    /// When someone gave a pool random budgets.
+    pub edits: Vec<(Time, usize)>,
 }
 
 pub struct Planted {
@@ -171,6 +176,7 @@ impl Karpenter {
             };
             let machine = self.machines.get_mut(name).unwrap();
             machine.marked = Some((reason, now + wait));
+            self.truth.takings.extend((reason != REPAIR).then_some((self.scene.now, machine.pool)));
             *self.truth.marked.entry(name.clone()).or_default() |=
                 !self.pools[machine.pool].is_open(reason, now);
         }
@@ -206,6 +212,7 @@ impl Karpenter {
         match (self.random.u32(..600), self.calm(pool, 1).pop()) {
             (0..5, _) => {
                 self.pools[pool].edit_budgets(&mut self.random);
+                self.truth.edits.push((self.scene.now, pool));
                 self.scene.set_budgets(&format!("p{pool}"), self.pools[pool].budgets());
             }
             (5..14, _) if self.members(pool).count() < 14 => self.launch(pool),
@@ -224,6 +231,42 @@ impl Karpenter {
         }
         self.decide(pool);
         self.quiet_second();
+    }
+
+    /// One second in which nobody but Karpenter does anything.
+    pub fn steady_second(&mut self) {
+        let (now, pool) = (self.second(), self.random.usize(..self.pools.len()));
+        let due = self
+            .machines
+            .iter()
+            .filter(|(_, one)| one.is_calm() && one.expires_at.is_some_and(|at| at <= now));
+        for (name, pool) in due.map(|(name, machine)| (name.clone(), machine.pool)).collect_vec() {
+            self.truth.takings.push((self.scene.now, pool));
+            self.drain(&name, true);
+        }
+        self.decide(pool);
+        self.quiet_second();
+    }
+
+    /// Of the first pool.
+    pub fn launch_to_expire(&mut self, life: i64) {
+        self.launch(0);
+        let name = format!("m{}", self.launched);
+        self.scene.edit("NodeClaim", &name, |claim| claim["spec"]["expireAfter"] = json!(format!("{life}s")));
+        self.machines.get_mut(&name).unwrap().expires_at = Some(self.second() + life);
+    }
+
+    /// Gives it one budget of 0, for so many minutes of every hour from this minute on.
+    pub fn freeze_first_pool(&mut self, minutes: i64) {
+        let first = self.second() / 60 % 60;
+        self.pools[0].freeze_for(first, minutes);
+        self.scene.set_budgets("p0", self.pools[0].budgets());
+    }
+
+    pub fn is_deciding(&self) -> bool {
+        self.deciding.as_ref().is_some_and(|(.., chosen)| {
+            chosen.iter().any(|name| self.machines.get(name).is_some_and(|one| one.pool == 0))
+        })
     }
 
     /// It abandons every command, and its counters start again.
@@ -300,6 +343,7 @@ impl Karpenter {
                         machine.pool
                     );
                     *self.counters.entry(series).or_default() += 1;
+                    self.truth.takings.extend((reason != REPAIR).then_some((self.scene.now, machine.pool)));
                     self.scene.event(
                         &name,
                         "DisruptionTerminating",

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
+use karpenter_audit::core::answers::safety::Safety;
 use karpenter_audit::core::audit::judge::Verdict;
 use karpenter_audit::core::audit::observation::{Assurance, Fact, Observation};
 use karpenter_audit::core::audit::terminations::Termination;
@@ -29,6 +30,8 @@ pub struct Answer {
     pub records: Vec<Arc<Termination>>,
     watched: Vec<Span>,
     pending_since: Option<Time>,
+    /// The time for which `safe` says yes about the first pool.
+    pub vouched: Option<Span>,
 }
 
 impl Answer {
@@ -67,6 +70,7 @@ pub struct Replica {
     pub watcher: Watcher,
     /// The times at which it has yet to be asked, the latest first.
     questions: Vec<Time>,
+    safe_for: Option<TimeDelta>,
     /// One for each question, and a last one for when it has stopped.
     pub answers: Vec<Answer>,
     /// Every record that it ever listed.
@@ -78,10 +82,16 @@ pub struct Replica {
 
 impl Replica {
     /// It runs from each edge to the next, and is then stopped or killed.
-    pub fn run(watcher: Watcher, truth: &[Value], edges: &[Time], questions: &[Time]) -> Self {
+    pub fn run(
+        watcher: Watcher,
+        truth: &[Value],
+        edges: &[Time],
+        questions: &[Time],
+        safe_for: Option<TimeDelta>,
+    ) -> Self {
         let questions = questions.iter().rev().copied().collect();
         let (answers, said, listing, claims, watched) = Default::default();
-        let mut replica = Self { watcher, questions, answers, said, listing, claims, watched };
+        let mut replica = Self { watcher, questions, safe_for, answers, said, listing, claims, watched };
         for (from, to) in edges.iter().tuple_windows() {
             replica.run_once(truth, *from..*to);
         }
@@ -173,6 +183,11 @@ impl Replica {
             records: self.listing.terminations.values().cloned().collect(),
             watched: self.watched.values().copied().chain(under_way).collect(),
             pending_since: running.and_then(Audit::pending_since),
+            vouched: running.zip(self.safe_for).and_then(|(audit, length)| {
+                Some(audit.view().safety(length, Some("p0")))
+                    .filter(Safety::is_safe)
+                    .map(|safety| safety.span)
+            }),
         }
     }
 }

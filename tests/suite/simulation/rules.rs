@@ -73,6 +73,11 @@ impl Rules {
         self.budgets = vec![Budget { nodes: 0, percent: false, reason: None, schedule: None }];
     }
 
+    pub fn freeze_for(&mut self, first: i64, minutes: i64) {
+        self.budgets =
+            vec![Budget { nodes: 0, percent: false, reason: None, schedule: Some((60, first, minutes)) }];
+    }
+
     pub fn budgets(&self) -> Value {
         self.budgets.iter().map(Budget::json).collect()
     }

@@ -114,7 +114,7 @@ impl Profile<'_> {
         had_outage: bool,
     ) -> Vec<Step> {
         let is_job = !self.is_service() && self.traits.role == Role::Movable;
-        let is_on_spot = self.claims().any(|claim| claim.object.capacity_type.as_deref() == Some("spot"));
+        let is_on_spot = self.claims().any(|claim| claim.is_spot());
         let mut steps = if had_outage { self.stay_up() } else { Vec::new() };
         let mut was_interrupted = false;
         for (termination, pod) in hits.filter(|(_, pod)| pod.is_disrupted()) {

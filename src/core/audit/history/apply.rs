@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::History;
 use super::change::Change;
 use super::claim::{Claim, Counted, Seen};
+use super::loosenings::{Loosenings, Write};
 use super::members::Listing;
 use super::node::{Arrival, Node};
 use super::watches::List;
@@ -82,6 +84,16 @@ impl History {
                 Some(Box::new(Condition { since: Some(self.now), detail: Name::default() }));
             self.members.change_claim(before, claim);
         }
+    }
+
+    /// What an earlier run saw of each pool's budgets, in order: the pool's name and UID, and what was written.
+    pub fn inherit_budgets(&mut self, earlier: impl Iterator<Item = (Name, Name, Value, Write)>) {
+        self.pools.values_mut().for_each(|pool| pool.loosenings = Loosenings::default());
+        for (name, uid, budgets, write) in earlier {
+            self.pool_mut(&name).loosenings.follow((&name, &uid), budgets.into(), write, |_| true, None);
+        }
+        // The NodePools may have been listed already.
+        self.loosened.extend(self.pools.values_mut().filter_map(|pool| pool.follow_budgets(self.now, false)));
     }
 
     /// A pool that an earlier run saw at this time. It may have been deleted since.
@@ -207,6 +219,8 @@ impl History {
                 } else {
                     pool.update(*object, now, live)
                 }
+                let loosened = pool.follow_budgets(now, live);
+                self.loosened.extend(loosened);
                 self.share_release_of(&name);
                 None
             }

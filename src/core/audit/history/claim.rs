@@ -96,6 +96,10 @@ impl Claim {
         self.object.drain_deadline.or_else(by_grace_period)
     }
 
+    pub fn is_spot(&self) -> bool {
+        self.object.capacity_type.as_deref() == Some("spot")
+    }
+
     pub fn had_drifted_at(&self, time: Option<Time>) -> bool {
         self.object.drifted.as_ref().is_some_and(|drift| drift.since.is_some() && drift.since < time)
     }

@@ -15,6 +15,7 @@ mod controller;
 mod count;
 mod events;
 mod limits;
+mod loosenings;
 mod mark;
 mod members;
 mod node;
@@ -36,6 +37,7 @@ mod watches;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use chrono::TimeDelta;
 use foldhash::{HashMap, HashSet};
@@ -50,6 +52,7 @@ use self::count::Count;
 use self::events::Events;
 pub use self::events::{Event, EventKind, Quote, Topic};
 pub use self::limits::*;
+pub use self::loosenings::{Loosened, Loosenings, Write};
 pub use self::mark::{Confirmation, Mark};
 pub use self::members::Members;
 use self::members::MembersByPool;
@@ -83,6 +86,8 @@ pub struct History {
     claim_by_node: Shared<HashMap<Name, Name>>,
     /// By UID.
     unreadable: BTreeMap<Name, Unreadable>,
+    /// Those that have not been taken yet.
+    loosened: Vec<Arc<Loosened>>,
     events: Shared<Events>,
     pods: Pods,
     members: MembersByPool,
@@ -176,6 +181,15 @@ impl History {
 
     pub fn claim_on(&self, node: &str) -> Option<&Claim> {
         self.claim(self.claim_by_node.get(node)?)
+    }
+
+    pub fn take_loosened(&mut self) -> Vec<Arc<Loosened>> {
+        std::mem::take(&mut self.loosened)
+    }
+
+    /// The node has gone, and the record of its termination has its pods.
+    pub fn note_pods_recorded(&mut self, node: &str) {
+        self.pods.note_recorded(node);
     }
 
     pub fn take_pod_news(&mut self) -> PodNews {

@@ -32,6 +32,8 @@ struct OnNode {
     departed: Vec<(Time, Box<Pod>)>,
     /// The ends of the pods with `do-not-disrupt`, for as long as there has always been another.
     relay: Option<Series>,
+    /// A termination's record has how its pods left, so they need not be kept once they have gone.
+    is_recorded: bool,
 }
 
 /// What has happened since it was last taken.
@@ -134,6 +136,7 @@ impl Pods {
         self.recount(before, &node, &mut pod, is_over, live, now);
         self.set_unplaced(&pod.traits, &name, None);
         let on_node = self.by_node.entry(node).or_default();
+        on_node.is_recorded &= !is_leaving;
         let is_protected = !is_over && pod.asks_for_protection();
         if was_protected && !is_protected {
             on_node.relay = Some(Series::after(on_node.relay, pod.state.started_at.unwrap_or(now), now));
@@ -143,7 +146,7 @@ impl Pods {
         }
         if !is_over {
             on_node.pods.push(Box::new(pod));
-        } else if pod.traits.role == Role::Movable {
+        } else if pod.traits.role == Role::Movable && (!on_node.is_recorded || pod.removal.is_some()) {
             on_node.departed.push((now, Box::new(pod)));
         }
     }
@@ -225,7 +228,14 @@ impl Pods {
             });
             self.recount(before, node, pod, false, live, now);
         }
-        self.by_node.entry(node.clone()).or_default().pods = pods;
+        let on_node = self.by_node.entry(node.clone()).or_default();
+        (on_node.pods, on_node.is_recorded) = (pods, false);
+    }
+
+    pub(super) fn note_recorded(&mut self, node: &str) {
+        if let Some(node) = self.by_node.get_mut(node).filter(|node| !node.is_recorded) {
+            node.is_recorded = true;
+        }
     }
 
     fn share(&mut self, traits: PodTraits) -> Arc<PodTraits> {

@@ -9,9 +9,12 @@ use itertools::Itertools;
 use super::checks::Checks;
 use super::consumption::ConsumptionLog;
 use super::limits::{DELETIONS_KEPT, JUDGEABLE_FOR, KEPT, LONGEST_LAG};
+use super::loosenings::{Loosened, Loosenings, Write};
 use super::node_counts::NodeCounts;
 use super::versions::Versions;
-use crate::core::audit::observation::{ClaimObject, FieldManager, Meta, PoolObject, PoolStatus, Revision};
+use crate::core::audit::observation::{
+    BUDGETS, ClaimObject, FieldManager, Meta, PoolObject, PoolStatus, Revision,
+};
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 use crate::core::karpenter::policy::Policy;
@@ -68,6 +71,7 @@ pub struct Pool {
     pub counts: NodeCounts,
     pub consumption: ConsumptionLog,
     pub checks: Checks,
+    pub loosenings: Loosenings,
     /// How many of its objects do not decode.
     pub unreadable: u32,
     pub(super) last_unreadable_at: Option<Time>,
@@ -152,6 +156,32 @@ impl Pool {
         let (group, kind) = spec.node_class();
         self.node_class = Some(NodeClass(group.into(), kind.into()));
         self.versions.set(now, Some(Stored { meta, spec }));
+    }
+
+    /// Holds its present budgets against the last that are known. `live` is set if they were written just now.
+    pub(super) fn follow_budgets(&mut self, now: Time, live: bool) -> Option<Arc<Loosened>> {
+        let Stored { meta, spec } = self.stored()?.clone();
+        let owner = self
+            .revision
+            .managers
+            .iter()
+            .filter(|one| one.fields.iter().any(|field| field == BUDGETS))
+            .min_by_key(|one| one.at);
+        let write = Write {
+            at: owner.and_then(|owner| owner.at).filter(|_| !live).map_or(now, |at| at.min(now)),
+            is_exact: live,
+            manager: owner.map(|owner| &owner.name).or(self.last_writer.as_ref().filter(|_| live)).cloned(),
+        };
+        let (size, occurs) = (Some(self.counts.size().now()).filter(|size| *size > 0), |reason| {
+            spec.rules_out(reason).is_none()
+        });
+        self.loosenings.follow(
+            (&meta.name, &meta.uid),
+            spec.policy.written_budgets.clone(),
+            write,
+            occurs,
+            size,
+        )
     }
 
     pub(super) fn remove(&mut self, now: Time) {

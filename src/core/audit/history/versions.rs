@@ -39,6 +39,15 @@ impl<T> Versions<T> {
         versions.filter_map(|(_, value)| value.as_ref())
     }
 
+    /// Those of [`Self::since`], each with when it was replaced.
+    pub fn ends_since(&self, from: Time) -> impl Iterator<Item = (&T, Time)> {
+        let ends = self.0.iter().skip(1).map(|(since, _)| *since).chain([Time::MAX_UTC]);
+        self.0
+            .iter()
+            .zip(ends)
+            .filter_map(move |((_, value), end)| Some((value.as_ref().filter(|_| end >= from)?, end)))
+    }
+
     pub fn since(&self, from: Time) -> impl Iterator<Item = &T> + Clone {
         self.between(from, Time::MAX_UTC)
     }

@@ -6,7 +6,7 @@ use super::doubt::Doubt;
 use super::facts::Facts;
 use super::outcome::Outcome;
 use super::verdict::Violation;
-use crate::core::audit::history::{Confirmation, Mark};
+use crate::core::audit::history::{Confirmation, Loosened, Mark};
 use crate::core::basics::text::{count, list_some};
 use crate::core::basics::time::{rough, stamp};
 use crate::core::karpenter::budget::{Allowed, Reason};
@@ -50,6 +50,16 @@ pub fn depends_on_reason(mark: &Mark, outcomes: &[Outcome]) -> String {
         marked(mark),
         stamp(mark.at),
         each.format(", ")
+    )
+}
+
+pub fn only_by(Loosened { write, loosening, .. }: &Loosened) -> String {
+    format!(
+        " Only an edit allowed this: {} {} {} {}, and the earlier budgets would have had no room.",
+        write.manager.as_ref().map_or("someone".into(), |name| format!("the field manager {name:?}")),
+        if loosening.lifts_freeze { "lifted a freeze" } else { "loosened the budgets" },
+        if write.is_exact { "at" } else { "at or before" },
+        stamp(write.at),
     )
 }
 

@@ -4,14 +4,19 @@
 
 use std::sync::Arc;
 
+use chrono::TimeDelta;
+
 use super::consumers::Consumers;
 use super::doubt::Doubt;
 use super::span::MarkSpan;
 use super::verdict::{Grounds, Violation};
-use crate::core::audit::history::Policies;
+use crate::core::audit::history::{LAG, Loosened, Policies};
 use crate::core::basics::time::Time;
-use crate::core::karpenter::budget::{Allowed, Reason};
+use crate::core::karpenter::budget::{Allowed, Limit, Reason};
 use crate::core::karpenter::policy::Policy;
+
+/// After this, the new budgets are simply the pool's.
+const EDIT_MATTERS_FOR: TimeDelta = TimeDelta::hours(24);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ruling {
@@ -27,6 +32,7 @@ pub struct Facts {
     /// The policy and the pool's size at the mark.
     pub policy: Arc<Policy>,
     pub size: u32,
+    largest_size: u32,
     /// Every allowance of the span.
     allowances: Vec<Allowed>,
     /// Throughout the span, a declared window was shut or a dated freeze held.
@@ -59,6 +65,7 @@ impl Facts {
             span,
             policy,
             size: largest_size(span.at),
+            largest_size: largest,
             allowances,
             window_shut,
             has_invalid_schedule,
@@ -94,6 +101,14 @@ impl Facts {
     /// Whether the budgets had room at any time of the span, beside this many consumers.
     pub fn had_room(&self, consumers: usize) -> bool {
         self.allowances.iter().any(|allowed| allowed.admits(consumers))
+    }
+
+    /// Whether the budgets from before this edit would have had no room at any time of the span.
+    pub fn needed(&self, edit: &Loosened) -> bool {
+        let (size, age) = (self.largest_size, self.span.at - edit.write.at);
+        let has_room = |limit: Limit| limit.of(size).admits(self.consumers.certain);
+        (-LAG..EDIT_MATTERS_FOR).contains(&age)
+            && !edit.before.levels(self.reason, Some(size), self.span.minutes).into_keys().any(has_room)
     }
 
     pub fn allowed_at_mark(&self) -> Allowed {

@@ -75,11 +75,16 @@ pub fn judge(history: &History, mark: &Mark, policies: &Policies, grace: Grace) 
 
     // Drift has the longest grace, so its facts are the ones shown for all reasons.
     let shown = all.iter().position(|facts| facts.reason == Reason::Drifted).unwrap_or(0);
-    let explanation = if outcomes.iter().map(|one| (one.verdict(), one.violation())).all_equal() {
+    let mut explanation = if outcomes.iter().map(|one| (one.verdict(), one.violation())).all_equal() {
         explanation::of(mark, &all[shown], &outcomes[shown])
     } else {
         explanation::depends_on_reason(mark, &outcomes)
     };
+    if matches!(verdict, Verdict::WithinBudget | Verdict::Unlimited | Verdict::OutOfWindow) {
+        let mut edits = history.pool(&mark.pool).into_iter().flat_map(|pool| pool.loosenings.latest_first());
+        let needed = edits.find(|edit| all.iter().all(|facts| facts.needed(edit)));
+        explanation.extend(needed.map(|edit| explanation::only_by(edit)));
+    }
     let watches = history.watches();
     Judgement {
         verdict,

@@ -31,6 +31,18 @@ impl Default for Grace {
     }
 }
 
+impl Grace {
+    /// With this many candidates for that reason in the cluster.
+    pub fn length(self, reason: Reason, candidates: u32) -> TimeDelta {
+        match reason {
+            Reason::Drifted | Reason::Unhealthy => {
+                (self.drift + GRACE_PER_CANDIDATE * candidates.min(3_600) as i32).min(MAX_GRACE)
+            }
+            Reason::Empty | Reason::Underutilized => CONSOLIDATION_GRACE,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct MarkSpan {
     /// The start of the grace, the mark, and when that has settled, all by our clock.
@@ -62,8 +74,7 @@ impl MarkSpan {
             Reason::Drifted | Reason::Unhealthy => {
                 let candidates =
                     if reason == Reason::Drifted { history.drifted() } else { history.unhealthy() };
-                let candidates = candidates.most(earliest - LAG, until).min(3_600) as i32;
-                earliest - (grace.drift + GRACE_PER_CANDIDATE * candidates).min(MAX_GRACE)
+                earliest - grace.length(reason, candidates.most(earliest - LAG, until))
             }
             Reason::Empty | Reason::Underutilized => earliest.min(mark.command_start) - CONSOLIDATION_GRACE,
         };

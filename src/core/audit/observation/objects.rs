@@ -110,6 +110,9 @@ pub struct Revision {
     pub managers: Vec<FieldManager>,
 }
 
+/// The one field of a policy that is no annotation.
+pub const BUDGETS: &str = "budgets";
+
 /// An entry of a NodePool's `managedFields`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FieldManager {

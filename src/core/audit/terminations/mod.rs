@@ -33,7 +33,7 @@ use crate::core::basics::time::Time;
 
 #[derive(Debug, Default)]
 pub struct Terminations {
-    grace: Grace,
+    pub grace: Grace,
     /// By UID, for the claims that have been tainted or are going.
     cases: HashMap<Name, Box<Case>>,
     /// The claims that may yet add a record, each with the time that it would have.

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::record::{Cause, Termination};
 use crate::core::audit::judge::Verdict;
+use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 use crate::core::karpenter::pods::Fate;
 
@@ -15,6 +16,8 @@ pub struct Totals {
     pub forced_pods: BTreeMap<Cause, u64>,
     pub disrupted_pods: BTreeMap<(Cause, Fate), u64>,
     pub last_violations: BTreeMap<Verdict, Time>,
+    /// The NodeClaim of each of those.
+    pub last_violators: BTreeMap<Verdict, Name>,
     pub last_suspicion: Option<Time>,
 }
 
@@ -41,12 +44,18 @@ impl Totals {
         }
     }
 
+    pub fn note_violation(&mut self, verdict: Verdict, at: Time, nodeclaim: &Name) {
+        if self.last_violations.get(&verdict) < Some(&at) {
+            self.last_violations.insert(verdict, at);
+            self.last_violators.insert(verdict, nodeclaim.clone());
+        }
+    }
+
     /// A counter cannot fall, so the termination stays counted under its first cause.
     pub(super) fn correct(&mut self, termination: &Termination) {
         let at = termination.time();
         if termination.verdict.is_violation() {
-            let latest = self.last_violations.entry(termination.verdict).or_default();
-            *latest = at.max(*latest);
+            self.note_violation(termination.verdict, at, &termination.nodeclaim);
         }
         if termination.suspected.is_some() {
             self.last_suspicion = self.last_suspicion.max(Some(at));

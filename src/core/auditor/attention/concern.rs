@@ -11,7 +11,7 @@ use crate::core::answers::trends::drift::Backlog;
 use crate::core::answers::trends::expiry::ExpiringInFreeze;
 use crate::core::answers::trends::loops::Loop;
 use crate::core::answers::trends::repair::Repair;
-use crate::core::audit::history::Consumer;
+use crate::core::audit::history::{Consumer, Loosened};
 use crate::core::audit::judge::{Verdict, Violation};
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
@@ -70,6 +70,7 @@ pub enum About<'a> {
         at: Time,
         nodes: u32,
     },
+    Loosened(&'a Loosened),
     NotJudged(&'a Unjudgeable),
     Lint(&'a Finding),
     RepairBlocked(&'a Repair),

@@ -70,7 +70,12 @@ impl<'a> Found<'a> {
     }
 
     fn policy(&mut self) {
-        let pool = self.pool;
+        let Self { pool, now, .. } = *self;
+        let latest =
+            [true, false].into_iter().filter_map(|lifts_freeze| pool.loosenings.latest(lifts_freeze));
+        for one in latest.filter(|one| now - one.write.at < RECENT) {
+            self.add(warning_if(one.loosening.lifts_freeze), About::Loosened(one));
+        }
         if let Some(Err(why)) = pool.spec.as_ref().map(|spec| &spec.policy.budgets) {
             self.add(Urgency::Warning, About::NotJudged(why));
         }

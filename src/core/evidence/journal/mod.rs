@@ -12,7 +12,7 @@ pub use self::costs::STUCK_AFTER;
 pub use self::note::{CostKind, NodeTime, Note};
 pub use self::policies::LastChanges;
 use self::policies::PolicyLog;
-pub use self::version::{BUDGETS, PolicyVersion};
+pub use self::version::PolicyVersion;
 pub use self::watching::Progress;
 use self::watching::Watching;
 use crate::core::audit::history::History;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::note::Note;
-use super::version::{BUDGETS, PolicyVersion};
+use super::version::PolicyVersion;
 use crate::core::audit::history::History;
+use crate::core::audit::observation::BUDGETS;
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 

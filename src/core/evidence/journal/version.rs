@@ -7,13 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::core::audit::history::Pool;
-use crate::core::audit::observation::FieldManager;
+use crate::core::audit::observation::{BUDGETS, FieldManager};
 use crate::core::basics::Name;
 use crate::core::basics::time::Time;
 use crate::core::karpenter::pool::{FREEZE_ANNOTATION, NodePool, WINDOW_ANNOTATION};
-
-/// The one field of a policy that is no annotation.
-pub const BUDGETS: &str = "budgets";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -73,6 +70,12 @@ impl PolicyVersion {
 
     pub fn owners_of(&self, field: &Name) -> impl Iterator<Item = &FieldManager> {
         self.managers.iter().filter(move |manager| manager.fields.contains(field))
+    }
+
+    /// Whoever gave the field its value. Kubernetes keeps none for most removals.
+    pub fn writer_of(&self, field: &Name) -> Option<String> {
+        let owners = Some(self.owners_of(field).map(|owner| &owner.name).unique().join(" or "));
+        owners.filter(|names| !names.is_empty()).or(self.written_by.as_deref().map(Into::into))
     }
 
     /// When the field got its value. Unless that was seen live, it is the latest that it can have been.

@@ -6,10 +6,12 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::core::audit::observation::BUDGETS;
 use crate::core::basics::Name;
 use crate::core::basics::spans::Span;
 use crate::core::basics::time::Time;
 use crate::core::evidence::journal::PolicyVersion;
+use crate::core::karpenter::budget::{Budgets, Loosening};
 
 #[derive(Debug, Serialize)]
 pub struct PolicyChange {
@@ -24,6 +26,10 @@ pub struct PolicyChange {
     pub after: Option<Value>,
     /// `None` where Kubernetes keeps none, as for most removals.
     pub manager: Option<String>,
+    pub loosens: bool,
+    pub freeze_lifted: bool,
+    #[serde(skip)]
+    pub loosening: Option<Loosening>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
@@ -100,6 +106,9 @@ fn changes(before: Option<&PolicyVersion>, version: &PolicyVersion) -> Vec<Polic
         before: None,
         after: None,
         manager: None,
+        loosens: false,
+        freeze_lifted: false,
+        loosening: None,
     };
     let same_pool = before.filter(|before| before.uid == version.uid);
     let was_deleted = same_pool.is_none() && before.is_some_and(|before| before.uid.is_some());
@@ -118,15 +127,22 @@ fn changes(before: Option<&PolicyVersion>, version: &PolicyVersion) -> Vec<Polic
     let nothing = PolicyVersion::default();
     let earlier = same_pool.unwrap_or(&nothing);
     all.extend(version.fields_changed_since(earlier).into_iter().map(|field| {
-        let owners = Some(version.owners_of(field).map(|owner| &owner.name).unique().join(" or "))
-            .filter(|names| !names.is_empty());
+        let at = version.changed_at(field).max(earlier.seen_at);
+        let budgets =
+            |one: &PolicyVersion| Budgets::stored(one.fields.get(BUDGETS).unwrap_or(&Value::Null)).ok();
+        let sides =
+            same_pool.filter(|_| field == BUDGETS).and_then(|before| budgets(before).zip(budgets(version)));
+        let loosening = sides.and_then(|(before, after)| Loosening::of(&before, &after, |_| true, None, at));
         let change = if same_pool.is_some() { Change::Changed } else { Change::Created };
         PolicyChange {
             field: Some(field.clone()),
             before: earlier.fields.get(field).cloned(),
             after: version.fields.get(field).cloned(),
-            manager: owners.or(version.written_by.as_deref().map(Into::into)),
-            ..whole(change, version.changed_at(field).max(earlier.seen_at), version.live)
+            manager: version.writer_of(field),
+            loosens: loosening.is_some(),
+            freeze_lifted: loosening.as_ref().is_some_and(|one| one.lifts_freeze),
+            loosening,
+            ..whole(change, at, version.live)
         }
     }));
     all

@@ -99,6 +99,7 @@ fn certainty(one: &Brief) -> impl Ord + use<> {
 }
 
 /// Those of two replicas, each once, by namespace and time. The one that saw the end says more.
+#[expect(clippy::result_large_err, reason = "`coalesce` hands both back in an `Err`")]
 pub fn all_outages(known: Vec<Outage>, more: Vec<Outage>) -> Vec<Outage> {
     let all = known.into_iter().map(|one| (one, 0)).chain(more.into_iter().map(|one| (one, 1)));
     let all = all.sorted_by_key(|(one, _)| (one.owner(), one.from)).coalesce(|one, next| {

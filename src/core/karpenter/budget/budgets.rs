@@ -186,6 +186,11 @@ impl Budgets {
         budgets.collect::<Result<_, _>>().map(Self)
     }
 
+    /// A stored pool that has none is not limited.
+    pub fn stored(value: &Value) -> Result<Self, Unjudgeable> {
+        if value.is_null() { Ok(Self::default()) } else { Self::read(value) }
+    }
+
     pub fn all(&self) -> &[Budget] {
         &self.0
     }

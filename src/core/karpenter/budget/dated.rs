@@ -92,6 +92,20 @@ impl Edge {
 impl DatedFreeze {
     pub const MAX_PARTS: usize = 100;
 
+    /// The whole minutes that cover this time.
+    pub fn covering(Span { start, end }: Span) -> Result<Self, DatedError> {
+        let end = end + TimeDelta::minutes(1) - TimeDelta::nanoseconds(1);
+        Self::parse(&format!("{}..{} UTC", start.format("%FT%R"), end.format("%FT%R")))
+    }
+
+    /// The time for which it holds now, or else next.
+    pub fn next_stretch(&self, now: Time) -> Option<Span> {
+        match self.is_yearly {
+            true => self.timetable(Span::days(now, 2 * 366)).spans().next(),
+            false => self.stretches().into_iter().find(|stretch| stretch.end > now),
+        }
+    }
+
     /// Several are joined by `;`.
     pub fn parse_all(text: &str) -> Result<Vec<Self>, DatedError> {
         let parts = text.split(';').map(str::trim).filter(|part| !part.is_empty()).collect_vec();

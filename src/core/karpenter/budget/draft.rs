@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::{Budget, Budgets, Limit, Reason, Unjudgeable};
 use crate::core::basics::text::{printable, printable_json};
@@ -17,6 +18,9 @@ pub struct Draft {
     pub schedule: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration: Option<String>,
+    /// The fields of a later Karpenter, which a budget that is only kept must not lose.
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
     #[serde(skip)]
     pub comment: Option<String>,
 }
@@ -29,6 +33,25 @@ impl Draft {
             reasons: (named.len() < Reason::ALL.len()).then_some(named),
             ..Self::default()
         }
+    }
+
+    /// `None` for what the API server would refuse.
+    pub fn written(budget: &Value) -> Option<Self> {
+        let mut unknown = budget.as_object()?.clone();
+        let [nodes, reasons, schedule, duration] =
+            Budget::FIELDS.map(|field| unknown.shift_remove(field).unwrap_or_default());
+        Some(Self {
+            nodes: match nodes {
+                Value::Null => "10%".into(),
+                Value::Number(number) => number.to_string(),
+                text => text.as_str()?.into(),
+            },
+            reasons: serde_json::from_value(reasons).ok()?,
+            schedule: serde_json::from_value(schedule).ok()?,
+            duration: serde_json::from_value(duration).ok()?,
+            unknown,
+            comment: None,
+        })
     }
 
     pub fn is_frozen(&self) -> bool {
@@ -65,7 +88,7 @@ impl Draft {
     /// The same, with its comments wrapped to at most this width.
     pub fn yaml_within(drafts: &[Self], width: usize) -> Vec<String> {
         let room = width.min(WIDEST_COMMENT).saturating_sub("# ".len());
-        let quoted = |text: &String| printable_json(serde_json::Value::from(text.as_str()).to_string());
+        let quoted = |text: &String| printable_json(Value::from(text.as_str()).to_string());
         let name = |text: &String| if text.parse::<Reason>().is_ok() { text.clone() } else { quoted(text) };
         let mut lines = Vec::new();
         for draft in drafts {
@@ -88,6 +111,12 @@ impl Draft {
                 if crate::core::basics::duration::parse(text).is_ok() { text.clone() } else { quoted(text) }
             };
             lines.extend(draft.duration.iter().map(|duration| format!("  duration: {}", plain(duration))));
+            lines.extend(
+                draft
+                    .unknown
+                    .iter()
+                    .map(|(key, value)| format!("  {}: {}", quoted(key), printable_json(value.to_string()))),
+            );
         }
         lines
     }
@@ -96,6 +125,6 @@ impl Draft {
 impl From<&Budget> for Draft {
     fn from(budget: &Budget) -> Self {
         let Budget { nodes, reasons, schedule, duration, .. } = budget.clone();
-        Self { nodes, reasons, schedule, duration, comment: None }
+        Self { nodes, reasons, schedule, duration, ..Self::default() }
     }
 }

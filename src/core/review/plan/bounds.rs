@@ -41,6 +41,10 @@ pub enum PlanError {
     )]
     FreezeTooLong(String),
     #[error(
+        "the NodePool would have more than Karpenter's limit of {MAX_BUDGETS} budgets. Take out one that is over, or set one to 0 by hand"
+    )]
+    NoRoomForFreeze,
+    #[error(
         "the window would never open for {reason}, because the NodePool's own {freezes} would be kept. Give --replace to remove its budgets of 0"
     )]
     KeptShut { reason: Reason, freezes: String },

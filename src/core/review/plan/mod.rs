@@ -7,56 +7,27 @@ mod compose;
 mod dated;
 pub mod enforcing;
 mod freeze;
+mod freezing;
 mod loss;
+mod patch;
 pub mod repair;
 mod request;
 mod translate;
 mod warnings;
 mod weekly;
 
-use serde_json::{Map, Value, json};
-
 pub use self::bounds::{MAX_BUDGETS, PlanError, horizon};
 use self::compose::{Composed, compose};
+pub use self::freezing::Freezing;
 pub use self::loss::{Loss, LossCause};
+pub use self::patch::Plan;
+use self::patch::target;
 pub use self::request::{Annotation, Request};
 pub use self::warnings::{SHORTEST_USEFUL, Warning};
 pub use self::weekly::any_week;
 use crate::core::basics::spans::Span;
 use crate::core::basics::time::stamp;
 use crate::core::karpenter::budget::{Budgets, DatedFreeze, Draft, Reason, Shift, Timetable};
-use crate::core::karpenter::pool::{Extent, NodePool, is_templated};
-
-#[derive(Debug)]
-pub struct Plan {
-    pub annotations: Vec<Annotation>,
-    pub budgets: Vec<Draft>,
-    /// The time for which the budgets were checked.
-    pub horizon: Span,
-    pub has_window: bool,
-    pub losses: Vec<Loss>,
-    /// All that they allow over that time and the pool's own did not.
-    pub loosened: Vec<Shift>,
-    pub warnings: Vec<Warning>,
-    /// The `apiVersion` and the name of the pool, where they are known.
-    pub target: Option<(String, String)>,
-}
-
-impl Plan {
-    /// A JSON merge patch for the NodePool. With a target it is also a Kustomize patch.
-    pub fn patch(&self) -> Value {
-        let mut patch = json!({});
-        if let Some((api_version, name)) = &self.target {
-            patch = json!({"apiVersion": api_version, "kind": "NodePool", "metadata": {"name": name}});
-        }
-        if !self.annotations.is_empty() {
-            let annotations = self.annotations.iter().map(|(key, value)| (key.clone(), json!(value)));
-            patch["metadata"]["annotations"] = Map::from_iter(annotations).into();
-        }
-        patch["spec"] = json!({"disruption": {"budgets": self.budgets}});
-        patch
-    }
-}
 
 /// The freezes that leave only these hours of [`any_week`] open. None of them stops repair.
 pub fn shut_outside(open: Timetable, reasons: &[Reason]) -> Vec<Draft> {
@@ -91,6 +62,7 @@ pub fn plan(request: &Request) -> Result<Plan, PlanError> {
         target: request.from.and_then(target),
         budgets,
         horizon,
+        zone: request.zone(),
         has_window: !request.windows().is_empty(),
         losses,
     })
@@ -101,12 +73,6 @@ fn loosened(request: &Request, before: &Budgets, after: &Budgets, horizon: Span)
     let repair = (request.is_v1() && request.release.may_budget_repair()).then_some(&[Reason::Unhealthy][..]);
     let groups = [&Reason::EXCEPT_REPAIR[..]].into_iter().chain(repair);
     groups.flat_map(|reasons| Shift::loosening(before, after, reasons, horizon)).collect()
-}
-
-fn target(pool: &NodePool) -> Option<(String, String)> {
-    let name = pool.document["metadata"]["name"].as_str().filter(|_| pool.extent != Extent::Values)?;
-    let api_version = if pool.is_v1beta1() { "karpenter.sh/v1beta1" } else { "karpenter.sh/v1" };
-    (!is_templated(name)).then(|| (api_version.into(), name.into()))
 }
 
 /// Holds the budgets, as Karpenter would read them, to the request.

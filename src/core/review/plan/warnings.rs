@@ -20,7 +20,7 @@ pub enum Warning {
     Void(Reason, &'static str),
     /// One of the pool's own freezes shuts some of a window.
     Kept {
-        budget: Budget,
+        budget: Box<Budget>,
         reasons: Vec<Reason>,
         shut: Timetable,
         zone: Tz,
@@ -61,7 +61,7 @@ pub fn all(request: &Request, budgets: &Budgets, for_windows: &Budgets, horizon:
         void(request),
         kept(request, budgets, for_windows, horizon),
         ended(request, budgets, horizon),
-        recurring(request, horizon),
+        request.dated_freezes().iter().filter_map(|freeze| recurrence(freeze, horizon)).collect(),
     ];
     several.into_iter().flatten().chain(single.into_iter().flatten()).collect()
 }
@@ -88,7 +88,12 @@ fn kept(request: &Request, budgets: &Budgets, for_windows: &Budgets, horizon: Sp
             let open = window.timetable(horizon).without(&for_windows.frozen(*first, horizon));
             let shut = budget.active.timetable(horizon).intersection(&open);
             if !shut.is_never() {
-                warnings.push(Warning::Kept { budget: budget.clone(), reasons, shut, zone: window.zone() });
+                warnings.push(Warning::Kept {
+                    budget: Box::new(budget.clone()),
+                    reasons,
+                    shut,
+                    zone: window.zone(),
+                });
             }
         }
     }
@@ -113,13 +118,10 @@ fn ended(request: &Request, budgets: &Budgets, horizon: Span) -> Vec<Warning> {
 }
 
 /// Where the budgets of a dated freeze hold although it does not.
-fn recurring(request: &Request, horizon: Span) -> Vec<Warning> {
-    let tell = |freeze: &DatedFreeze| {
-        let own = Draft::read_back(&dated::drafts(freeze, horizon).ok()?).ok()?;
-        let extra = own.frozen(Reason::Drifted, horizon).without(&freeze.timetable(horizon));
-        (!extra.is_never()).then(|| Warning::Recurring(freeze.clone(), extra))
-    };
-    request.dated_freezes().iter().filter_map(tell).collect()
+pub(super) fn recurrence(freeze: &DatedFreeze, horizon: Span) -> Option<Warning> {
+    let own = Draft::read_back(&dated::drafts(freeze, horizon).ok()?).ok()?;
+    let extra = own.frozen(Reason::Drifted, horizon).without(&freeze.timetable(horizon));
+    (!extra.is_never()).then(|| Warning::Recurring(freeze.clone(), extra))
 }
 
 fn short_opening(request: &Request, for_windows: &Budgets, horizon: Span) -> Option<Warning> {

@@ -97,7 +97,7 @@ fn pair(old: &[Value], new: &[Draft]) -> Vec<Option<usize>> {
     partners
 }
 
-fn without_own_comment<'a>(above: &'a [&'a str]) -> &'a [&'a str] {
+pub fn without_own_comment<'a>(above: &'a [&'a str]) -> &'a [&'a str] {
     let is_own = |start: &usize| {
         OWN_COMMENT
             .is_match(&above[*start..].iter().map(|line| line.trim().trim_start_matches("# ")).join(" "))

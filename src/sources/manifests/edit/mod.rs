@@ -2,8 +2,10 @@
 //! result is read back and held to what was meant before it takes the file's place.
 
 mod flow;
+pub mod freezes;
 pub mod lines;
 mod list;
+mod splice;
 mod text;
 
 use std::fs;

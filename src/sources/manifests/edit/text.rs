@@ -13,7 +13,7 @@ use crate::core::karpenter::pool::Extent;
 use crate::sources::manifests::search::BUDGETS;
 use crate::sources::manifests::tree::{Entry, Tree};
 
-type Change = (Range<usize>, String);
+pub type Change = (Range<usize>, String);
 
 /// Each path that the edit sets, with its value; null removes it.
 pub fn settings<'a>(edit: &'a Edit) -> Vec<(Vec<&'a str>, Value)> {
@@ -46,15 +46,15 @@ pub fn changes(text: &str, edit: &Edit) -> Result<Vec<Change>, Refusal> {
     Ok(changes.into_iter().map(|change| editor.with_line_ends(change)).collect())
 }
 
-struct Editor<'a> {
-    text: &'a str,
-    root: &'a Tree,
-    is_hcl: bool,
+pub struct Editor<'a> {
+    pub text: &'a str,
+    pub root: &'a Tree,
+    pub is_hcl: bool,
 }
 
 impl Editor<'_> {
     /// The entry at this path, if its key is really written in the file and is followed by a colon.
-    fn written(&self, path: &[&str]) -> Option<&Entry> {
+    pub fn written(&self, path: &[&str]) -> Option<&Entry> {
         let (key, holder) = path.split_last()?;
         let entry = self.root.at(holder)?.entry(key)?;
         let spelt = self.text.get(entry.key_span.clone())?.trim_matches(['"', '\'']).to_lowercase();
@@ -66,13 +66,13 @@ impl Editor<'_> {
             .then_some(entry)
     }
 
-    fn after_key(&self, entry: &Entry) -> &str {
+    pub fn after_key(&self, entry: &Entry) -> &str {
         let rest = self.text[entry.key_span.end..].trim_start();
         rest.strip_prefix(':').unwrap_or(rest)
     }
 
     /// The brackets of a value that has them.
-    fn brackets(&self, entry: &Entry) -> Option<Result<Range<usize>, Refusal>> {
+    pub fn brackets(&self, entry: &Entry) -> Option<Result<Range<usize>, Refusal>> {
         let value = Some(self.after_key(entry).trim_start()).filter(|value| value.starts_with(['[', '{']))?;
         Some(bracketed(self.text, self.text.len() - value.len()).ok_or(Refusal::CommentInside))
     }
@@ -237,7 +237,7 @@ impl Editor<'_> {
     }
 
     /// New lines end as those around them do, and the file as it did.
-    fn with_line_ends(&self, (range, mut text): Change) -> Change {
+    pub fn with_line_ends(&self, (range, mut text): Change) -> Change {
         if range.end == self.text.len() && !self.text.ends_with('\n') && text.ends_with('\n') {
             text.pop();
             text.insert_str(0, if range.is_empty() { "\n" } else { "" });
@@ -248,6 +248,6 @@ impl Editor<'_> {
     }
 }
 
-fn indented(lines: Vec<String>, margin: &str) -> Vec<String> {
+pub fn indented(lines: Vec<String>, margin: &str) -> Vec<String> {
     lines.into_iter().map(|line| format!("{margin}{line}")).collect()
 }

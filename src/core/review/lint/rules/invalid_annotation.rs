@@ -8,8 +8,8 @@ use crate::core::basics::text::list;
 use crate::core::basics::typed;
 use crate::core::karpenter::budget::{DatedFreeze, Reason, Window};
 use crate::core::karpenter::pool::{
-    ANNOTATION_PREFIX, FREEZE_ANNOTATION, Origin, REPAIR_THRESHOLD_ANNOTATION, TEST_ALERT_ANNOTATION,
-    WINDOW_ANNOTATION, is_templated, parse_repair_threshold, window_annotation,
+    ANNOTATION_PREFIX, BEFORE_FREEZE_ANNOTATION, FREEZE_ANNOTATION, Origin, REPAIR_THRESHOLD_ANNOTATION,
+    TEST_ALERT_ANNOTATION, WINDOW_ANNOTATION, is_templated, parse_repair_threshold, window_annotation,
 };
 use crate::core::review::lint::waivers::{IGNORE_ANNOTATION, waivers};
 
@@ -54,6 +54,9 @@ fn problem(key: &str, value: &Value, origin: Origin) -> Option<(bool, String, St
         .into_iter()
         .chain(windows.iter().map(String::as_str))
     };
+    if key == BEFORE_FREEZE_ANNOTATION {
+        return None;
+    }
     if !known().any(|known| known == key) {
         let advice = closest(key, known()).map_or_else(
             || format!("The known annotations are {}.", list(known())),

@@ -59,15 +59,15 @@ fn unenforced(
     };
     let (fix, annotations) =
         plan::unchecked(&Request::as_declared(pool.pool, &planned, pool.release, pool.now)).ok().unzip();
+    let amount = format!("for {} hours in the coming year", hours(all.length()));
+    let when = match all.contains(pool.now) {
+        true => format!("right now, and {amount}"),
+        false => format!("{amount}, first on {} ({})", long(first.start, pool.zone), stamp(first.start)),
+    };
     let finding = Rule::WindowNotEnforced
         .finding(Severity::Error, Place::default(), format!("the budgets do not enforce the declared {what}"))
         .effect(format!(
-            "Karpenter obeys only the budgets, and they allow disruption for {} {side} the {what}. That is so for {} hours in the coming year, first on {} ({}).",
-            pool.named(&reasons),
-            hours(all.length()),
-            long(first.start, pool.zone),
-            stamp(first.start),
-        ))
+            "Karpenter obeys only the budgets, and they allow disruption for {} {side} the {what}. That is so {when}.", pool.named(&reasons)))
         .advice(format!("Let `karpenter-audit plan --from FILE{only}` write the budgets."))
         .fix(fix);
     Some(Finding { annotations: annotations.unwrap_or_default(), ..finding })
