@@ -1,8 +1,8 @@
 #![no_main]
 
-use karpenter_audit::core::review::lint::{Place, lint};
-use karpenter_audit::core::karpenter::release::Release;
 use karpenter_audit::core::basics::time::Time;
+use karpenter_audit::core::karpenter::release::Release;
+use karpenter_audit::core::review::lint::{Place, lint};
 use karpenter_audit::sources::manifests::{Contents, File, Loaded};
 
 // Every place that is reported must be one in the file, and no pool is applied that `lint` does not see.

@@ -1,9 +1,9 @@
 #![no_main]
 
 use chrono::TimeDelta;
-use karpenter_audit::core::karpenter::budget::{Active, Schedule, describe};
 use karpenter_audit::core::basics::spans::Span;
 use karpenter_audit::core::basics::time;
+use karpenter_audit::core::karpenter::budget::{Active, Schedule, describe};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(schedule) = Schedule::parse(text) else { return };

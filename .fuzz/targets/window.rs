@@ -1,8 +1,8 @@
 #![no_main]
 
 use karpenter_audit::core::basics::spans::Span;
-use karpenter_audit::core::karpenter::budget::Window;
 use karpenter_audit::core::basics::time;
+use karpenter_audit::core::karpenter::budget::Window;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(window) = Window::parse(text) else { return };

@@ -69,20 +69,21 @@ fn side_by_side(indexes: std::ops::Range<usize>, work: impl Fn(usize) + Sync) {
 /// Scrapes each exporter every second meanwhile.
 fn under(load: &str, exporters: &[(&str, &Exporter)], work: impl FnOnce()) {
     let done = AtomicBool::new(false);
+    let gaps = |exporter: &Exporter| exporter.api("status")["coverage"]["gaps"].as_array().unwrap().len();
     let lists = |exporter: &Exporter| {
         exporter.value(r#"api_requests_total{source="nodes",verb="list",result="success"}"#)
     };
     thread::scope(|scope| {
         for (which, exporter) in exporters {
             std::fs::write(format!("/proc/{}/clear_refs", exporter.process.id()), "5").unwrap();
-            let done = &done;
+            let (done, earlier_gaps) = (&done, gaps(exporter));
             scope.spawn(move || {
                 let mut slowest = 0f64;
                 while !done.load(Ordering::Relaxed) {
                     slowest = slowest.max(scrape(&exporter.url).unwrap().0);
                     thread::sleep(Duration::from_secs(1));
                 }
-                let gaps = exporter.api("status")["coverage"]["gaps"].as_array().unwrap().len();
+                let gaps = gaps(exporter) - earlier_gaps;
                 let (peak, relists) =
                     (memory(exporter.process.id(), "VmHWM").unwrap(), lists(exporter).unwrap() - 1.0);
                 let figures = format!(
@@ -251,11 +252,15 @@ pub fn measure(cluster: &Cluster, karpenter: &FakeKarpenter, peer: &str, lab: &s
     drop(exporter);
     pods.put(labelled());
 
-    let exporter = start(cluster, karpenter, "going", "");
+    let mut exporter = start(cluster, karpenter, "going", "");
     let full = start(cluster, karpenter, "full", "ulimit -f 4000;");
     full_nodes_go(cluster, &pods, &[("", &exporter), (", with a full disk", &full)]);
     assert_eq!(full.value("ledger_up"), Some(0.0));
     drop(full);
     report("outages found", &outages(&exporter).to_string(), outages(&exporter) == OUTAGES);
-    readers(&exporter);
+
+    // Each load is measured by itself, so the readers get an exporter that has all the pods again.
+    assert!(exporter.stop().success());
+    pods.put(0..SPREAD.start);
+    readers(&start(cluster, karpenter, "going", ""));
 }

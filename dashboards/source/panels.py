@@ -363,15 +363,18 @@ def outages(view: View) -> list[Line]:
         "Counts the workloads whose outage still lasts, in the namespaces that had one in the last week.",
         {"{{cluster}} {{workload_namespace}}": by_namespace(in_cluster("workloads_down"))},
     )
+    moved = view.increase("disrupted_pods_total", "1h", "cause", "fate")
     left = graph(
         "Pods moved per hour, by how they left",
         "Counts the pods that left with a terminated node. Each point covers the previous hour.",
-        {"{{fate}}": f"round(sum by (fate) ({view.increase('disrupted_pods_total', '1h', 'cause', 'fate')}))"},
+        {"{{fate}}": f"round(sum by (fate) ({moved}))"},
     )
+    per_cluster = f"max by (cluster, kind, severity) ({in_cluster('risks')})"
     risks = graph(
         "Risks",
-        "Counts what karpenter-audit risks lists, in all NodePools. The exporter's page has each with its fix.",
-        {"{{severity}}: {{kind}}": f"sum by (kind, severity) (max by (cluster, kind, severity) ({in_cluster('risks')}))"},
+        "Counts what karpenter-audit risks lists, in all NodePools. "
+        "The exporter's page has each with its fix.",
+        {"{{severity}}: {{kind}}": f"sum by (kind, severity) ({per_cluster})"},
     )
     return [heading("Outages and risks"), Line(8, [began, down]), Line(8, [left, risks])]
 

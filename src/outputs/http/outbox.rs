@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tokio_util::sync::CancellationToken;
 
 /// In bytes. Past it, the readers who have waited longest lose their connections.
-const LARGEST: usize = 12 << 20;
+const LARGEST: usize = 8 << 20;
 
 #[derive(Clone, Default)]
 pub struct Outbox(Arc<Mutex<VecDeque<Unsent>>>);

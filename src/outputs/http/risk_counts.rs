@@ -62,6 +62,8 @@ impl Moment<'_> {
             let count = move || {
                 let counts = view.count_risks(findings.iter().map(|(pool, one)| (pool, one)));
                 last.lock().counts = counts;
+                drop(view);
+                mimalloc::collect(true);
             };
             _ = timeout(PATIENCE, spawn_blocking(count)).await;
         }

@@ -44,7 +44,10 @@ async fn respond(site: Site, workers: Workers, request: Parts) -> Result<Respons
     let turn = workers.acquire_owned().await;
     spawn_blocking(move || {
         let _turn = turn;
-        Handle::current().block_on(site.respond(&request))
+        let response = Handle::current().block_on(site.respond(&request));
+        // This thread may now be idle for long, and would keep what it has freed.
+        mimalloc::collect(true);
+        response
     })
     .await
 }

@@ -16,7 +16,7 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(has_file: bool) -> Result<Self> {
-        Ok(Self { store: Store::in_memory()?, largest: if has_file { 6 << 20 } else { 32 << 20 } })
+        Ok(Self { store: Store::in_memory()?, largest: if has_file { 4 << 20 } else { 32 << 20 } })
     }
 
     fn write(&mut self, entries: &[Entry]) -> Result<()> {
