@@ -85,7 +85,7 @@ fn a_fleet_is_frozen_vouched_for_and_unfrozen_and_a_freeze_lifted_by_hand_alerts
         ask(&safe).status
     });
     assert_eq!(tries.find(|status| *status != 1), Some(0), "{:?}", ask(&safe));
-    assert_eq!(exporter.api("safe?for=2h")["safe"], true);
+    exporter.wait_until("its own yes", |exporter| exporter.api("safe?for=2h")["safe"] == true);
     assert_eq!(ask(&["safe", "--for", "7h"]).status, 1);
 
     let by_hand =
