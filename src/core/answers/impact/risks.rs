@@ -141,21 +141,18 @@ impl<'a> RiskFinder<'a> {
             let pool = history.pool(name)?;
             let (spec, size) = (&pool.stored()?.spec, pool.counts.size().now());
             let budgets = spec.policy.budgets.as_ref().ok()?;
-            let levels = spec
-                .possible_reasons(reasons)
-                .into_iter()
-                .flat_map(|reason| budgets.levels(reason, Some(size), Span::days(now, DAYS_AHEAD)));
-            let chances = levels.filter_map(|(limit, table)| {
-                Some((Room::of(limit, size, 0).left(), table.spans().next()?.start.max(now)))
-            });
+            // Each amount of room, with when the budgets first give it.
+            let openings = |reason| {
+                let levels = budgets.levels(reason, Some(size), Span::days(now, DAYS_AHEAD)).into_iter();
+                levels.filter_map(move |(limit, table)| {
+                    Some((Room::of(limit, size, 0).left(), table.spans().next()?.start))
+                })
+            };
+            let chances = spec.possible_reasons(reasons).into_iter().flat_map(openings);
+            let chances = chances.map(|(room, start)| (room, start.max(now)));
             let herds = Herd::all(history, name, &claims, memory.pools.get(name).map(|pool| &pool.pace));
             let can_stagger = herds.first().is_some_and(|herd| {
-                let levels = budgets.levels(Reason::Drifted, Some(size), Span::days(now, DAYS_AHEAD));
-                let mut openings = levels
-                    .into_iter()
-                    .filter(|(limit, _)| Room::of(*limit, size, 0).left() > 0)
-                    .filter_map(|(_, table)| table.spans().next());
-                openings.any(|span| span.start < herd.first)
+                openings(Reason::Drifted).any(|(room, start)| room > 0 && start < herd.first)
                     && claims.iter().any(|claim| herd.has(history, claim) && claim.object.drifted.is_none())
             });
             Some((name, PoolOutlook { chances: chances.collect(), herds, can_stagger }))
